@@ -1,15 +1,19 @@
-"""jedi, kept from importing anything, from touching `sys.path`, and from failing on its own cache."""
+"""jedi, kept from importing anything, from touching `sys.path`, and from its cache of pickles."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
 import jedi
 import parso.cache
 from jedi.api.environment import InterpreterEnvironment
+from jedi.inference.compiled import access
 from jedi.inference.compiled.subprocess import InferenceStateSameProcess, functions
+
+_SETUPTOOLS_FINDERS = "__editable___"
+"""How the modules of setuptools' editable finders are named. They only look a name up in a table."""
 
 
 def project(search_path: list[str]) -> Any:
@@ -26,9 +30,27 @@ class _Environment(InterpreterEnvironment):  # type: ignore[misc]
 
 
 class _Modules(InferenceStateSameProcess):  # type: ignore[misc]
-    def get_module_info(self, sys_path: list[str] | None = None, path: list[str] | None = None, **query: Any) -> Any:
-        """jedi would swap `sys.path` for the user's while it looks, under the imports of our other threads."""
-        return functions.get_module_info(None, path=path if sys_path is None else sys_path, **query)
+    def get_module_info(
+        self, string: str, full_name: str, sys_path: list[str] | None = None, path: list[str] | None = None, **_: Any
+    ) -> tuple[Any, bool | None]:
+        """The module's source, and whether it is a package: None if there is no such module.
+
+        jedi would swap `sys.path` under our other threads, and ask every import hook, of which some run a build.
+        """
+        if string == full_name and string in sys.builtin_module_names:
+            return None, False
+        spec = PathFinder.find_spec(string, list(sys_path or path or ())) or _find_editable(full_name)
+        if spec is None:
+            return None, None
+        if spec.loader is None:
+            # Iterating would search again, in our own `sys.path`.
+            folders = getattr(spec.submodule_search_locations, "_path", [])
+            return functions.ImplicitNSInfo(full_name, folders), True
+        try:
+            source, is_package = functions._from_loader(spec.loader, spec.name)
+        except ImportError:
+            return None, None
+        return source, is_package
 
     def load_module(self, dotted_name: str, sys_path: list[str]) -> Any:
         """jedi would import a compiled module, and so the packages above it, which may be an editable workspace."""
@@ -36,18 +58,19 @@ class _Modules(InferenceStateSameProcess):  # type: ignore[misc]
         return module and self.create_simple_object(module)
 
 
-def _forgiving(access: Callable[..., Any]) -> Callable[..., Any]:
-    def attempt(*args: Any, **kwargs: Any) -> Any:
-        try:
-            return access(*args, **kwargs)
-        except Exception:  # A damaged pickle raises anything.
-            return None
+def _find_editable(name: str) -> ModuleSpec | None:
+    finders = (each for each in sys.meta_path if each.__module__.startswith(_SETUPTOOLS_FINDERS))
+    return next(filter(None, (finder.find_spec(name, None) for finder in finders)), None)
 
-    return attempt
+
+def _do_nothing(*_: Any, **__: Any) -> None:
+    return None
 
 
 jedi.settings.auto_import_modules = []
-# parso writes its trees in place and expects to read them whole, so workers meet each other's half-written ones.
-parso.cache._load_from_file_system = _forgiving(parso.cache._load_from_file_system)
-parso.cache._save_to_file_system = _forgiving(parso.cache._save_to_file_system)
-parso.cache._remove_cache_and_update_lock = _forgiving(parso.cache._remove_cache_and_update_lock)
+# jedi imports whatever module a compiled object names as its home.
+access.__import__ = _do_nothing
+# Loading a pickle can run code, and no setting turns parso's off. Its trees still stay in memory.
+parso.cache._load_from_file_system = _do_nothing
+parso.cache._save_to_file_system = _do_nothing
+parso.cache._remove_cache_and_update_lock = _do_nothing

@@ -8,7 +8,7 @@ import os
 import sys
 from functools import cached_property
 
-_PRINT_PATH = "import sys; print(ascii(sys.path))"
+_PRINT_PATH = b"import sys; print(ascii(sys.path))"
 _START_UP_SECONDS = 20
 
 
@@ -71,9 +71,10 @@ def ask_search_path(python: str) -> list[str]:
     import subprocess
 
     try:
+        # Not `-c`, for which Python 3.13 imports `linecache`, from the working folder if that has one.
         answer = subprocess.run(
-            [python, "-E", "-c", _PRINT_PATH],
-            stdin=subprocess.DEVNULL,
+            [python, "-E", "-"],
+            input=_PRINT_PATH,
             capture_output=True,
             timeout=_START_UP_SECONDS,
             check=True,
