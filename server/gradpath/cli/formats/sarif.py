@@ -6,11 +6,14 @@ import json
 import os
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gradpath import __version__
 from gradpath.check.reports import Place, Report, display_path
 from gradpath_rules.diagnostic import Severity
+
+if TYPE_CHECKING:
+    from gradpath_rules.rule import Rule
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.HINT: "note"}
@@ -20,27 +23,39 @@ _ROOT = "SRCROOT"
 def render(reports: Sequence[Report]) -> str:
     from gradpath_rules.registry import all_rules
 
-    rules = [
-        {
-            "id": rule.code,
-            "name": rule.name,
-            "shortDescription": {"text": _doubled_braces(rule.summary)},
-            "help": {"text": _doubled_braces(rule.page), "markdown": _doubled_braces(rule.page)},
-        }
-        for rule in all_rules().values()
-    ]
+    indexes = {code: index for index, code in enumerate(all_rules())}
+    rules = [_rule(rule) for rule in all_rules().values()]
     run = {
         "tool": {"driver": {"name": "gradpath", "version": __version__, "rules": rules}},
-        "originalUriBaseIds": {_ROOT: {"uri": _uri(os.getcwd()).rstrip("/") + "/"}},
+        "originalUriBaseIds": {_ROOT: {"uri": _uri(os.getcwd()).removesuffix("/") + "/"}},
         "columnKind": "unicodeCodePoints",
-        "results": [_result(report) for report in reports],
+        "newlineSequences": ["\r\n", "\r", "\n"],  # Python's. The default lacks a lone carriage return.
+        "results": [_result(report, indexes[report.code]) for report in reports],
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
-def _result(report: Report) -> dict[str, Any]:
+def _rule(rule: Rule) -> dict[str, Any]:
+    harm = " ".join(rule.explanation.strip().partition("\n\n")[0].split())
+    full = f"{rule.summary} {harm}" if harm.endswith(".") else rule.summary  # Not a table, or the words before one.
+    return {
+        "id": rule.code,
+        "name": rule.name,
+        "shortDescription": {"text": _doubled_braces(rule.summary)},
+        "fullDescription": {"text": _doubled_braces(full)},
+        "help": {"text": _doubled_braces(_plain(rule.page)), "markdown": _doubled_braces(rule.page)},
+    }
+
+
+def _plain(markdown: str) -> str:
+    """Without headings' marks, fences and tables' rules. Backticks stay, as the quotes that they are in a message."""
+    return re.sub(r"(?m)^(?:#+ |```\w*\n|\|[-|]+\n)", "", markdown)
+
+
+def _result(report: Report, rule_index: int) -> dict[str, Any]:
     return {
         "ruleId": report.code,
+        "ruleIndex": rule_index,
         "level": _LEVELS[report.severity],
         "message": _message(report.place, report.message),
         "locations": [_location(report.place)],
