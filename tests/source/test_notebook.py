@@ -10,6 +10,9 @@ MALFORMED = {
     "[" * 100_000: "invalid JSON",
     "[]": "no list of cells",
     '{"worksheets": []}': "format 3",
+    '{"nbformat": 3, "cells": []}': "format 3",
+    '{"cells": [{"cell_type": "code", "code": "a = 1"}]}': "format 3 or older",
+    '{"nbformat": 5, "cells": []}': "format 5",
     '{"cells": [1]}': "cell 1 is not an object",
     '{"cells": [{"cell_type": "code", "source": [1]}]}': "source of cell 1 is not text",
 }
@@ -38,3 +41,27 @@ def test_writing_keeps_the_layout(indent, new):
 def test_writing_leaves_outputs_and_spellings_alone():
     old = '{"cells" :[{"outputs":[{"source":["x"],"n":1.50}],"cell_type":"code","source":["a \\u003c 1\\n","é"]}]}'
     assert write_cells(old, ("a < 1\né + 1",)) == old.replace('"é"', '"é + 1"')
+
+
+def test_a_later_minor_version_may_add_fields_and_types_of_cell():
+    cells = [{"cell_type": "slider", "metadata": {}}, {"cell_type": "code", "source": "a = 1", "code": 7}]
+    assert read_cells(json.dumps({"nbformat": 4, "nbformat_minor": 9, "worksheets": [], "cells": cells})) == (
+        "",
+        "a = 1",
+    )
+
+
+def as_jupyter_writes(*cells):
+    return json.dumps(json.loads(notebook(*cells)), indent=1, ensure_ascii=False) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("a = 1", ""), ("a = 1", "a = größe"), ("a = 1\n\f\nb = '\u2028'", "a = 2\n\f\nb = '\u2028'")],
+)
+def test_saving_in_jupyter_after_a_fix_changes_nothing_more(old, new):
+    assert write_cells(as_jupyter_writes("größe = 1", old), ("größe = 1", new)) == as_jupyter_writes("größe = 1", new)
+
+
+def test_an_empty_cell_can_be_written_to():
+    assert read_cells(write_cells(notebook(""), ("a = 1\nb = 2",))) == ("a = 1\nb = 2",)

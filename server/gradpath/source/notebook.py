@@ -9,6 +9,8 @@ from typing import Any
 
 from gradpath.source.lines import split_lines
 
+_FORMAT = 4
+"""Its minor versions only add fields and types of cell. Another major version may change anything."""
 _SPACE = re.compile(r"[ \t\r\n]*")
 _DECODER = json.JSONDecoder()
 
@@ -25,8 +27,10 @@ def read_cells(text: str) -> tuple[str, ...]:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise NotebookError(f"not a notebook: invalid JSON ({error})") from error
-    if isinstance(document, dict) and "worksheets" in document:
-        raise NotebookError("a notebook in format 3 or older: save it with a current Jupyter")
+    if isinstance(document, dict) and (version := _format_of(document)) != _FORMAT:
+        if version < _FORMAT:
+            raise NotebookError("a notebook in format 3 or older: save it with a current Jupyter")
+        raise NotebookError(f"a notebook in format {version}: gradpath reads only format {_FORMAT}")
     if not isinstance(document, dict) or not isinstance(document.get("cells"), list):
         raise NotebookError("not a notebook: it has no list of cells")
     language = _text_at(document, "metadata", "language_info", "name")
@@ -43,8 +47,20 @@ def write_cells(text: str, sources: Sequence[str]) -> str:
     for (_, cell_start, _), old, new in reversed(list(zip(cells, old_sources, sources, strict=True))):
         if new != old:
             start, end = _member(text, cell_start, "source")
-            text = text[:start] + _respell(text[start:end], new) + text[end:]
+            # A cell in plain ASCII does not show whether its writer escapes, but the rest of the file may.
+            escape = (text if old.isascii() else text[start:end]).isascii()
+            text = text[:start] + _respell(text[start:end], new, escape) + text[end:]
     return text
+
+
+def _format_of(document: dict[str, Any]) -> int:
+    if isinstance(version := document.get("nbformat"), int):
+        return version
+    # Format 1 has no number, and keeps a cell's text under `code`. Scripts write format 4 without a number too.
+    cells = document.get("cells")
+    if isinstance(cells, list) and any(isinstance(cell, dict) and "code" in cell for cell in cells):
+        return 1
+    return 3 if "worksheets" in document else _FORMAT
 
 
 def _source(cell: Any, number: int, language: str) -> str:
@@ -67,17 +83,25 @@ def _text_at(value: Any, *keys: str) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _respell(old_json: str, source: str) -> str:
-    """`source` as JSON, laid out and escaped like the value that it replaces."""
-    escape = old_json.isascii()
+def _respell(old_json: str, source: str, escape: bool) -> str:
+    """`source` as JSON, laid out like the value that it replaces."""
     if old_json.startswith('"'):
-        return json.dumps(source, ensure_ascii=escape)
+        return _spell(source, escape)
     items = [(start, end) for _, start, end in _children(old_json, 0)]
-    spellings = {json.loads(old_json[start:end]): old_json[start:end] for start, end in items}
+    old_lines = json.loads(old_json)
+    # Jupyter's own writer also breaks at form feeds and U+2028, and others do not.
+    is_jupyters = old_lines == "".join(old_lines).splitlines(keepends=True)
+    lines = source.splitlines(keepends=True) if is_jupyters else split_lines(source)
+    if not items or not lines:
+        return f"[{', '.join(_spell(line, escape) for line in lines)}]"
+    spellings = {line: old_json[start:end] for line, (start, end) in zip(old_lines, items, strict=True)}
     opening, closing = old_json[: items[0][0]], old_json[items[-1][1] :]
     separator = old_json[items[0][1] : items[1][0]] if len(items) > 1 else "," + (opening[1:] or " ")
-    lines = (spellings.get(line) or json.dumps(line, ensure_ascii=escape) for line in split_lines(source))
-    return opening + separator.join(lines) + closing
+    return opening + separator.join(spellings.get(line) or _spell(line, escape) for line in lines) + closing
+
+
+def _spell(text: str, escape: bool) -> str:
+    return json.dumps(text, ensure_ascii=escape)
 
 
 def _member(text: str, start: int, key: str) -> tuple[int, int]:
