@@ -39,7 +39,7 @@ def report(rule: Rule, finding: Finding) -> Diagnostic:
         finding.message,
         finding.span,
         finding.related,
-        finding.fixes,
+        tuple(fix for fix in finding.fixes if fix),
         finding.calls,
     )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from textwrap import dedent
 
@@ -18,7 +18,8 @@ class Finding:
     message: str
     severity: Severity = Severity.WARNING
     related: tuple[Related, ...] = ()
-    fixes: tuple[Fix, ...] = ()
+    fixes: Sequence[Fix | None] = ()
+    """Best first. None stands for a fix that does not suit the code as it is written, and is dropped."""
     calls: tuple[Span, ...] = ()
 
 

@@ -27,9 +27,23 @@ class Span(NamedTuple):
     def end(self) -> tuple[int, int]:
         return self.end_line, self.end_column
 
+    @property
+    def at_start(self) -> Span:
+        """The empty span where this one starts."""
+        return self.up_to(self)
+
+    @property
+    def at_end(self) -> Span:
+        """The empty span where this one ends."""
+        return Span(self.path, *self.end, *self.end)
+
     def contains(self, other: Span) -> bool:
         return self.path == other.path and self.start <= other.start and other.end <= self.end
 
     def through(self, other: Span) -> Span:
         """From the start of this span to the end of the other."""
         return Span(self.path, self.line, self.column, other.end_line, other.end_column)
+
+    def up_to(self, other: Span) -> Span:
+        """From the start of this span to the start of the other."""
+        return Span(self.path, self.line, self.column, other.line, other.column)

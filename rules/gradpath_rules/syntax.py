@@ -75,6 +75,21 @@ class Code:
         return next((node for node in self.ancestry(span) if isinstance(node, ast.stmt)), None)
 
 
+def receiver_of(node: ast.AST | None) -> ast.expr | None:
+    """`x` of `x.method(...)`."""
+    return node.func.value if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else None
+
+
+def called_name(call: ast.Call) -> str:
+    """`Linear` of `nn.Linear(...)` or of `Linear(...)`. Empty if what is called has no name."""
+    return call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")
+
+
+def targets_of(statement: ast.AST | None) -> list[ast.expr]:
+    """What a plain assignment assigns to. Any other statement has no targets."""
+    return statement.targets if isinstance(statement, ast.Assign) else []
+
+
 def _located_children(node: ast.AST) -> Iterator[ast.expr | ast.stmt]:
     for child in ast.iter_child_nodes(node):
         if isinstance(child, (ast.expr, ast.stmt)):

@@ -9,7 +9,7 @@ from gradpath_rules.flow.slips import BackwardResultUsed
 from gradpath_rules.queries.words import LOSS_LIKE
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, targets_of
 
 _PASSES_IT_ON = (ast.Return, ast.Lambda, ast.ListComp, ast.IfExp, ast.BoolOp, ast.Await, ast.Expr)
 
@@ -17,7 +17,7 @@ _PASSES_IT_ON = (ast.Return, ast.Lambda, ast.ListComp, ast.IfExp, ast.BoolOp, as
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for slip in graph.all(BackwardResultUsed):
         parent = code.ancestry(slip.span)[1]
-        targets = parent.targets if isinstance(parent, ast.Assign) else []
+        targets = targets_of(parent)
         if isinstance(parent, _PASSES_IT_ON) or any(getattr(target, "id", "") == "_" for target in targets):
             continue
         message = "`backward()` returns None: it leaves the gradients in the `.grad` of each leaf"

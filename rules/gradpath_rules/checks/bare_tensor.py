@@ -19,7 +19,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             reason, fix = "an operation on a Parameter gives a plain tensor", make_leaf(slip.tensor, code)
         else:
             reason, fix = "it requires grad, but is not an `nn.Parameter`", _wrap(slip, code)
-        yield Finding(slip.span, f"`self.{slip.name}` is never trained: {reason}", fixes=(fix,) if fix else ())
+        yield Finding(slip.span, f"`self.{slip.name}` is never trained: {reason}", fixes=[fix])
 
 
 def _wrap(slip: BareTensor, code: Code) -> Fix | None:

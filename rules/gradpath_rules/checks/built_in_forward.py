@@ -7,7 +7,7 @@ from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.slips import BuiltInForward
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, called_name
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
@@ -26,7 +26,7 @@ def _fixes(slip: BuiltInForward, code: Code) -> tuple[Fix, ...]:
     if any(isinstance(node, (ast.For, ast.While, ast.ListComp)) for node in ancestry):
         return ()  # One layer, or one a round?
     taken = {node.attr for node in ast.walk(cls) if isinstance(node, ast.Attribute)}
-    others = [node for node in ast.walk(method) if isinstance(node, ast.Call) and _kind(node) == slip.kind]
+    others = [node for node in ast.walk(method) if isinstance(node, ast.Call) and called_name(node) == slip.kind]
     number = sorted((node.lineno, node.col_offset) for node in others).index(slip.span.start) if others else 0
     name = slip.kind.lower() + (str(number + 1) if len(others) > 1 else "")
     while name in taken:
@@ -37,10 +37,6 @@ def _fixes(slip: BuiltInForward, code: Code) -> tuple[Fix, ...]:
         Replace(slip.span, f"self.{name}"),
     )
     return (Fix(f"Build it in `__init__`, as `self.{name}`", Safety.UNSAFE, rewrites),)
-
-
-def _kind(call: ast.Call) -> str:
-    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
 
 
 def _variables(node: ast.AST) -> set[str]:

@@ -26,21 +26,21 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
                 f"{sentence(name)} carries its graph into the next step, where backward raises: that graph is freed",
                 Severity.ERROR,
                 (Related(reuse.first.span, "The first call frees the graph, and the second needs it again"),),
-                tuple(filter(None, _fixes(graph, reuse, carried, code))),
+                [_fix(reuse, carried, code)],
                 node.moment.calls,
             )
 
 
-def _fixes(graph: FlowGraph, reuse: Reuse, carried: list[tuple[Carry, Node]], code: Code) -> list[Fix | None]:
+def _fix(reuse: Reuse, carried: list[tuple[Carry, Node]], code: Code) -> Fix | None:
     carry, node = carried[0]
     statement, came_round = code.statement(carry.span), reuse.second.moment.next_round_of(reuse.first.moment)
     if came_round and (reset := reset_each_round(statement, came_round.loop, reuse.first, code)):
-        return [reset]
+        return reset
     if isinstance(statement, ast.Assign) and (later := detach_after(statement, carried, reuse.first, code)):
-        return [later]
+        return later
     # Inside an inner loop, detaching each store would also cut the steps of one sequence apart.
     safety = Safety.UNSAFE if node.moment.rounds == reuse.first.moment.rounds else Safety.MANUAL
-    return [detach_stored(carry, safety, code)]
+    return detach_stored(carry, safety, code)
 
 
 RULE = Rule(

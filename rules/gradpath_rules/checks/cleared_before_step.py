@@ -40,7 +40,7 @@ def _emptied(graph: FlowGraph, step: Step) -> tuple[Backward, Event] | None:
             return None
         if type(event) is Backward and event.accumulates and may_feed(graph, event, step.optimizer):
             return (event, clear) if clear and feeds(graph, event, step.optimizer) else None
-        if clear is None and surely_clears(event, step.optimizer) and event.moment.guard <= step.moment.guard:
+        if clear is None and surely_clears(event, step.optimizer) and event.happens_whenever(step):
             clear = event
     return None
 
@@ -84,7 +84,7 @@ def _reorder(backward: Backward, clear: Event, step: Step, code: Code) -> Fix | 
 
 def _finding(backward: Backward, clear: Event, step: Step, message: str, fix: Fix | None) -> Finding:
     related = (Related(backward.span, "The gradients are computed here"), Related(step.span, "They are needed here"))
-    return Finding(clear.span, message, related=related, fixes=(fix,) if fix else (), calls=clear.moment.calls)
+    return Finding(clear.span, message, related=related, fixes=[fix], calls=clear.moment.calls)
 
 
 RULE = Rule(

@@ -7,13 +7,13 @@ from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.slips import DataResize
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, receiver_of
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for slip in graph.all(DataResize):
         call, statement = code.expression(slip.span), code.statement(slip.span)
-        data = getattr(getattr(call, "func", None), "value", None)
+        data = receiver_of(call)
         if isinstance(data, ast.Attribute) and isinstance(statement, ast.Expr):
             tensor = Span.of(slip.span.path, data.value)
             message = f"`{code.quote(tensor)}` is not resized: `.data.{slip.method}` resizes only a temporary alias"

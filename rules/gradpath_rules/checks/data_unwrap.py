@@ -10,7 +10,7 @@ from gradpath_rules.queries.causes import Cause
 from gradpath_rules.queries.explaining import causes_by, finding
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, receiver_of
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
@@ -25,7 +25,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 def _write_directly(cause: Cause, code: Code) -> Fix | None:
     """For `buffer.data.copy_(value)`. A parameter would refuse the write."""
     call, path = code.expression(cause.cut.span), cause.cut.span.path
-    data = getattr(getattr(call, "func", None), "value", None)
+    data = receiver_of(call)
     is_leaf = any(node.leaf for node in cause.path if any(edge.source is cause.cut for edge in node.edges))
     if is_leaf or not (isinstance(data, ast.Attribute) and data.attr == "data"):
         return None

@@ -1,16 +1,16 @@
 import ast
 from collections.abc import Iterator
 
-from gradpath_rules.diagnostic import Fix, Safety
+from gradpath_rules.diagnostic import Fix
 from gradpath_rules.fixes.rewrites import DeleteStatement
-from gradpath_rules.fixes.unwrapping import removal
+from gradpath_rules.fixes.unwrapping import removal, removal_safety
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut
 from gradpath_rules.queries.causes import Cause
 from gradpath_rules.queries.explaining import causes_by, finding
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, targets_of
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
@@ -24,12 +24,12 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 def _deletion(cause: Cause, code: Code) -> Fix | None:
     """For `x = x.detach()`, where removing the call would leave `x = x`."""
     span, statement = cause.outermost.span, code.statement(cause.outermost.span)
-    targets = statement.targets if isinstance(statement, ast.Assign) else []
+    targets = targets_of(statement)
     if not statement or [f"{ast.unparse(each)} = {ast.unparse(each)}.detach()" for each in targets] != [
         ast.unparse(statement)
     ]:
         return None
-    safety = Safety.UNSAFE if cause.is_only_choice else Safety.MANUAL
+    safety = removal_safety(cause)
     return Fix("Remove `.detach()`", safety, (DeleteStatement(Span.of(span.path, statement)),))
 
 

@@ -8,7 +8,7 @@ from gradpath_rules.flow.slips import Discard
 from gradpath_rules.queries.walks import leaf_of
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, receiver_of
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
@@ -24,13 +24,12 @@ def _fixes(slip: Discard, code: Code) -> tuple[Fix, ...]:
     statement = code.statement(slip.span)
     if slip.subject is None or statement is None:
         return ()
-    subject, call = code.text(slip.subject), code.expression(slip.span)
-    start = Span(slip.span.path, statement.lineno, statement.col_offset, statement.lineno, statement.col_offset)
+    subject, receiver = code.text(slip.subject), receiver_of(code.expression(slip.span))
+    start = Span.of(slip.span.path, statement).at_start
     is_trainable = leaf_of(slip.source) is not None
     # Rebinding would leave the optimizer, or the container that a loop walks, with the old tensor.
     is_shared = is_trainable or subject.endswith((".data", ".grad")) or _is_loop_variable(subject, slip.span, code)
-    is_direct = isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute)
-    is_direct = is_direct and Span.of(slip.span.path, call.func.value) == slip.subject  # type: ignore[union-attr]
+    is_direct = receiver is not None and Span.of(slip.span.path, receiver) == slip.subject
     is_legal = not (slip.with_grad and (is_trainable or slip.source.saves_result))
     in_place = []
     if slip.has_in_place_twin and is_direct and is_legal:

@@ -14,7 +14,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             slip.made_at,
             f"`{code.quote(slip.made_at)}` can be walked only once, and is empty when it is used again",
             related=(Related(slip.used_at, "This uses it up"), Related(slip.span, "This finds it empty")),
-            fixes=(Fix("Keep them in a list", Safety.UNSAFE, (Reshape(slip.made_at, "list({0})", (slip.made_at,)),)),),
+            fixes=(Fix("Keep them in a list", Safety.UNSAFE, (Reshape.around(slip.made_at, "list({0})"),)),),
             calls=slip.moment.calls,
         )
 

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from gradpath_rules.diagnostic import Fix, Safety
+from gradpath_rules.diagnostic import Fix
 from gradpath_rules.fixes.placement import statement_span
 from gradpath_rules.fixes.rewrites import DeleteStatement
-from gradpath_rules.fixes.unwrapping import removal
+from gradpath_rules.fixes.unwrapping import removal, removal_safety
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut
 from gradpath_rules.queries.causes import Cause
@@ -22,7 +22,7 @@ def _fix(cause: Cause, code: Code) -> Fix | None:
     span = cause.outermost.span
     if statement_span(code, span) != span:
         return removal(cause, code)
-    safety = Safety.UNSAFE if cause.is_only_choice else Safety.MANUAL
+    safety = removal_safety(cause)
     return Fix("Remove the statement that hides the cut", safety, (DeleteStatement(span),))
 
 

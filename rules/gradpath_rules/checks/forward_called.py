@@ -29,8 +29,7 @@ def _fixes(slip: ForwardCalled, code: Code) -> tuple[Fix, ...]:
     if isinstance(call.func, ast.Call) and not call.func.args:
         rewrite = Replace(Span.of(path, call.func), f"{code.text(Span.of(path, call.func.func))}.apply")
     elif isinstance(call.func, ast.Attribute) and not slip.raises and len(call.args) > 1:
-        first = Span.of(path, call.args[1])
-        head = slip.span._replace(end_line=first.line, end_column=first.column)
+        head = slip.span.up_to(Span.of(path, call.args[1]))
         rewrite = Replace(head, f"{code.text(Span.of(path, call.func.value))}.apply(")
     else:
         return ()

@@ -35,13 +35,8 @@ def _fixes(slip: GradientCount, code: Code) -> tuple[Fix, ...]:
     last = value.elts[-1] if isinstance(value, ast.Tuple) and value.elts else value
     if last is None:
         return ()
-    span = Span.of(slip.span.path, last)
-    end = span._replace(line=span.end_line, column=span.end_column)
-    return (
-        Fix(
-            "Return None for the other inputs", Safety.UNSAFE, (Replace(end, ", None" * (slip.needed - slip.returned)),)
-        ),
-    )
+    append = Replace(Span.of(slip.span.path, last).at_end, ", None" * (slip.needed - slip.returned))
+    return (Fix("Return None for the other inputs", Safety.UNSAFE, (append,)),)
 
 
 RULE = Rule(

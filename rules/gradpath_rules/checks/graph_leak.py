@@ -24,7 +24,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         if leak := next(_leaks(graph, carries[:_MOST_COMPARED]), None):
             fix = detach_stored(leak, Safety.UNSAFE, code)
             message = "Memory grows with every step: this keeps each step's graph alive, and no backward call needs it"
-            yield Finding(span, message, fixes=(fix,) if fix else (), calls=leak.nodes[0].moment.calls)
+            yield Finding(span, message, fixes=[fix], calls=leak.nodes[0].moment.calls)
 
 
 def _leaks(graph: FlowGraph, carries: list[Carry]) -> Iterator[Carry]:

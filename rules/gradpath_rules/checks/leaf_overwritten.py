@@ -22,7 +22,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
                 f"{sentence(called(leaf, 'this'))} is a leaf that requires grad, so changing it in place raises",
                 Severity.ERROR,
                 (Related(leaf.span, "It is made here"),),
-                (fix,) if fix else (),
+                [fix],
                 write.moment.calls,
             )
 

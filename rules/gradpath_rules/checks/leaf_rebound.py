@@ -2,7 +2,8 @@ import ast
 from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
-from gradpath_rules.fixes.rewrites import Replace, Reshape
+from gradpath_rules.fixes.leaves import restart_graph
+from gradpath_rules.fixes.rewrites import Replace
 from gradpath_rules.flow.events import Backward, GradRead
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Node
@@ -40,7 +41,7 @@ def _fixes(tensor: Node, code: Code) -> tuple[Fix, ...]:
         sign = "-" if isinstance(update.op, ast.Sub) else "+"
         text = f"{code.text(Span.of(span.path, update.left))} {sign}= {code.text(Span.of(span.path, update.right))}"
         return (Fix("Update it in place", Safety.UNSAFE, (Replace(Span.of(span.path, statement), text),)),)
-    return (Fix("Make the result a leaf", Safety.UNSAFE, (Reshape(span, "{0}.detach().requires_grad_()", (span,)),)),)
+    return (restart_graph(span),)
 
 
 RULE = Rule(

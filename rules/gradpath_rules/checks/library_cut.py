@@ -1,8 +1,9 @@
 import ast
 from collections.abc import Iterator
 
-from gradpath_rules.diagnostic import Fix, Safety
+from gradpath_rules.diagnostic import Fix
 from gradpath_rules.fixes.rewrites import RenameAttribute, Rewrite, SetKeyword
+from gradpath_rules.fixes.unwrapping import removal_safety
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut
 from gradpath_rules.queries.explaining import causes_by, finding
@@ -23,7 +24,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         else:
             reason = "a reentrant checkpoint records no graph when none of its inputs requires grad"
             title, rewrite = "Pass `use_reentrant=False`", SetKeyword(span, "use_reentrant", "False")
-        fix = Fix(title, Safety.UNSAFE if cause.is_only_choice else Safety.MANUAL, (rewrite,))
+        fix = Fix(title, removal_safety(cause), (rewrite,))
         yield finding(cause, reason, [fix] if isinstance(code.expression(span), ast.Call) else [], span)
 
 

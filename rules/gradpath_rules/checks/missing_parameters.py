@@ -6,11 +6,10 @@ from gradpath_rules.flow.events import Attach, Backward, Escape, GradRead, Optim
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Fact, Layer, Node
 from gradpath_rules.flow.slips import BuiltInForward, Unregistered
-from gradpath_rules.queries import words
+from gradpath_rules.queries.intent import is_set_aside, may_be_fixed
 from gradpath_rules.queries.naming import trainables
 from gradpath_rules.queries.reach import Reach
 from gradpath_rules.queries.staleness import stale_optimizers, unheld
-from gradpath_rules.queries.witnesses import may_be_fixed
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 
@@ -68,14 +67,7 @@ def _forgotten(graph: FlowGraph, models: list[Layer], optimizers: list[Optimizer
     spared += [node for event in graph.all(Rebind) for node in event.new]
     spared += [node for event in graph.all(Attach) for node in event.leaves]
     excused = held | {node.layer.root for node in spared if node.layer}
-    return [model for model in models if model not in excused and (has_twins or not _is_set_aside(model))]
-
-
-def _is_set_aside(model: Layer) -> bool:
-    name = f"{model.name}.{model.kind}"
-    return model.is_prepared or bool(
-        words.AIM.search(name) or words.PRETRAINED.search(name) or words.JUDGE.search(name)
-    )
+    return [model for model in models if model not in excused and (has_twins or not is_set_aside(model))]
 
 
 RULE = Rule(

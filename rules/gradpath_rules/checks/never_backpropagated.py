@@ -5,11 +5,11 @@ from gradpath_rules.fixes.placement import siblings, statement_span
 from gradpath_rules.fixes.rewrites import InsertStatement
 from gradpath_rules.flow.events import Backward, Escape, GradAssigned, GradRead, NamedLoss, Step
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Edge, Fact, Flow, Node
+from gradpath_rules.flow.nodes import Fact, Node
 from gradpath_rules.queries import words
 from gradpath_rules.queries.naming import optimizer_name
 from gradpath_rules.queries.steps import between, may_feed
-from gradpath_rules.queries.walks import ancestors, is_recorded
+from gradpath_rules.queries.walks import ancestors, is_open, is_recorded
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 
@@ -59,7 +59,7 @@ def _left_out(graph: FlowGraph, step: Step, start: int, loss: NamedLoss, code: C
         return None
     if any(type(each) is GradRead or (type(each) is Escape and each.time > loss.time) for each in events):
         return None
-    if optimizer.known and ancestors((loss.node,), _may_carry).isdisjoint(optimizer.parameters):
+    if optimizer.known and ancestors((loss.node,), is_open).isdisjoint(optimizer.parameters):
         return None
     backwards = [each for each in graph.all(Backward) if each.accumulates and each.time < step.time]
     roots = [each.root for each in backwards if each.time > start and may_feed(graph, each, optimizer)]
@@ -85,10 +85,6 @@ def _left_out(graph: FlowGraph, step: Step, start: int, loss: NamedLoss, code: C
         fixes=(Fix(f"Call `{loss.name}.backward()`", Safety.UNSAFE, (insert,)),) if insert else (),
         calls=loss.moment.calls,
     )
-
-
-def _may_carry(edge: Edge) -> bool:
-    return edge.flow in (Flow.GRADIENT, Flow.OPAQUE)
 
 
 RULE = Rule(

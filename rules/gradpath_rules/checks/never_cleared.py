@@ -5,9 +5,10 @@ from gradpath_rules.fixes.placement import optimizer_text, siblings, statement_s
 from gradpath_rules.fixes.rewrites import InsertStatement
 from gradpath_rules.flow.events import Backward, Event, GradAssigned, ManualUpdate, Optimizer, Step
 from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.queries.escapes import is_handed_over
 from gradpath_rules.queries.naming import called, optimizer_name
 from gradpath_rules.queries.reach import Reach
-from gradpath_rules.queries.steps import between, feeds, is_handed_over, is_periodic, may_clear, repeats
+from gradpath_rules.queries.steps import between, feeds, is_periodic, may_clear, repeats
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 

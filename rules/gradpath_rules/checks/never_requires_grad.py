@@ -34,7 +34,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             and not rebound_leaf(tensor)
         ):
             span, name = tensor.span, called(tensor, "this tensor")
-            fix = Fix("Make it require grad", Safety.UNSAFE, (Reshape(span, "{0}.requires_grad_()", (span,)),))
+            fix = Fix("Make it require grad", Safety.UNSAFE, (Reshape.around(span, "{0}.requires_grad_()"),))
             yield Finding(
                 span,
                 f"{sentence(name)} gets no gradient from this loss: it does not require grad",

@@ -6,8 +6,9 @@ from gradpath_rules.fixes.placement import receiver_text, siblings, statement_sp
 from gradpath_rules.fixes.rewrites import InsertStatement
 from gradpath_rules.flow.events import Escape, GradRead, Step, ZeroGrad
 from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.queries.escapes import is_handed_over
 from gradpath_rules.queries.naming import optimizer_name
-from gradpath_rules.queries.steps import between, feeds, is_handed_over, repeats
+from gradpath_rules.queries.steps import between, feeds, repeats
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 

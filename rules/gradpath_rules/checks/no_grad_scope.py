@@ -10,6 +10,7 @@ from gradpath_rules.fixes.rewrites import (
     Rewrite,
     UnwrapBlock,
 )
+from gradpath_rules.fixes.unwrapping import removal_safety
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut
 from gradpath_rules.queries.causes import Cause
@@ -29,7 +30,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 
 
 def _fix(cause: Cause, scope: Span, code: Code) -> Fix | None:
-    statement, safety = code.statement(scope), Safety.UNSAFE if cause.is_only_choice else Safety.MANUAL
+    statement, safety = code.statement(scope), removal_safety(cause)
     if statement is None:
         return None
     whole, name = Span.of(scope.path, statement), code.quote(scope)

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Safety
 from gradpath_rules.fixes.rewrites import Replace
-from gradpath_rules.fixes.spelling import spell
+from gradpath_rules.fixes.spelling import operand_text, spell
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut
 from gradpath_rules.queries.causes import Cause
@@ -60,8 +60,7 @@ def _operands(step: ast.expr, path: str, code: Code) -> list[str]:
         receiver = getattr(step.func, "value", None)
         is_method = receiver is not None and getattr(receiver, "id", "") not in ("torch", "th", "F")
         nodes = [receiver, *step.args] if receiver and is_method else step.args
-    is_atom = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant)
-    return [("{}" if isinstance(node, is_atom) else "({})").format(code.text(Span.of(path, node))) for node in nodes]
+    return [operand_text(code, path, node) for node in nodes]
 
 
 RULE = Rule(

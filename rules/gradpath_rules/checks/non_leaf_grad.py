@@ -17,7 +17,7 @@ from gradpath_rules.syntax import Code
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     reads = graph.all(GradRead)
-    if not reads or not (graph.complete or graph.observed):
+    if not reads or not graph.shows_every_flow:
         return
     excused = {event.tensor for event in graph.all(RetainGrad)} | {read.tensor for read in reads if read.is_tested}
     excused.update(node for event in graph.all(Backward) for node in event.inputs)
@@ -47,7 +47,7 @@ def _finding(graph: FlowGraph, read: GradRead, name: str, code: Code) -> Finding
         read.span,
         f"`{name}.grad` is None: `{name}` is computed from other tensors, and only leaves keep their gradient",
         related=(Related(tensor.span, f"`{name}` is computed here"),),
-        fixes=tuple(filter(None, fixes)),
+        fixes=fixes,
         calls=read.moment.calls,
     )
 

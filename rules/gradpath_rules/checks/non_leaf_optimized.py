@@ -19,7 +19,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             f"{sentence(called(tensor, 'this tensor'))} {effect}, and an optimizer refuses it",
             Severity.WARNING if may_copy else Severity.ERROR,
             (Related(tensor.span, "It is computed here"), Related(slip.span, "It is given to the optimizer here")),
-            (fix,) if fix else (),
+            [fix],
             tensor.moment.calls,
         )
 

@@ -1,10 +1,10 @@
 import ast
 from collections.abc import Iterator
 
-from gradpath_rules.diagnostic import Fix, Safety
+from gradpath_rules.diagnostic import Fix
 from gradpath_rules.fixes.rewrites import Replace, Reshape
 from gradpath_rules.fixes.spelling import spell
-from gradpath_rules.fixes.unwrapping import removal
+from gradpath_rules.fixes.unwrapping import removal, removal_safety
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut
 from gradpath_rules.queries.causes import Cause
@@ -31,7 +31,7 @@ def _torch_twin(cause: Cause, code: Code) -> Fix | None:
     takes_tensors = all(edge.source.requires_grad for edge in cause.cut.edges)
     if not (package and isinstance(call, ast.Call) and len(call.args) == 1 and not call.keywords and takes_tensors):
         return None
-    safety = Safety.UNSAFE if cause.is_only_choice else Safety.MANUAL
+    safety = removal_safety(cause)
     if name in _IN_TORCH:
         twin, imports = spell(code, span.path, f"torch.{name}")
         return Fix(f"Use `{twin}`", safety, (Replace(Span.of(span.path, call.func), twin), *imports))

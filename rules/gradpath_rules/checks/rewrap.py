@@ -8,7 +8,7 @@ from gradpath_rules.queries.causes import Cause
 from gradpath_rules.queries.explaining import causes_by, finding
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, targets_of
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
@@ -26,7 +26,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 def _must_stay_parameter(cause: Cause, code: Code) -> bool:
     """A module refuses a plain tensor in a parameter's place."""
     statement = code.statement(cause.cut.span)
-    targets = statement.targets if isinstance(statement, ast.Assign) else []
+    targets = targets_of(statement)
     return cause.cut.operation == "Parameter" and any(
         getattr(each, "attr", "") in ("weight", "bias") for each in targets
     )

@@ -21,7 +21,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             f"{harm}: this overwrites {name}, which `{user.operation}` needs for its gradient",
             Severity.ERROR if is_certain else Severity.WARNING,
             (Related(user.span, "This saves it for backward"),),
-            (fix,) if fix else (),
+            [fix],
             write.moment.calls,
         )
 

@@ -11,9 +11,10 @@ from gradpath_rules.fixes.placement import (
     statement_span,
 )
 from gradpath_rules.fixes.rewrites import DeleteStatement, InsertStatement, MoveStatements, Replace, Reshape
-from gradpath_rules.flow.events import Backward, Clip, Escape, Event, GradRead, ScalerUpdate, Step, Unscale
+from gradpath_rules.flow.events import Backward, Clip, GradRead, ScalerUpdate, Step, Unscale
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node
+from gradpath_rules.queries.escapes import exposes_optimizers
 from gradpath_rules.queries.steps import accumulations, between, feeds, is_periodic
 from gradpath_rules.queries.walks import ancestors
 from gradpath_rules.rule import Example, Finding, Rule
@@ -44,7 +45,7 @@ def _used_while_scaled(graph: FlowGraph, backward: Backward, code: Code) -> Iter
             late = event if clip and not (clip.leaves and clip.leaves.isdisjoint(event.optimizer.parameters)) else late
         elif type(event) is Unscale and clip and "unscale_" in code.text(event.span):
             late = event
-        elif type(event) in (Unscale, Backward, GradRead) or _is_out_of_sight(event):
+        elif type(event) in (Unscale, Backward, GradRead) or exposes_optimizers(event):
             return
         elif type(event) is Clip:
             if not unscaled or (event.leaves and event.leaves.isdisjoint(unscaled)):
@@ -65,7 +66,7 @@ def _used_while_scaled(graph: FlowGraph, backward: Backward, code: Code) -> Iter
         elif (
             type(event) is Step
             and not unscaled
-            and event.moment.guard <= backward.moment.guard
+            and event.happens_whenever(backward)
             and feeds(graph, backward, event.optimizer)
         ):
             message = "This steps on gradients that are still scaled up: step through the scaler instead"
@@ -101,7 +102,7 @@ def _through_scaler(graph: FlowGraph, backward: Backward, step: Step, code: Code
 def _unscale(clip: Clip, step: Step, code: Code) -> tuple[Fix, ...]:
     call = f"{receiver_text(code, step.span)}.unscale_({optimizer_text(code, step)})"
     insert = InsertStatement(statement_span(code, clip.span), call, after=False)
-    is_once = clip.moment.rounds == step.moment.rounds and step.moment.guard <= clip.moment.guard
+    is_once = clip.moment.rounds == step.moment.rounds and step.happens_whenever(clip)
     return (
         (Fix(f"Call `{call}` first", Safety.UNSAFE, (insert,)),)
         if is_once and siblings(code, clip.span, step.span)
@@ -111,7 +112,7 @@ def _unscale(clip: Clip, step: Step, code: Code) -> tuple[Fix, ...]:
 
 def _never_updated(graph: FlowGraph, step: Step, code: Code) -> Iterator[Finding]:
     for event in between(graph, step.time, inf, step.moment.guard):
-        if type(event) is ScalerUpdate or _is_out_of_sight(event):
+        if type(event) is ScalerUpdate or exposes_optimizers(event):
             return
         if type(event) is Step and event.optimizer is step.optimizer and event.scaler is step.scaler:
             call = f"{receiver_text(code, step.span)}.update()"
@@ -130,14 +131,14 @@ def _never_scaled(graph: FlowGraph, step: Step, code: Code) -> Iterator[Finding]
     if (
         not backwards
         or any(each.scaler or not each.root.is_tensor for each in backwards)
-        or any(map(_is_out_of_sight, earlier))
+        or any(map(exposes_optimizers, earlier))
     ):
         return
     backward, call = backwards[-1], code.expression(backwards[-1].span)
     loss = getattr(getattr(call, "func", None), "value", None)
-    if loss and backward.moment.guard <= step.moment.guard and not _is_scaled(backward.root):
+    if loss and backward.happens_whenever(step) and not _is_scaled(backward.root):
         span, scaler = Span.of(backward.span.path, loss), receiver_text(code, step.span)
-        fix = Fix("Scale the loss", Safety.UNSAFE, (Reshape(span, f"{scaler}.scale({{0}})", (span,)),))
+        fix = Fix("Scale the loss", Safety.UNSAFE, (Reshape.around(span, f"{scaler}.scale({{0}})"),))
         yield Finding(
             backward.span,
             f"The loss is not scaled, so `{scaler}.step` raises if the scaler is enabled",
@@ -153,10 +154,10 @@ def _is_scaled(loss: Node) -> bool:
 
 def _unscaled_twice(graph: FlowGraph, unscale: Unscale, code: Code) -> Iterator[Finding]:
     for event in between(graph, unscale.time, inf, unscale.moment.guard):
-        if (type(event) is ScalerUpdate and not is_periodic(graph, event, unscale)) or _is_out_of_sight(event):
+        if (type(event) is ScalerUpdate and not is_periodic(graph, event, unscale)) or exposes_optimizers(event):
             return
         if type(event) is Unscale and event.optimizer is unscale.optimizer and graph.all(ScalerUpdate):
-            if event.moment.guard <= unscale.moment.guard:
+            if event.happens_whenever(unscale):
                 message = "`unscale_` raises when it is called twice for one step: call it only when about to step"
                 fix = Fix("Remove the second call", Safety.UNSAFE, (DeleteStatement(statement_span(code, event.span)),))
                 is_spare = event.moment.rounds == unscale.moment.rounds and is_whole_statement(code, event.span)
@@ -164,10 +165,6 @@ def _unscaled_twice(graph: FlowGraph, unscale: Unscale, code: Code) -> Iterator[
                     event.span, message, Severity.ERROR, fixes=(fix,) if is_spare else (), calls=event.moment.calls
                 )
             return
-
-
-def _is_out_of_sight(event: Event) -> bool:
-    return type(event) is Escape and (event.everything or bool(event.optimizers))
 
 
 RULE = Rule(

@@ -6,8 +6,8 @@ from gradpath_rules.fixes.rewrites import Reshape, SetKeyword
 from gradpath_rules.flow.events import Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node, Origin
+from gradpath_rules.queries.intent import is_aim
 from gradpath_rules.queries.naming import called, sentence
-from gradpath_rules.queries.reach import is_aim
 from gradpath_rules.queries.reuse import reuses
 from gradpath_rules.queries.walks import ancestors, is_recorded
 from gradpath_rules.rule import Example, Finding, Rule
@@ -48,7 +48,7 @@ def _detach(loss: Node, shared: Node, code: Code) -> tuple[Fix, ...]:
     remaining = ancestors((loss,), lambda edge: is_recorded(edge) and edge.source is not shared)
     still_learn = all(node in remaining for node in ancestors((shared,), is_recorded) if node.origin is Origin.LEAF)
     safety = Safety.UNSAFE if is_aim(shared) or still_learn else Safety.MANUAL
-    return (Fix("Detach it, as a constant", safety, (Reshape(shared.span, "{0}.detach()", (shared.span,)),)),)
+    return (Fix("Detach it, as a constant", safety, (Reshape.around(shared.span, "{0}.detach()"),)),)
 
 
 RULE = Rule(

@@ -46,7 +46,7 @@ def _wrapped(container: ast.expr, span: Span, name: str, code: Code) -> Rewrite:
         return Replace(span, f"{name}()")
     if isinstance(container, ast.Call) and getattr(container.func, "id", "") in ("list", "tuple"):
         return Replace(Span.of(span.path, container.func), name)
-    return Reshape(span, name + "({0})", (span,))
+    return Reshape.around(span, name + "({0})")
 
 
 RULE = Rule(

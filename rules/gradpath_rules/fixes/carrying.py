@@ -93,5 +93,5 @@ def detach_stored(carry: Carry, safety: Safety, code: Code) -> Fix | None:
     if isinstance(value, ast.Tuple) and isinstance(statement, ast.Expr):
         parts = [part for part in parts if ast.unparse(part) in {node.name for node in carry.nodes}]
     spans = [Span.of(carry.span.path, part) for part in parts]
-    rewrites = tuple(Reshape(span, "{0}.detach()", (span,)) for span in spans)
+    rewrites = tuple(Reshape.around(span, "{0}.detach()") for span in spans)
     return Fix("Store it detached", safety, rewrites) if rewrites else None

@@ -29,10 +29,14 @@ def make_leaf(tensor: Node, code: Code) -> Fix | None:
         return None
     call = code.expression(leaf.span)
     if leaf.operation == "Parameter" and span.contains(leaf.span) and isinstance(call, ast.Call) and call.args:
-        before = code.text(span._replace(end_line=leaf.span.line, end_column=leaf.span.column))
-        after = code.text(span._replace(line=leaf.span.end_line, column=leaf.span.end_column))
+        before = code.text(span.up_to(leaf.span))
+        after = code.text(leaf.span.at_end.through(span))
         value = code.text(Span.of(span.path, call.args[0]))
         value = value if isinstance(call.args[0], (ast.Call, ast.Name, ast.Attribute)) else f"({value})"
         text = f"{code.text(Span.of(span.path, call.func))}({before}{value}{after})"
         return Fix("Make the Parameter last", Safety.UNSAFE, (Replace(span, text),))
-    return Fix("Make the result a leaf", Safety.UNSAFE, (Reshape(span, "{0}.detach().requires_grad_()", (span,)),))
+    return restart_graph(span)
+
+
+def restart_graph(span: Span) -> Fix:
+    return Fix("Make the result a leaf", Safety.UNSAFE, (Reshape.around(span, "{0}.detach().requires_grad_()"),))

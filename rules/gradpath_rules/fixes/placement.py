@@ -6,7 +6,7 @@ import ast
 
 from gradpath_rules.flow.events import Event, Step
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, receiver_of
 
 
 def statement_span(code: Code, span: Span) -> Span:
@@ -55,10 +55,8 @@ def block_of(code: Code, path: str, statement: ast.stmt) -> list[ast.stmt]:
 
 def receiver_text(code: Code, call: Span) -> str | None:
     """`self.opt` of `self.opt.step()`."""
-    node = code.expression(call)
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-        return code.text(Span.of(call.path, node.func.value))
-    return None
+    receiver = receiver_of(code.expression(call))
+    return code.text(Span.of(call.path, receiver)) if receiver else None
 
 
 def argument_span(code: Code, call: Span, position: int = 0) -> Span | None:

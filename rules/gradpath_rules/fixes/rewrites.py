@@ -30,6 +30,11 @@ class Reshape(Rewrite):
     template: str
     parts: tuple[Span, ...]
 
+    @classmethod
+    def around(cls, span: Span, template: str) -> Reshape:
+        """With the whole expression as `{0}`."""
+        return cls(span, template, (span,))
+
 
 @dataclass(frozen=True)
 class RenameAttribute(Rewrite):

@@ -1,4 +1,4 @@
-"""Writing torch's names the way a file imports them."""
+"""Writing names and operands so that they mean the right thing in the user's file."""
 
 from __future__ import annotations
 
@@ -9,6 +9,13 @@ from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 _CONVENTIONAL = {"torch.nn": "nn"}
+_ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant)
+
+
+def operand_text(code: Code, path: str, node: ast.expr) -> str:
+    """The expression, in parentheses if an operator beside it could split it."""
+    text = code.text(Span.of(path, node))
+    return text if isinstance(node, _ATOMS) else f"({text})"
 
 
 def spell(code: Code, path: str, dotted: str) -> tuple[str, tuple[Rewrite, ...]]:

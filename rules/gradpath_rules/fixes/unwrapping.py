@@ -11,7 +11,7 @@ from gradpath_rules.fixes.spelling import spell
 from gradpath_rules.flow.nodes import Arithmetic, Cut, Node
 from gradpath_rules.queries.causes import Cause
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, called_name
 
 _METHODS = frozenset({"detach", "item", "numpy", "tolist", "requires_grad_"})
 _LIST_MAKERS = frozenset({"tensor", "as_tensor", "asarray", "Tensor", "FloatTensor", "DoubleTensor", "array"})
@@ -46,12 +46,16 @@ def _peel(node: ast.expr, removed: list[str]) -> tuple[str, ast.expr] | None:
         return ".data", node.value
     if not isinstance(node, ast.Call):
         return None
-    name = node.func.attr if isinstance(node.func, ast.Attribute) else getattr(node.func, "id", "")
+    name = called_name(node)
     if isinstance(node.func, ast.Attribute) and (name in _METHODS or (name in ("cpu", "clone") and removed)):
         return f".{name}()", node.func.value
     if name in _WRAPPERS and node.args and not isinstance(node.args[0], ast.Starred):
         return f"{name}(...)", node.args[0]
     return None
+
+
+def removal_safety(cause: Cause) -> Safety:
+    return Safety.UNSAFE if cause.is_only_choice else Safety.MANUAL
 
 
 def removal(cause: Cause, code: Code) -> Fix | None:
@@ -66,7 +70,7 @@ def removal(cause: Cause, code: Code) -> Fix | None:
         inner, removed = expression.args[0], [f"{cause.outermost.operation}(...)"]
     if not removed or not _leaves_tensors(cause, span, Span.of(span.path, inner)):
         return None
-    safety, parts = Safety.UNSAFE if cause.is_only_choice else Safety.MANUAL, (Span.of(span.path, inner),)
+    safety, parts = removal_safety(cause), (Span.of(span.path, inner),)
     if removed[-1].removesuffix("(...)") in _LIST_MAKERS and _holds_several(cause, inner):
         stack, imports = spell(code, span.path, "torch.stack")
         if isinstance(inner, (ast.List, ast.Tuple)) and any(isinstance(each, ast.Constant) for each in inner.elts):

@@ -13,7 +13,7 @@ from gradpath_rules.fixes.rewrites import (
     Rewrite,
     SetKeyword,
 )
-from gradpath_rules.fixes.spelling import spell
+from gradpath_rules.fixes.spelling import operand_text, spell
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
@@ -32,15 +32,13 @@ def out_of_place(span: Span, code: Code) -> Fix | None:
             name = code.text(Span.of(span.path, target.value))
             rewrites = (InsertStatement(Span.of(span.path, statement), f"{name} = {name}.clone()", after=False),)
         elif isinstance(statement, ast.AugAssign) and type(statement.op) in _SIGNS:
-            name, value = (code.text(Span.of(span.path, part)) for part in (target, statement.value))
-            is_atom = isinstance(statement.value, (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant))
-            text = f"{name} = {name} {_SIGNS[type(statement.op)]} {value if is_atom else f'({value})'}"
+            name, value = code.text(Span.of(span.path, target)), operand_text(code, span.path, statement.value)
+            text = f"{name} = {name} {_SIGNS[type(statement.op)]} {value}"
             rewrites = (Replace(Span.of(span.path, statement), text),)
     return Fix("Make a new tensor instead", Safety.UNSAFE, rewrites) if rewrites else None
 
 
 def _pure_call(call: ast.Call, span: Span, is_statement: bool, code: Code) -> tuple[Rewrite, ...]:
-    start = span._replace(end_line=span.line, end_column=span.column)
     if any(keyword.arg == "inplace" for keyword in call.keywords) and not is_statement:
         return (SetKeyword(span, "inplace", None),)
     if not isinstance(call.func, ast.Attribute) or call.func.attr in _WITHOUT_TWIN:
@@ -50,13 +48,12 @@ def _pure_call(call: ast.Call, span: Span, is_statement: bool, code: Code) -> tu
             return ()
         if flags := [each for each in call.args if isinstance(each, ast.Constant) and each.value is True]:
             return (Replace(Span.of(span.path, flags[-1]), "False"),)
-        argument = Span.of(span.path, call.args[0])
-        return (Replace(argument._replace(line=argument.end_line, column=argument.end_column), ".clone()"),)
+        return (Replace(Span.of(span.path, call.args[0]).at_end, ".clone()"),)
     if not is_statement:
         return (RenameAttribute(span, call.func.attr[:-1]),)
     if not isinstance(call.func.value, (ast.Name, ast.Attribute)):
         return ()
-    name, head = code.text(Span.of(span.path, call.func.value)), start.through(Span.of(span.path, call.func))
+    name, head = code.text(Span.of(span.path, call.func.value)), span.through(Span.of(span.path, call.func))
     return (Replace(head, f"{name} = {name}.{call.func.attr[:-1]}"),)
 
 

@@ -32,6 +32,10 @@ class Event:
     span: Span
     moment: Moment
 
+    def happens_whenever(self, other: Event) -> bool:
+        """Whether it has no condition that the other lacks."""
+        return self.moment.guard <= other.moment.guard
+
 
 @dataclass(slots=True, eq=False)
 class Backward(Event):

@@ -37,6 +37,11 @@ class FlowGraph:
     """The kinds of event met in code that did not run here, but may with other arguments or more rounds."""
     _answers: dict[Callable[[FlowGraph], Any], Any] = field(default_factory=dict, repr=False)
 
+    @property
+    def shows_every_flow(self) -> bool:
+        """Whether a gradient that does not arrive here arrives nowhere: nothing was skipped, or this is what ran."""
+        return self.complete or self.observed
+
     def all(self, kind: type[E]) -> list[E]:
         return cast("list[E]", self.ask(_events_by_kind).get(kind, []))
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Cut, Flow, Node
+from gradpath_rules.flow.nodes import Cut, Node
 from gradpath_rules.queries.naming import full_name, trainables
 from gradpath_rules.queries.reach import Reach, Through
-from gradpath_rules.queries.walks import in_order
+from gradpath_rules.queries.walks import in_order, is_broken
 from gradpath_rules.queries.witnesses import Witness, witnesses
 from gradpath_rules.span import Span
 
@@ -81,7 +81,7 @@ def _blamed(reach: Reach, witness: Witness) -> tuple[dict[Node, int], set[Node]]
         seen[node] = seen.get(node, 0) | victims
         for edge in node.edges:
             passing = reach.passed(node, edge, witness.through) & victims
-            if passing and node.cut and edge.flow in (Flow.CUT, Flow.ZERO):
+            if passing and node.cut and is_broken(edge):
                 blamed[node] = blamed.get(node, 0) | passing
             pending.append((edge.source, passing & ~reach.live[edge.source]))
     return blamed, set(seen)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from gradpath_rules.flow.events import Backward, Escape, GradRead, Step, ZeroGrad
 from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.queries.escapes import escaped_nodes, exposes_optimizers
 from gradpath_rules.queries.reach import UNKNOWN, Reach
 
 EVERYTHING = -1
+"""The mask with every bit set."""
 
 
 def used_after(graph: FlowGraph, backward: Backward) -> int:
@@ -24,19 +26,15 @@ def used_after(graph: FlowGraph, backward: Backward) -> int:
         elif type(event) is GradRead:
             used |= reach.mask((event.tensor,)) & ~cleared
         elif type(event) is Escape:
-            used |= (EVERYTHING if event.everything or event.optimizers else reach.mask(event.nodes)) & ~cleared
-        elif type(event) is ZeroGrad and event.leaves and event.moment.guard <= backward.moment.guard:
+            used |= (EVERYTHING if exposes_optimizers(event) else reach.mask(event.nodes)) & ~cleared
+        elif type(event) is ZeroGrad and event.leaves and event.happens_whenever(backward):
             cleared |= reach.mask(event.leaves)
     if is_consumed and used:
         return used
     # With no step in sight, any trainable may be wanted, except the new leaves that cuts have started.
-    return ~reach.mask(node for node in reach.obstacles if node.leaf is None) | used
+    return ~reach.started_by_cuts() | used
 
 
-def escaped(graph: FlowGraph) -> int:
+def fed_out_of_sight(graph: FlowGraph) -> int:
     """The leaves that code out of sight may backpropagate into."""
-    reach, mask = graph.ask(Reach), 0
-    for event in graph.all(Escape):
-        for node in event.nodes:
-            mask |= reach.live.get(node, 0)
-    return mask & ~UNKNOWN
+    return graph.ask(Reach).fed_by(escaped_nodes(graph)) & ~UNKNOWN

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from gradpath_rules.diagnostic import Fix, Related, Severity
 from gradpath_rules.flow.events import Backward
@@ -20,7 +20,7 @@ def causes_by(graph: FlowGraph, *cuts: Cut) -> Iterator[Cause]:
     return (cause for cut in cuts for cause in found.get(cut, ()))
 
 
-def finding(cause: Cause, reason: str, fixes: Iterable[Fix | None] = (), span: Span | None = None) -> Finding:
+def finding(cause: Cause, reason: str, fixes: Sequence[Fix | None] = (), span: Span | None = None) -> Finding:
     """`reason` completes "`G` gets no gradient: ..."."""
     witness, victim = cause.witness, cause.victim_name
     if witness.harm is Harm.RAISES:
@@ -37,7 +37,7 @@ def finding(cause: Cause, reason: str, fixes: Iterable[Fix | None] = (), span: S
         f"{sentence(harm)}: {reason}",
         Severity.ERROR if witness.harm is Harm.RAISES else Severity.WARNING,
         _path(cause, victim),
-        tuple(filter(None, fixes)),
+        fixes,
         cause.cut.moment.calls,
     )
 
@@ -58,5 +58,5 @@ def _path(cause: Cause, victim: str | None) -> tuple[Related, ...]:
         return (*steps, Related(sink, "Backward starts here"))
     return (
         *steps,
-        Related(sink._replace(end_line=sink.line, end_column=sink.column), "This result is what is trained"),
+        Related(sink.at_start, "This result is what is trained"),
     )

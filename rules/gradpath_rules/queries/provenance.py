@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Node, Origin
-from gradpath_rules.queries.walks import ancestors, in_order
+from gradpath_rules.flow.nodes import Cut, Fact, Flow, Node, Origin
+from gradpath_rules.queries.walks import ancestors, in_order, is_broken, is_open
 
 _STARTS = (Origin.LEAF, Origin.INPUT, Origin.UNKNOWN)
 _SPELT_OUT = (Cut.DETACH, Cut.NO_GRAD, Cut.REWRAP)
@@ -22,7 +22,7 @@ class Provenance(NamedTuple):
 
 
 def provenance(value: Node) -> Provenance:
-    live = ancestors([value], _is_open)
+    live = ancestors([value], is_open)
     behind = in_order(ancestors([value], lambda edge: edge.flow is not Flow.SHAPE))
     starts = [node for node in behind if node.origin in _STARTS and node not in live]
     owed = {start: 1 << index for index, start in enumerate(starts)}
@@ -32,7 +32,7 @@ def provenance(value: Node) -> Provenance:
         for edge in node.edges:
             if edge.flow is not Flow.SHAPE:
                 mask |= owed[edge.source]
-                severed |= 0 if _is_open(edge) else owed[edge.source]
+                severed |= 0 if is_open(edge) else owed[edge.source]
         owed[node] = owed.get(node, 0) | mask
         if (severed := severed & ~blamed) and node.cut and node in live:
             blamed |= severed
@@ -43,7 +43,7 @@ def provenance(value: Node) -> Provenance:
 def cuts(graph: FlowGraph) -> Iterator[Node]:
     """Every node that drops a tensor's graph or zeroes its gradient, on purpose or not."""
     for node in graph.nodes:
-        sources = (edge.source for edge in node.edges if edge.flow in (Flow.CUT, Flow.ZERO))
+        sources = (edge.source for edge in node.edges if is_broken(edge))
         if node.cut and any(_loses_graph(source, node.cut) for source in sources):
             yield node
 
@@ -53,7 +53,3 @@ def _loses_graph(source: Node, cut: Cut) -> bool:
     if source.requires_grad is Fact.MAY:
         return source.is_tensor or cut in _SPELT_OUT
     return source.requires_grad is Fact.MUST
-
-
-def _is_open(edge: Edge) -> bool:
-    return edge.flow is Flow.GRADIENT or edge.flow is Flow.OPAQUE

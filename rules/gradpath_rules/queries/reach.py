@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable
 from enum import IntFlag
 
-from gradpath_rules.flow.events import Backward, Escape, GradRead, NamedLoss, Output
+from gradpath_rules.flow.events import Backward, GradRead, NamedLoss, Output
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic, Cut, Edge, Flow, Node, Origin
-from gradpath_rules.queries import words
-from gradpath_rules.queries.walks import ancestors, in_order, leaf_of
+from gradpath_rules.queries.escapes import escaped_nodes
+from gradpath_rules.queries.intent import is_aim
+from gradpath_rules.queries.walks import ancestors, in_order, is_broken, is_open, leaf_of, see_through
 
 UNKNOWN = 1
 """The bit of every trainable that is out of sight."""
+_FIRST_LEAF = UNKNOWN << 1
+_OUT_OF_SIGHT = (Origin.INPUT, Origin.UNKNOWN)
 
 
 class Through(IntFlag):
@@ -41,10 +44,10 @@ _OBSTACLES = {
 class Reach:
     def __init__(self, graph: FlowGraph) -> None:
         roots = [event.root for event in graph.all(Backward)] + [event.root for event in graph.all(Output)]
-        roots += [node for event in graph.all(Escape) for node in event.nodes]
-        self.nodes = in_order(ancestors([*roots, *(event.node for event in graph.all(NamedLoss))]))
+        named = (event.node for event in graph.all(NamedLoss))
+        self.nodes = in_order(ancestors([*roots, *named, *escaped_nodes(graph)]))
         self._leaves = [node for node in self.nodes if node.origin is Origin.LEAF]
-        self._bits = {leaf: 2 << index for index, leaf in enumerate(self._leaves)}
+        self._bits = {leaf: _FIRST_LEAF << index for index, leaf in enumerate(self._leaves)}
         self.obstacles = {node: _OBSTACLES.get(node.cut, Through.ACCIDENT) for node in self.nodes if node.cut}
         self._reconsider(graph)
         self._masks: dict[Through, dict[Node, int]] = {}
@@ -59,9 +62,7 @@ class Reach:
             if node in used:
                 self.obstacles[node] = Through.INTENT
             elif node.cut is Cut.ESCAPE and len(node.edges) == 1:
-                source = node.edges[0].source
-                while source.arithmetic is Arithmetic.SAME and len(source.edges) == 1:
-                    source = source.edges[0].source
+                source = see_through(node.edges[0].source, lambda each: each.arithmetic is Arithmetic.SAME)
                 if source.cut is Cut.DETACH and node.span.contains(source.span):
                     self.obstacles[source] = Through.ACCIDENT
 
@@ -75,11 +76,23 @@ class Reach:
     def leaves(self, mask: int) -> list[Node]:
         return [leaf for leaf in self._leaves if self._bits[leaf] & mask]
 
+    def fed_by(self, roots: Iterable[Node]) -> int:
+        """The leaves that get gradient from any of these."""
+        mask = 0
+        for root in roots:
+            mask |= self.live[root]
+        return mask
+
+    def started_by_cuts(self) -> int:
+        """The new leaves that cuts make, such as `nn.Parameter(loss)`."""
+        return self.mask(node for node in self.obstacles if node.leaf is None)
+
     def through(self, allowed: Through) -> dict[Node, int]:
+        """For each node, the leaves that would get gradient from it if these obstacles let it pass."""
         if allowed not in self._masks:
             masks = self._masks[allowed] = {}
             for node in self.nodes:
-                mask = self._bits.get(node, 0) | (node.origin is Origin.INPUT or node.origin is Origin.UNKNOWN)
+                mask = self._bits.get(node, 0) | (UNKNOWN if node.origin in _OUT_OF_SIGHT else 0)
                 for edge in node.edges:
                     mask |= self.passed(node, edge, allowed)
                 masks[node] = mask
@@ -87,20 +100,15 @@ class Reach:
 
     def passed(self, node: Node, edge: Edge, allowed: Through) -> int:
         """What reaches the node along this edge."""
-        source, flow = edge.source, edge.flow
+        source = edge.source
         mask = self._masks[allowed][source]
         if not allowed:
-            is_open = flow is Flow.GRADIENT or flow is Flow.OPAQUE
-            return mask if is_open else 0
+            return mask if is_open(edge) else 0
         live = self.live[source]
         if mask != live and Through.AIM not in allowed and (edge.is_target or is_aim(source)):
             mask = live
-        if flow is Flow.SHAPE:
+        if edge.flow is Flow.SHAPE:
             return mask & ~live if Through.INDEX in allowed else 0
-        if flow is not Flow.GRADIENT and flow is not Flow.OPAQUE and node.cut and self.obstacles[node] not in allowed:
+        if node.cut and is_broken(edge) and self.obstacles[node] not in allowed:
             return 0
         return mask
-
-
-def is_aim(node: Node) -> bool:
-    return node.name is not None and words.AIM.search(node.name) is not None

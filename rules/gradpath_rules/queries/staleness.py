@@ -26,9 +26,8 @@ def unheld(graph: FlowGraph) -> int:
         return 0
     if any(event.optimizers for event in graph.all(Escape)):
         return 0
-    reach, fed = graph.ask(Reach), 0
-    for backward in accumulations(graph):
-        fed |= reach.live[backward.root]
+    reach = graph.ask(Reach)
+    fed = reach.fed_by(backward.root for backward in accumulations(graph))
     used = [leaf for optimizer in graph.optimizers for leaf in optimizer.parameters]
     used += [event.tensor for event in graph.all(GradRead)] + [event.leaf for event in graph.all(ManualUpdate)]
     return fed & ~reach.mask(used)

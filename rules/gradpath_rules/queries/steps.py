@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from math import inf
 from operator import attrgetter
 
-from gradpath_rules.flow.events import Backward, Escape, Event, Optimizer, ZeroGrad
+from gradpath_rules.flow.events import Backward, Escape, Event, Optimizer, Step, ZeroGrad
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.moment import Guard, compatible
 from gradpath_rules.flow.nodes import Fact, Node
@@ -19,6 +20,18 @@ def between(graph: FlowGraph, start: float, end: float, guard: Guard) -> list[Ev
     """The events strictly between two times that can happen under this guard."""
     events = graph.events[bisect_right(graph.events, start, key=_TIME) : bisect_left(graph.events, end, key=_TIME)]
     return [event for event in events if compatible(event.moment.guard, guard)]
+
+
+def events_before(graph: FlowGraph, event: Event) -> list[Event]:
+    return between(graph, 0, event.time, event.moment.guard)
+
+
+def events_after(graph: FlowGraph, event: Event) -> list[Event]:
+    return between(graph, event.time, inf, event.moment.guard)
+
+
+def stepped_optimizers(graph: FlowGraph) -> list[Optimizer]:
+    return list(dict.fromkeys(step.optimizer for step in graph.all(Step)))
 
 
 def accumulations(graph: FlowGraph) -> list[Backward]:
@@ -67,10 +80,6 @@ def surely_clears(event: Event, optimizer: Optimizer) -> bool:
     held = optimizer.parameters
     is_covered = optimizer.known and event.leaves is not None and bool(held) and event.leaves.issuperset(held)
     return event.optimizer is optimizer or (is_covered and all(leaf.requires_grad is Fact.MUST for leaf in held))
-
-
-def is_handed_over(graph: FlowGraph, optimizer: Optimizer, before: float) -> bool:
-    return any(optimizer in event.optimizers and event.time < before for event in graph.all(Escape))
 
 
 def is_periodic(graph: FlowGraph, event: Event, given: Event) -> bool:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from gradpath_rules.flow.nodes import Arithmetic, Flow, Node, Origin
 from gradpath_rules.queries import words
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
-from gradpath_rules.queries.walks import ancestors
+from gradpath_rules.queries.walks import ancestors, see_through
 
+SAME_OR_REDUCED = (Arithmetic.SAME, Arithmetic.REDUCTION)
 _LINEAR = (Arithmetic.SUM, Arithmetic.DIFFERENCE, Arithmetic.REDUCTION, Arithmetic.COLLECTION, Arithmetic.SAME)
 _SCALING = (Arithmetic.PRODUCT, Arithmetic.QUOTIENT)
 _ANY_CUT = Through.ACCIDENT | Through.STEP_FUNCTION | Through.INTENT | Through.AIM
@@ -81,9 +82,7 @@ def _is_written_twice(one: Node, other: Node, depth: int = 3) -> bool:
 
 
 def _stripped(node: Node) -> Node:
-    while len(node.edges) == 1 and (node.cut or node.arithmetic in (Arithmetic.SAME, Arithmetic.REDUCTION)):
-        node = node.edges[0].source
-    return node
+    return see_through(node, lambda each: each.cut is not None or each.arithmetic in SAME_OR_REDUCED)
 
 
 def is_offset(term: Node, live: list[Node]) -> bool:

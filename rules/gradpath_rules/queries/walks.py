@@ -8,6 +8,9 @@ from operator import attrgetter
 from gradpath_rules.flow.moment import Guard, compatible
 from gradpath_rules.flow.nodes import Cut, Edge, Flow, Node, Origin
 
+_OPEN = (Flow.GRADIENT, Flow.OPAQUE)
+_BROKEN = (Flow.CUT, Flow.ZERO)
+
 
 def leaf_of(node: Node) -> Node | None:
     return node if node.origin is Origin.LEAF else node.leaf
@@ -27,6 +30,23 @@ def ancestors(roots: Iterable[Node], follows: Callable[[Edge], bool] | None = No
 
 def in_order(nodes: Iterable[Node]) -> list[Node]:
     return sorted(nodes, key=attrgetter("time"))
+
+
+def see_through(node: Node, is_transparent: Callable[[Node], bool]) -> Node:
+    """The node behind a chain of transparent operations, each with a single source."""
+    while len(node.edges) == 1 and is_transparent(node):
+        node = node.edges[0].source
+    return node
+
+
+def is_open(edge: Edge) -> bool:
+    """Whether gradient may pass along it."""
+    return edge.flow in _OPEN
+
+
+def is_broken(edge: Edge) -> bool:
+    """Whether it passes the value on, and loses the gradient."""
+    return edge.flow in _BROKEN
 
 
 def is_recorded(edge: Edge) -> bool:

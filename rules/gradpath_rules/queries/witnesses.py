@@ -10,9 +10,9 @@ from gradpath_rules.flow.events import Backward, Event, GradRead, NamedLoss, Out
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic, Cut, Fact, Node, Origin
 from gradpath_rules.queries import words
-from gradpath_rules.queries.demand import EVERYTHING, escaped, used_after
-from gradpath_rules.queries.naming import full_name
-from gradpath_rules.queries.reach import UNKNOWN, Reach, Through, is_aim
+from gradpath_rules.queries.demand import EVERYTHING, fed_out_of_sight, used_after
+from gradpath_rules.queries.intent import is_aim, may_be_fixed
+from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
 from gradpath_rules.queries.terms import is_offset, is_straight_through, terms_of
 from gradpath_rules.span import Span
 
@@ -68,7 +68,7 @@ def _raising(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     for backward in graph.all(Backward):
         root = backward.root
         if root.requires_grad is Fact.NO:
-            ladder = _ANYTHING if graph.complete or graph.observed else _ANY_CUT
+            ladder = _ANYTHING if graph.shows_every_flow else _ANY_CUT
             wanted = _explained(reach, Harm.RAISES, backward, root, used_after(graph, backward), ladder)
             yield from list(wanted) or _explained(reach, Harm.RAISES, backward, root, EVERYTHING, ladder)
         elif _is_fresh_leaf(root):
@@ -84,9 +84,9 @@ def _is_fresh_leaf(node: Node) -> bool:
 def _starved(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     """Trainables that an optimizer steps, or whose gradient is read, and that no backward call reaches."""
     backwards = graph.all(Backward)
-    if not backwards or not (graph.complete or graph.observed):
+    if not backwards or not graph.shows_every_flow:
         return
-    fed = escaped(graph)
+    fed = fed_out_of_sight(graph)
     for backward in backwards:
         fed |= reach.live[backward.root]
     optimizers = list(dict.fromkeys(step.optimizer for step in graph.all(Step)))
@@ -126,9 +126,9 @@ def _starved_layers(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     if graph.has(Backward):
         # A run that never steps says no more than a lone `forward` about what is meant to learn.
         outputs = graph.all(Backward) if graph.observed and not graph.has(Step) else ()
-    if not outputs or not (graph.complete or graph.observed):
+    if not outputs or not graph.shows_every_flow:
         return
-    fed = escaped(graph)
+    fed = fed_out_of_sight(graph)
     for output in outputs:
         fed |= reach.live[output.root]
     layers = reach.mask(
@@ -151,18 +151,11 @@ def _shares_model(reach: Reach, leaf: Node, fed: int, graph: FlowGraph) -> bool:
     return not graph.has(Backward) or (leaf.layer is not None and leaf.layer.root in roots)
 
 
-def may_be_fixed(leaf: Node) -> bool:
-    name, layer = full_name(leaf) or "", leaf.layer
-    while layer and not layer.is_prepared:
-        layer = layer.parent
-    return layer is not None or bool(words.AIM.search(name) or words.PRETRAINED.search(name))
-
-
 def _dead_terms(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     backwards = graph.all(Backward)
     sinks: list[tuple[Event, Node, int]] = [(each, each.root, used_after(graph, each)) for each in backwards]
     if not backwards and not words.EVALUATION.search(graph.entry):
-        useful = ~reach.mask(node for node in reach.obstacles if node.leaf is None)
+        useful = ~reach.started_by_cuts()
         sinks += [(event, event.root, useful) for event in graph.all(Output) if event.is_loss]
         sinks += [(event, event.node, useful) for event in graph.all(NamedLoss)]
     found: list[tuple[tuple[object, ...], Witness]] = []
