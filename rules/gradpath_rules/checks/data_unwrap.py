@@ -2,12 +2,12 @@ import ast
 from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Safety
+from gradpath_rules.explaining import finding
 from gradpath_rules.fixes.rewrites import Reshape
 from gradpath_rules.fixes.unwrapping import removal
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut
-from gradpath_rules.queries.causes import Cause
-from gradpath_rules.queries.explaining import causes_by, finding
+from gradpath_rules.queries.causes import Cause, causes_by
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code, receiver_of

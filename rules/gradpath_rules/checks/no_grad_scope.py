@@ -2,6 +2,7 @@ import ast
 from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Safety
+from gradpath_rules.explaining import finding
 from gradpath_rules.fixes.rewrites import (
     DeleteDecorator,
     DeleteStatement,
@@ -13,8 +14,7 @@ from gradpath_rules.fixes.rewrites import (
 from gradpath_rules.fixes.unwrapping import removal_safety
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut
-from gradpath_rules.queries.causes import Cause
-from gradpath_rules.queries.explaining import causes_by, finding
+from gradpath_rules.queries.causes import Cause, causes_by
 from gradpath_rules.queries.rebinding import rebound_leaf
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span

@@ -10,8 +10,12 @@ from gradpath_rules.flow.nodes import Cut, Node
 from gradpath_rules.queries.naming import full_name, trainables
 from gradpath_rules.queries.reach import Reach, Through
 from gradpath_rules.queries.walks import in_order, is_broken
-from gradpath_rules.queries.witnesses import Witness, witnesses
+from gradpath_rules.queries.witnesses import witnesses
+from gradpath_rules.queries.witnesses.evidence import Witness
 from gradpath_rules.span import Span
+
+_BLANKET_CUTS = (Cut.NO_GRAD, Cut.FROZEN)
+"""One block or one freeze makes many such cuts, which all have the same victims."""
 
 
 class Cause(NamedTuple):
@@ -34,21 +38,32 @@ class Cause(NamedTuple):
         return is_removable and (len(deliberate) <= 1 or self.witness.through is Through.ACCIDENT)
 
 
+def causes_by(graph: FlowGraph, *cuts: Cut) -> Iterator[Cause]:
+    found = graph.ask(causes)
+    return (cause for cut in cuts for cause in found.get(cut, ()))
+
+
 def causes(graph: FlowGraph) -> dict[Cut, list[Cause]]:
     """One for each place: the gravest, with all the victims of that harm."""
+    reach = graph.ask(Reach)
     by_place: dict[tuple[Cut | None, Span], list[Cause]] = {}
     for witness in graph.ask(witnesses):
-        for cause in _causes_of(graph.ask(Reach), witness):
+        for cause in _causes_of(reach, witness):
             by_place.setdefault((cause.cut.cut, cause.cut.cause or cause.outermost.span), []).append(cause)
     found: dict[Cut, list[Cause]] = {}
-    for (cut, _), (first, *others) in by_place.items():
-        reach, alike = graph.ask(Reach), (other for other in others if other.witness.harm is first.witness.harm)
-        mask = reach.mask(victim for cause in (first, *alike) for victim in cause.victims)
-        victims = reach.leaves(mask)
-        name = trainables(victims, reach.leaves(~mask)) if victims and full_name(victims[0]) else None
+    for (cut, _), at_place in by_place.items():
         assert cut is not None
-        found.setdefault(cut, []).append(first._replace(victims=victims, victim_name=name))
+        found.setdefault(cut, []).append(_merged(reach, at_place))
     return found
+
+
+def _merged(reach: Reach, at_place: list[Cause]) -> Cause:
+    gravest = at_place[0]
+    alike = (cause for cause in at_place if cause.witness.harm is gravest.witness.harm)
+    mask = reach.mask(victim for cause in alike for victim in cause.victims)
+    victims = reach.leaves(mask)
+    name = trainables(victims, reach.leaves(~mask)) if victims and full_name(victims[0]) else None
+    return gravest._replace(victims=victims, victim_name=name)
 
 
 def _causes_of(reach: Reach, witness: Witness) -> Iterator[Cause]:
@@ -57,15 +72,19 @@ def _causes_of(reach: Reach, witness: Witness) -> Iterator[Cause]:
     frozen = [node for node in cuts if node.cut is Cut.FROZEN]
     inner: set[Node] = set()
     for node in reversed(cuts):
-        if node in inner or (node.cut is Cut.FROZEN and node.span != frozen[-1].span):
+        is_earlier_freeze = node.cut is Cut.FROZEN and node.span != frozen[-1].span
+        if node in inner or is_earlier_freeze:
             continue
         chain = _chain(node, blamed)
         inner.update(chain)
-        named = next((each for each in reversed(chain) if each.cut is Cut.NON_DIFFERENTIABLE), None)
-        named = named or next((each for each in chain if each.cut is Cut.ESCAPE), node)
-        # Every cut of one block or one freeze has the same victims.
-        shares = node.cut in (Cut.NO_GRAD, Cut.FROZEN)
-        yield Cause(named, node, witness, reach.leaves(witness.victims if shares else blamed[node]), None, path, cuts)
+        victims = witness.victims if node.cut in _BLANKET_CUTS else blamed[node]
+        yield Cause(_most_telling(chain), node, witness, reach.leaves(victims), None, path, cuts)
+
+
+def _most_telling(chain: list[Node]) -> Node:
+    """The innermost step function, or else the outermost way out of torch, or else the outermost cut."""
+    steps = [node for node in chain if node.cut is Cut.NON_DIFFERENTIABLE]
+    return steps[-1] if steps else next((node for node in chain if node.cut is Cut.ESCAPE), chain[0])
 
 
 def _blamed(reach: Reach, witness: Witness) -> tuple[dict[Node, int], set[Node]]:
@@ -90,9 +109,10 @@ def _blamed(reach: Reach, witness: Witness) -> tuple[dict[Node, int], set[Node]]
 def _chain(outermost: Node, blamed: dict[Node, int]) -> list[Node]:
     """The blamed cuts written inside this one with nothing else joining in: `Variable(x.data)`."""
     chain, node = [outermost], outermost
-    if outermost.cut in (Cut.NO_GRAD, Cut.FROZEN):
+    if outermost.cut in _BLANKET_CUTS:
         return chain
-    while len(node.edges) == 1 and outermost.span.contains((node := node.edges[0].source).span):
-        if node in blamed and node.cut not in (Cut.NO_GRAD, Cut.FROZEN):
+    while len(node.edges) == 1 and outermost.span.contains(node.edges[0].source.span):
+        node = node.edges[0].source
+        if node in blamed and node.cut not in _BLANKET_CUTS:
             chain.append(node)
     return chain

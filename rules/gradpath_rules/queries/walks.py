@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from operator import attrgetter
 
 from gradpath_rules.flow.moment import Guard, compatible
-from gradpath_rules.flow.nodes import Cut, Edge, Flow, Node, Origin
+from gradpath_rules.flow.nodes import Cut, Edge, Flow, Layer, Node, Origin
 
 _OPEN = (Flow.GRADIENT, Flow.OPAQUE)
 _BROKEN = (Flow.CUT, Flow.ZERO)
@@ -14,6 +14,11 @@ _BROKEN = (Flow.CUT, Flow.ZERO)
 
 def leaf_of(node: Node) -> Node | None:
     return node if node.origin is Origin.LEAF else node.leaf
+
+
+def models_of(leaves: Iterable[Node]) -> set[Layer]:
+    """The outermost modules that hold them."""
+    return {leaf.layer.root for leaf in leaves if leaf.layer}
 
 
 def ancestors(roots: Iterable[Node], follows: Callable[[Edge], bool] | None = None) -> set[Node]:

@@ -1,0 +1,54 @@
+"""Wording a cause as a finding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from gradpath_rules.diagnostic import Fix, Related, Severity
+from gradpath_rules.flow.events import Backward
+from gradpath_rules.queries.causes import Cause
+from gradpath_rules.queries.naming import sentence
+from gradpath_rules.queries.witnesses.evidence import Harm, Witness
+from gradpath_rules.rule import Finding
+from gradpath_rules.span import Span
+
+_MOST_CALLERS = 2
+
+
+def finding(cause: Cause, reason: str, fixes: Sequence[Fix | None] = (), span: Span | None = None) -> Finding:
+    """`reason` completes "`G` gets no gradient: ..."."""
+    return Finding(
+        span or cause.outermost.span,
+        f"{sentence(_harm(cause.witness, cause.victim_name))}: {reason}",
+        Severity.ERROR if cause.witness.harm is Harm.RAISES else Severity.WARNING,
+        tuple(_path(cause)),
+        fixes,
+        cause.cut.moment.calls,
+    )
+
+
+def _harm(witness: Witness, victim: str | None) -> str:
+    if witness.harm is Harm.RAISES:
+        lack = f"{victim} gets no gradient" if victim else "the loss has no graph"
+        return f"{lack}, and backward raises"
+    if witness.harm is Harm.DEAD_TERM:
+        term = f"the loss term `{witness.start.name}`" if witness.start.name else "this loss term"
+        return f"{term} does not train {victim}" if victim else f"{term} trains nothing"
+    starved = f"{victim or 'what comes before'} gets no gradient"
+    return f"{starved} from this loss" if witness.harm is Harm.FRESH_LOSS else starved
+
+
+def _path(cause: Cause) -> Iterator[Related]:
+    """From the trainable, through the cut, to the loss."""
+    witness = cause.witness
+    if cause.victims and cause.victims[0].span.line:
+        yield Related(cause.victims[0].span, f"{sentence(cause.victim_name or 'the trainable')} is made here")
+    for call in cause.cut.moment.calls[-_MOST_CALLERS:]:
+        yield Related(call, "Called from here")
+    yield Related(cause.cut.span, "The gradient stops here")
+    if witness.harm is Harm.DEAD_TERM and witness.start.span != cause.cut.span:
+        yield Related(witness.start.span, "This term changes the loss's value, but not its gradient")
+    if type(witness.sink) is Backward:
+        yield Related(witness.sink.span, "Backward starts here")
+    else:
+        yield Related(witness.sink.span.at_start, "This result is what is trained")

@@ -1,0 +1,98 @@
+"""Terms that change the value of a loss, and not its gradient."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from gradpath_rules.flow.events import Backward, Event, NamedLoss, Output
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.nodes import Arithmetic, Cut, Node
+from gradpath_rules.queries import words
+from gradpath_rules.queries.demand import used_after
+from gradpath_rules.queries.intent import is_aim
+from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
+from gradpath_rules.queries.terms import is_offset, is_straight_through, terms_of
+from gradpath_rules.queries.walks import see_through
+from gradpath_rules.queries.witnesses.evidence import ALL_CUTS, PLAIN_CUTS, Harm, Suspects, Witness, explain
+from gradpath_rules.span import Span
+
+
+class _Loss(NamedTuple):
+    sink: Event
+    root: Node
+    useful: int
+    """The leaves that are worth training."""
+
+
+class _Site(NamedTuple):
+    """What a term has in common with itself in another round."""
+
+    term: Span
+    whole: Span
+    calls: tuple[Span, ...]
+
+
+def dead_terms(graph: FlowGraph, reach: Reach) -> list[Witness]:
+    found: list[tuple[_Site, Witness]] = []
+    alive: set[_Site] = set()
+    backpropagated: set[Node] = set()
+    for sink, root, useful in _losses(graph, reach):
+        if type(sink) is Backward:
+            backpropagated.add(root)
+        if not root.requires_grad:
+            continue
+        terms, parts = terms_of(reach, root)
+        live_parts = {part for part in parts if reach.live[part] & (useful | UNKNOWN)}
+        live = [term for term in terms if term in live_parts]
+        dead = [term for term in terms if term not in live_parts]
+        alive.update(_site(term, terms[term]) for term in live)
+        if any(is_straight_through(term, live_parts) for term in dead):
+            continue
+        for term in dead:
+            if not _is_meant_to_train(sink, term, live, backpropagated):
+                continue
+            if witness := explain(reach, Harm.DEAD_TERM, sink, term, useful, _suspects(sink, term)):
+                found.append((_site(term, terms[term]), witness))
+    # One that is alive in another round, as when the first has nothing to compare with, is not dead.
+    return [witness for site, witness in found if site not in alive]
+
+
+def _losses(graph: FlowGraph, reach: Reach) -> list[_Loss]:
+    if graph.has(Backward):
+        return [_Loss(backward, backward.root, used_after(graph, backward)) for backward in graph.all(Backward)]
+    if words.EVALUATION.search(graph.entry):
+        return []
+    useful = ~reach.started_by_cuts()
+    returned = [_Loss(output, output.root, useful) for output in graph.all(Output) if output.is_loss]
+    return returned + [_Loss(named, named.node, useful) for named in graph.all(NamedLoss)]
+
+
+def _site(term: Node, whole: Node) -> _Site:
+    return _Site(term.span, whole.span, term.moment.calls)
+
+
+def _suspects(sink: Event, term: Node) -> Suspects:
+    if type(sink) is not Backward:
+        return PLAIN_CUTS
+    if any(edge.is_target for edge in term.edges):
+        return (*ALL_CUTS, ALL_CUTS[-1] | Through.AIM)
+    return ALL_CUTS
+
+
+def _is_meant_to_train(sink: Event, term: Node, live: list[Node], backpropagated: set[Node]) -> bool:
+    source = see_through(term, lambda each: _is_copy(each) and each not in backpropagated)
+    is_earlier_loss = source is not term and source in backpropagated
+    if is_earlier_loss or is_aim(term) or is_offset(term, live):
+        return False
+    if type(sink) is Backward:
+        return True
+    # With no backward call in sight, only its name says that it belongs to a loss.
+    if not any(words.LOSS_LIKE.search(each.name or each.operation) for each in (term, source)):
+        return False
+    if live:
+        return any(each.edges for each in live)
+    return type(sink) is Output and term.cut in (Cut.REWRAP, Cut.FORCED_FLAG)
+
+
+def _is_copy(node: Node) -> bool:
+    return node.cut is not None or node.arithmetic is Arithmetic.SAME

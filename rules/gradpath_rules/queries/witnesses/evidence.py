@@ -1,0 +1,55 @@
+"""What a witness is, and how the obstacles that explain it are chosen."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from gradpath_rules.flow.events import Event
+from gradpath_rules.flow.nodes import Node
+from gradpath_rules.queries.reach import Reach, Through
+
+Suspects = tuple[Through, ...]
+"""Sets of obstacles that may explain a harm, the likeliest first. The last includes all the others."""
+
+ACCIDENT_OR_STEP = Through.ACCIDENT | Through.STEP_FUNCTION
+
+UNMEANT_CUTS: Suspects = (Through.ACCIDENT, ACCIDENT_OR_STEP, ACCIDENT_OR_STEP | Through.INDEX)
+PLAIN_CUTS: Suspects = (Through.ACCIDENT, Through.ACCIDENT | Through.INTENT)
+ALL_CUTS: Suspects = (*PLAIN_CUTS, ACCIDENT_OR_STEP, ACCIDENT_OR_STEP | Through.INTENT)
+CUTS_AND_FREEZES: Suspects = (
+    *ALL_CUTS,
+    Through.ACCIDENT | Through.FREEZE,
+    ACCIDENT_OR_STEP | Through.INTENT | Through.FREEZE,
+)
+ANY_OBSTACLE: Suspects = (*CUTS_AND_FREEZES, ~Through.NOTHING)
+
+
+class Harm(Enum):
+    """Gravest first."""
+
+    RAISES = auto()
+    STARVED = auto()
+    FRESH_LOSS = auto()
+    """The loss itself is a new leaf."""
+    DEAD_TERM = auto()
+
+
+class Witness(NamedTuple):
+    harm: Harm
+    sink: Event
+    start: Node
+    """The loss, or the dead term."""
+    victims: int
+    """A mask of the leaves that get no gradient from `start`."""
+    through: Through
+    """The obstacles but for which they would."""
+
+
+def explain(reach: Reach, harm: Harm, sink: Event, start: Node, victims: int, suspects: Suspects) -> Witness | None:
+    """A witness for the likeliest of the suspects that keeps gradient from some of the victims."""
+    victims &= ~reach.live[start]
+    if not victims or not reach.through(suspects[-1])[start] & victims:
+        return None
+    through = next(each for each in suspects if reach.through(each)[start] & victims)
+    return Witness(harm, sink, start, reach.through(through)[start] & victims, through)

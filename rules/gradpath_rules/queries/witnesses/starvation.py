@@ -1,0 +1,104 @@
+"""Trainables that are meant to learn, and that get no gradient at all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from gradpath_rules.flow.events import Backward, GradRead, Output, Step, Unfreeze
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.nodes import Node, Origin
+from gradpath_rules.queries.demand import fed_out_of_sight, used_after
+from gradpath_rules.queries.intent import may_be_fixed
+from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
+from gradpath_rules.queries.steps import stepped_optimizers
+from gradpath_rules.queries.walks import models_of
+from gradpath_rules.queries.witnesses.evidence import (
+    ACCIDENT_OR_STEP,
+    ALL_CUTS,
+    CUTS_AND_FREEZES,
+    UNMEANT_CUTS,
+    Harm,
+    Suspects,
+    Witness,
+    explain,
+)
+from gradpath_rules.span import Span
+
+
+def starved_trainables(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
+    """Those that an optimizer steps, or whose gradient is read, and that no backward call reaches.
+
+    One such trainable is enough to accuse an accident. A deliberate cut must starve all that was named together.
+    """
+    backwards = graph.all(Backward)
+    if not backwards or not graph.shows_every_flow:
+        return
+    fed = fed_out_of_sight(graph) | reach.fed_by(backward.root for backward in backwards)
+    optimizers = stepped_optimizers(graph)
+    read = [event.tensor for event in graph.all(GradRead) if not event.is_tested]
+    meant = reach.mask(read) | reach.mask(leaf for optimizer in optimizers for leaf in optimizer.parameters)
+    groups = [group for each in optimizers if each.known for group in (each.parameters, *each.groups)]
+    groups += [[node] for node in read if node.layer is None and node.origin is Origin.LEAF]
+    grouped = _wholly_starved(reach, groups, fed)
+    unfrozen = _wholly_starved(reach, _unfrozen_together(graph), fed) & meant
+    for backward in backwards:
+        wanted = used_after(graph, backward) & ~fed
+        if accident := _starving(reach, backward, meant & wanted, UNMEANT_CUTS):
+            yield accident
+            wanted &= ~accident.victims
+        for victims, suspects in ((grouped, CUTS_AND_FREEZES), (unfrozen, ALL_CUTS)):
+            if witness := _starving(reach, backward, victims & wanted, suspects):
+                yield witness
+
+
+def _unfrozen_together(graph: FlowGraph) -> list[list[Node]]:
+    by_site: dict[tuple[Span, tuple[Span, ...]], list[Node]] = {}
+    for event in graph.all(Unfreeze):
+        by_site.setdefault((event.span, event.moment.calls), []).extend(event.leaves)
+    return list(by_site.values())
+
+
+def _wholly_starved(reach: Reach, groups: list[list[Node]], fed: int) -> int:
+    starved = 0
+    for mask in map(reach.mask, groups):
+        if not mask & fed:
+            starved |= mask
+    return starved
+
+
+def starved_layers(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
+    """Layers that their own `forward` calls, and that none of its results reaches."""
+    results = _results(graph)
+    if not results or not graph.shows_every_flow:
+        return
+    fed = fed_out_of_sight(graph) | reach.fed_by(result.root for result in results)
+    layers = reach.mask(_unfed_weights(graph, reach, fed))
+    # A hard decision that is returned as it is, such as a label or a mask, is a prediction.
+    predicting = 0
+    for result in results:
+        if not reach.live[result.root] & ~UNKNOWN:
+            predicting |= reach.through(ACCIDENT_OR_STEP)[result.root]
+    for result in results:
+        accident = _starving(reach, result, layers, (Through.ACCIDENT,))
+        if witness := accident or _starving(reach, result, layers & ~predicting, (ACCIDENT_OR_STEP,)):
+            yield witness
+
+
+def _results(graph: FlowGraph) -> Sequence[Output | Backward]:
+    if not graph.has(Backward):
+        return graph.all(Output)
+    # A run that never steps says no more than a lone `forward` about what is meant to learn.
+    return graph.all(Backward) if graph.observed and not graph.has(Step) else ()
+
+
+def _unfed_weights(graph: FlowGraph, reach: Reach, fed: int) -> list[Node]:
+    weights = [leaf for leaf in reach.leaves(~fed) if leaf.layer and not may_be_fixed(leaf)]
+    if not graph.has(Backward):
+        return weights
+    # Where backward is called by hand, another model may be cut off on purpose, as a generator is from its critic.
+    learning = models_of(reach.leaves(fed))
+    return [leaf for leaf in weights if leaf.layer and leaf.layer.root in learning]
+
+
+def _starving(reach: Reach, sink: Output | Backward, victims: int, suspects: Suspects) -> Witness | None:
+    return explain(reach, Harm.STARVED, sink, sink.root, victims, suspects)
