@@ -5,27 +5,29 @@ from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.rewrites import Replace
 from gradpath_rules.fixes.spelling import spell
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Fact
 from gradpath_rules.queries.naming import called
+from gradpath_rules.queries.refusals import inference_uses
 from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    for user in graph.nodes if graph.inference_tensors else ():
-        for edge in user.edges:
-            scope = graph.inference_tensors.get(edge.source)
-            if scope and edge.saved and user.requires_grad is Fact.MUST and graph.is_program:
-                name, imports = spell(code, scope.path, "torch.no_grad")
-                text = f"{name}()" if isinstance(code.expression(scope), ast.Call) else name
-                yield Finding(
-                    scope,
-                    f"`{user.operation}` raises: it must save {called(edge.source, 'an input')}, an inference tensor",
-                    Severity.ERROR,
-                    (Related(edge.source.span, "It is made here"), Related(user.span, "This saves it for backward")),
-                    (Fix(f"Use `{name}()`", Safety.UNSAFE, (Replace(scope, text), *imports)),),
-                    edge.source.moment.calls,
-                )
+    for tensor, user, scope in inference_uses(graph):
+        yield Finding(
+            scope,
+            f"`{user.operation}` raises: it must save {called(tensor, 'an input')}, an inference tensor",
+            Severity.ERROR,
+            (Related(tensor.span, "It is made here"), Related(user.span, "This saves it for backward")),
+            [_use_no_grad(scope, code)],
+            tensor.moment.calls,
+        )
+
+
+def _use_no_grad(scope: Span, code: Code) -> Fix:
+    name, imports = spell(code, scope.path, "torch.no_grad")
+    text = f"{name}()" if isinstance(code.expression(scope), ast.Call) else name
+    return Fix(f"Use `{name}()`", Safety.UNSAFE, (Replace(scope, text), *imports))
 
 
 RULE = Rule(

@@ -2,29 +2,24 @@ from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Related, Severity
 from gradpath_rules.fixes.writing import out_of_place, under_no_grad
-from gradpath_rules.flow.events import Write
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Fact, Origin
 from gradpath_rules.queries.naming import called, sentence
+from gradpath_rules.queries.refusals import leaf_writes
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    for write in graph.all(Write):
-        leaf = next((n for n in write.overwritten if n.origin is Origin.LEAF and n.requires_grad is Fact.MUST), None)
-        # A caller that is out of sight may switch gradients off, but not between making a leaf and writing to it.
-        if leaf and write.with_grad and (graph.is_program or (leaf.time > graph.began and not leaf.cut)):
-            is_total = write.adds_graph and leaf.layer is None
-            fix = out_of_place(write.span, code) if is_total else under_no_grad(write.span, code)
-            yield Finding(
-                write.span,
-                f"{sentence(called(leaf, 'this'))} is a leaf that requires grad, so changing it in place raises",
-                Severity.ERROR,
-                (Related(leaf.span, "It is made here"),),
-                [fix],
-                write.moment.calls,
-            )
+    for write, leaf in leaf_writes(graph):
+        is_total = write.adds_graph and leaf.layer is None
+        yield Finding(
+            write.span,
+            f"{sentence(called(leaf, 'this'))} is a leaf that requires grad, so changing it in place raises",
+            Severity.ERROR,
+            (Related(leaf.span, "It is made here"),),
+            [out_of_place(write.span, code) if is_total else under_no_grad(write.span, code)],
+            write.moment.calls,
+        )
 
 
 RULE = Rule(

@@ -4,35 +4,25 @@ from collections.abc import Iterator
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.leaves import restart_graph
 from gradpath_rules.fixes.rewrites import Replace
-from gradpath_rules.flow.events import Backward, GradRead
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Node
-from gradpath_rules.queries.rebinding import rebound_leaf
-from gradpath_rules.queries.walks import ancestors
+from gradpath_rules.queries.rebinding import harmful_rebindings
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    reads = graph.all(GradRead)
-    uses = [(read.tensor, read.span) for read in reads if not read.is_tested]
-    for backward in graph.all(Backward) if reads else ():
-        if not backward.root.requires_grad:
-            uses += [(node, backward.span) for node in ancestors((backward.root,))]
-    for tensor, use in uses:
-        if leaf := rebound_leaf(tensor):
-            yield Finding(
-                tensor.span,
-                f"`{tensor.name}` is no longer a leaf, so its `.grad` stays None: this update makes a new tensor",
-                Severity.ERROR,
-                (
-                    Related(leaf.span, f"`{tensor.name}` is made a leaf here"),
-                    Related(use, "Its gradient is needed here"),
-                ),
-                _fixes(tensor, code),
-                tensor.moment.calls,
-            )
+    for leaf, result, needed_at in harmful_rebindings(graph):
+        made = Related(leaf.span, f"`{result.name}` is made a leaf here")
+        yield Finding(
+            result.span,
+            f"`{result.name}` is no longer a leaf, so its `.grad` stays None: this update makes a new tensor",
+            Severity.ERROR,
+            (made, Related(needed_at, "Its gradient is needed here")),
+            _fixes(result, code),
+            result.moment.calls,
+        )
 
 
 def _fixes(tensor: Node, code: Code) -> tuple[Fix, ...]:

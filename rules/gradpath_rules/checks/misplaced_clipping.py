@@ -1,50 +1,28 @@
 from collections.abc import Iterator
-from math import inf
 
 from gradpath_rules.diagnostic import Fix, Related, Safety
 from gradpath_rules.fixes.placement import is_whole_statement, meeting
 from gradpath_rules.fixes.rewrites import MoveStatements
-from gradpath_rules.flow.events import Backward, Clip, Escape, Event, GradRead, Step, ZeroGrad
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.queries.steps import between
+from gradpath_rules.queries.clipping import idle_clips
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    for clip in graph.all(Clip):
-        guard = clip.moment.guard
-        earlier = [each for each in between(graph, 0, clip.time, guard) if _is_relevant(each, clip)]
-        later = [each for each in between(graph, clip.time, inf, guard) if _is_relevant(each, clip)]
-        last = next((each for each in reversed(earlier) if each.moment.guard <= guard or type(each) is Backward), None)
-        following = next((each for each in later if type(each) is not ZeroGrad), None)
-        if type(last) in (Backward, Escape) or (following and type(following) is not Backward):
-            continue
-        steps = [each for each in (*reversed(earlier), *later) if type(each) is Step]
-        step = next((each for each in steps if each.moment.rounds == clip.moment.rounds), None)
-        if step and last and is_whole_statement(code, clip.span):
-            when = "the step has already used them" if step.time < clip.time else "backward has not computed them yet"
-            places = meeting(code, clip, step)
-            yield Finding(
-                clip.span,
-                f"Clipping the gradients here has no effect: {when}",
-                related=(Related(step.span, "This steps on gradients that are not clipped"),),
-                fixes=(Fix("Clip before the step", Safety.UNSAFE, (MoveStatements(*places, False),)),)
-                if places
-                else (),
-                calls=clip.moment.calls,
-            )
-
-
-def _is_relevant(event: Event, clip: Clip) -> bool:
-    if type(event) is Step:
-        held = event.optimizer
-        return clip.leaves is None or not held.known or not clip.leaves.isdisjoint(held.parameters)
-    if type(event) is ZeroGrad:
-        return clip.leaves is not None and event.leaves is not None and clip.leaves <= event.leaves
-    if type(event) is Escape:
-        return event.everything or bool(event.optimizers)
-    return type(event) in (Backward, GradRead)
+    for clip, step in idle_clips(graph):
+        if not is_whole_statement(code, clip.span):
+            continue  # Its result is kept, so it measures the norm.
+        when = "the step has already used them" if step.time < clip.time else "backward has not computed them yet"
+        places = meeting(code, clip, step)
+        fix = Fix("Clip before the step", Safety.UNSAFE, (MoveStatements(*places, after=False),)) if places else None
+        yield Finding(
+            clip.span,
+            f"Clipping the gradients here has no effect: {when}",
+            related=(Related(step.span, "This steps on gradients that are not clipped"),),
+            fixes=[fix],
+            calls=clip.moment.calls,
+        )
 
 
 RULE = Rule(

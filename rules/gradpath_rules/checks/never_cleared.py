@@ -1,72 +1,45 @@
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Related, Safety
-from gradpath_rules.fixes.placement import optimizer_text, siblings, statement_span
-from gradpath_rules.fixes.rewrites import InsertStatement
-from gradpath_rules.flow.events import Backward, Event, GradAssigned, ManualUpdate, Optimizer, Step
+from gradpath_rules.fixes.placement import insert_after, insert_before, optimizer_text, siblings
+from gradpath_rules.flow.events import Backward, Step
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.queries.escapes import is_handed_over
 from gradpath_rules.queries.naming import called, optimizer_name
-from gradpath_rules.queries.reach import Reach
-from gradpath_rules.queries.steps import between, feeds, is_periodic, may_clear, repeats
+from gradpath_rules.queries.piled_gradients import piles
+from gradpath_rules.queries.steps import is_periodic
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    if not graph.complete or graph.all(GradAssigned):
-        return
-    for first, second in repeats(graph):
-        guard = first.moment.guard | second.moment.guard
-        events = between(graph, first.time, second.time, guard)
-        for update in events:
-            if type(update) is Step:
-                again = (each for each in graph.all(Step) if each.optimizer is update.optimizer)
-                if _piles_up(graph, first, second, again, update.optimizer):
-                    victim = f"The gradients of {optimizer_name(update.optimizer)}"
-                    yield _finding(first, update, victim, _fixes(graph, first, update, events, code))
-            elif type(update) is ManualUpdate:
-                by_hand = (each for each in graph.all(ManualUpdate) if each.leaf is update.leaf)
-                if _piles_up(graph, first, second, by_hand, Optimizer(update.span, 0, [[update.leaf]])):
-                    yield _finding(first, update, f"The gradients of {called(update.leaf, 'this tensor')}", ())
+    for backward, update, is_only_backward in piles(graph):
+        if isinstance(update, Step):
+            owner, fix = optimizer_name(update.optimizer), _clear(graph, backward, update, is_only_backward, code)
+        else:
+            owner, fix = called(update.leaf, "this tensor"), None
+        yield Finding(
+            update.span,
+            f"The gradients of {owner} are never cleared: each step also applies those of all earlier steps",
+            related=(Related(backward.span, "This adds to the gradients that are already there"),),
+            fixes=[fix],
+            calls=update.moment.calls,
+        )
 
 
-def _piles_up(
-    graph: FlowGraph, first: Backward, second: Backward, updates: Iterable[Event], optimizer: Optimizer
-) -> bool:
-    """Whether the update after the second call still sees the gradients of the first."""
-    again = next((update for update in updates if update.time > second.time), None)
-    if again is None or not feeds(graph, first, optimizer) or is_handed_over(graph, optimizer, second.time):
-        return False
-    events = between(graph, first.time, again.time, first.moment.guard | second.moment.guard)
-    fed = graph.ask(Reach).leaves(graph.ask(Reach).live[first.root])
-    return not any(may_clear(event, optimizer, fed) for event in events)
-
-
-def _finding(backward: Backward, update: Event, victim: str, fixes: tuple[Fix, ...]) -> Finding:
-    return Finding(
-        update.span,
-        f"{victim} are never cleared: each step also applies those of all earlier steps",
-        related=(Related(backward.span, "This adds to the gradients that are already there"),),
-        fixes=fixes,
-        calls=update.moment.calls,
-    )
-
-
-def _fixes(graph: FlowGraph, backward: Backward, step: Step, events: list[Event], code: Code) -> tuple[Fix, ...]:
+def _clear(graph: FlowGraph, backward: Backward, step: Step, is_only_backward: bool, code: Code) -> Fix | None:
     optimizer = optimizer_text(code, step)
     if optimizer is None:
-        return ()
+        return None
+    call = f"{optimizer}.zero_grad()"
     if step.span in backward.moment.calls:
         # A closure, which the optimizer may call several times in one step.
-        start = InsertStatement(statement_span(code, backward.span), f"{optimizer}.zero_grad()", after=False)
-        return (Fix(f"Call `{optimizer}.zero_grad()` in the closure", Safety.UNSAFE, (start,)),)
+        return Fix(f"Call `{call}` in the closure", Safety.UNSAFE, (insert_before(code, backward.span, call),))
     accumulates = is_periodic(graph, step, backward) or backward.moment.rounds != step.moment.rounds
-    is_alone = not accumulates and not any(type(event) is Backward for event in events)
-    is_before = is_alone and siblings(code, backward.span, step.span) is not None
-    place = statement_span(code, backward.span if is_before else step.span)
-    insert = InsertStatement(place, f"{optimizer}.zero_grad()", after=not is_before)
-    return (Fix(f"Call `{optimizer}.zero_grad()`", Safety.UNSAFE, (insert,)),)
+    if is_only_backward and not accumulates and siblings(code, backward.span, step.span):
+        insert = insert_before(code, backward.span, call)
+    else:
+        insert = insert_after(code, step.span, call)
+    return Fix(f"Call `{call}`", Safety.UNSAFE, (insert,))
 
 
 RULE = Rule(

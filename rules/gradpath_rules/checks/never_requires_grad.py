@@ -2,66 +2,27 @@ from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Related, Safety
 from gradpath_rules.fixes.rewrites import Reshape, SetKeyword
-from gradpath_rules.flow.events import Escape, GradRead, Step
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Cut, Node, Origin
+from gradpath_rules.queries.empty_grads import state_dict_reads, wanted_constants
 from gradpath_rules.queries.naming import called, sentence
-from gradpath_rules.queries.rebinding import rebound_leaf
-from gradpath_rules.queries.steps import accumulations
-from gradpath_rules.queries.walks import ancestors, state_dict_of
 from gradpath_rules.rule import Example, Finding, Rule
-from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    tested = {read.tensor for read in graph.all(GradRead) if read.is_tested}
-    for read in graph.all(GradRead):
-        if read.tensor not in tested and (source := state_dict_of(read.tensor)):
-            keep = Fix("Pass `keep_vars=True`", Safety.UNSAFE, (SetKeyword(source.span, "keep_vars", "True"),))
-            message = "This is always None: the tensors of `state_dict()` are detached, unlike `named_parameters()`"
-            yield Finding(read.span, message, fixes=(keep,), calls=read.moment.calls)
-    if not graph.complete or not (wanted := _wanted(graph, tested)):
-        return
-    used = ancestors(backward.root for backward in accumulations(graph))
-    escaped = {node for event in graph.all(Escape) for node in event.nodes}
-    for tensor, need in wanted.items():
-        if (
-            tensor in used
-            and not tensor.leaf
-            and tensor not in escaped
-            and tensor.cut is not Cut.NO_GRAD
-            and not rebound_leaf(tensor)
-        ):
-            span, name = tensor.span, called(tensor, "this tensor")
-            fix = Fix("Make it require grad", Safety.UNSAFE, (Reshape.around(span, "{0}.requires_grad_()"),))
-            yield Finding(
-                span,
-                f"{sentence(name)} gets no gradient from this loss: it does not require grad",
-                related=(Related(need, "Its gradient is needed here"),),
-                fixes=(fix,) if code.expression(span) else (),
-                calls=tensor.moment.calls,
-            )
-
-
-def _wanted(graph: FlowGraph, tested: set[Node]) -> dict[Node, Span]:
-    """The tensors without a graph whose gradient is stepped on or read. A module's own may be fixed on purpose."""
-    wanted = {
-        tensor: step.span
-        for step in graph.all(Step)
-        if step.optimizer.known
-        for tensor in step.optimizer.constants
-        if tensor.layer is None or not step.optimizer.parameters
-    }
-    reads = graph.all(GradRead)
-    for tensor, span in ((read.tensor, read.span) for read in reads if read.tensor not in tested):
-        if (
-            tensor.is_tensor
-            and tensor.origin is Origin.COMPUTED
-            and not (tensor.requires_grad or tensor.leaf or tensor.layer)
-        ):
-            wanted[tensor] = span
-    return wanted
+    for read, state_dict in state_dict_reads(graph):
+        keep = Fix("Pass `keep_vars=True`", Safety.UNSAFE, (SetKeyword(state_dict.span, "keep_vars", "True"),))
+        message = "This is always None: the tensors of `state_dict()` are detached, unlike `named_parameters()`"
+        yield Finding(read.span, message, fixes=[keep], calls=read.moment.calls)
+    for tensor, needed_at in wanted_constants(graph):
+        fix = Fix("Make it require grad", Safety.UNSAFE, (Reshape.around(tensor.span, "{0}.requires_grad_()"),))
+        yield Finding(
+            tensor.span,
+            f"{sentence(called(tensor, 'this tensor'))} gets no gradient from this loss: it does not require grad",
+            related=(Related(needed_at, "Its gradient is needed here"),),
+            fixes=[fix] if code.expression(tensor.span) else [],
+            calls=tensor.moment.calls,
+        )
 
 
 RULE = Rule(

@@ -5,56 +5,33 @@ from gradpath_rules.diagnostic import Fix, Related, Safety
 from gradpath_rules.fixes.leaves import make_leaf
 from gradpath_rules.fixes.placement import statement_span
 from gradpath_rules.fixes.rewrites import InsertStatement
-from gradpath_rules.flow.events import Backward, Escape, GradRead, RetainGrad
+from gradpath_rules.flow.events import GradRead
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Fact, Node, Origin
-from gradpath_rules.queries.rebinding import rebound_leaf
-from gradpath_rules.queries.walks import ancestors, is_recorded
+from gradpath_rules.flow.nodes import Node
+from gradpath_rules.queries.empty_grads import last_backward_through, non_leaf_reads
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    reads = graph.all(GradRead)
-    if not reads or not graph.shows_every_flow:
-        return
-    excused = {event.tensor for event in graph.all(RetainGrad)} | {read.tensor for read in reads if read.is_tested}
-    excused.update(node for event in graph.all(Backward) for node in event.inputs)
-    excused.update(node for event in graph.all(Escape) for node in event.nodes)
-    for read in reads:
-        tensor, access = read.tensor, code.expression(read.span)
-        is_none = _is_non_leaf(tensor) and excused.isdisjoint(_versions(tensor))
-        if is_none and isinstance(access, ast.Attribute) and rebound_leaf(tensor) is None:
-            yield _finding(graph, read, code.text(Span.of(read.span.path, access.value)), code)
-
-
-def _is_non_leaf(node: Node) -> bool:
-    if node.origin is Origin.MERGE:
-        return all(_is_non_leaf(edge.source) for edge in node.edges)
-    return node.origin is Origin.COMPUTED and node.requires_grad is Fact.MUST and node.leaf is None
-
-
-def _versions(node: Node) -> set[Node]:
-    """The same tensor on each branch, and before each write to it."""
-    return ancestors((node,), lambda edge: edge.source.name == node.name)
-
-
-def _finding(graph: FlowGraph, read: GradRead, name: str, code: Code) -> Finding:
-    tensor = read.tensor
-    fixes = [make_leaf(tensor, code), _retain_before_backward(graph, read, name, code) or _retain_at_once(tensor, code)]
-    return Finding(
-        read.span,
-        f"`{name}.grad` is None: `{name}` is computed from other tensors, and only leaves keep their gradient",
-        related=(Related(tensor.span, f"`{name}` is computed here"),),
-        fixes=fixes,
-        calls=read.moment.calls,
-    )
+    for read in non_leaf_reads(graph):
+        access = code.expression(read.span)
+        if not isinstance(access, ast.Attribute):
+            continue
+        tensor, name = read.tensor, code.text(Span.of(read.span.path, access.value))
+        retain = _retain_before_backward(graph, read, name, code) or _retain_at_once(tensor, code)
+        yield Finding(
+            read.span,
+            f"`{name}.grad` is None: `{name}` is computed from other tensors, and only leaves keep their gradient",
+            related=(Related(tensor.span, f"`{name}` is computed here"),),
+            fixes=[make_leaf(tensor, code), retain],
+            calls=read.moment.calls,
+        )
 
 
 def _retain_before_backward(graph: FlowGraph, read: GradRead, name: str, code: Code) -> Fix | None:
-    tensor, earlier = read.tensor, (each for each in reversed(graph.all(Backward)) if each.time < read.time)
-    backward = next((each for each in earlier if tensor in ancestors((each.root,), is_recorded)), None)
+    tensor, backward = read.tensor, last_backward_through(graph, read)
     if backward is None or backward.moment.calls != read.moment.calls:
         return None
     place = statement_span(code, backward.span)

@@ -5,50 +5,58 @@ from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.rewrites import Reshape, SetKeyword
 from gradpath_rules.flow.events import Step
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Node, Origin
 from gradpath_rules.queries.intent import is_aim
 from gradpath_rules.queries.naming import called, sentence
-from gradpath_rules.queries.reuse import reuses
-from gradpath_rules.queries.walks import ancestors, is_recorded
+from gradpath_rules.queries.reuse import Reuse, reuses
+from gradpath_rules.queries.steps import is_stepped_between
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    for first, second, shared, carries in graph.ask(reuses):
-        if carries:
-            continue
-        name = called(shared, "a value")
-        is_stepped = any(first.time < step.time < second.time for step in graph.all(Step))
-        if first.span == second.span and (is_stepped or not graph.all(Step)):
-            message = (
-                f"{sentence(name)} is computed once, outside the loop, so the second backward finds its graph freed"
-            )
-            related = (Related(first.span, "This frees the graph, and needs it again in the next round"),)
-            yield Finding(
-                shared.span, message, Severity.ERROR, related, _detach(second.root, shared, code), shared.moment.calls
-            )
-            continue
-        retain = SetKeyword(first.span, "retain_graph", "True")
-        fix = Fix("Pass `retain_graph=True`", Safety.MANUAL if is_stepped else Safety.UNSAFE, (retain,))
-        yield Finding(
-            first.span,
-            f"This frees the graph of {name}, so the backward call of line {second.span.line} raises",
-            Severity.ERROR,
-            (Related(shared.span, "Both calls go through this"), Related(second.span, "This needs the graph again")),
-            (fix,) if isinstance(code.expression(first.span), ast.Call) else (),
-            first.moment.calls,
-        )
+    for reuse in graph.ask(reuses):
+        if reuse.carries:
+            continue  # That is `carried-graph`.
+        is_stepped = is_stepped_between(graph, reuse.first, reuse.second)
+        if reuse.first.span == reuse.second.span and (is_stepped or not graph.has(Step)):
+            yield _computed_before_loop(reuse, code)
+        else:
+            yield _freed_too_soon(reuse, is_stepped, code)
 
 
-def _detach(loss: Node, shared: Node, code: Code) -> tuple[Fix, ...]:
+def _computed_before_loop(reuse: Reuse, code: Code) -> Finding:
+    shared, name = reuse.shared, called(reuse.shared, "a value")
+    return Finding(
+        shared.span,
+        f"{sentence(name)} is computed once, outside the loop, so the second backward finds its graph freed",
+        Severity.ERROR,
+        (Related(reuse.first.span, "This frees the graph, and needs it again in the next round"),),
+        [_detach(reuse, code)],
+        shared.moment.calls,
+    )
+
+
+def _freed_too_soon(reuse: Reuse, is_stepped: bool, code: Code) -> Finding:
+    first, second, shared, _ = reuse
+    retain = SetKeyword(first.span, "retain_graph", "True")
+    fix = Fix("Pass `retain_graph=True`", Safety.MANUAL if is_stepped else Safety.UNSAFE, (retain,))
+    return Finding(
+        first.span,
+        f"This frees the graph of {called(shared, 'a value')}, so the backward call of line {second.span.line} raises",
+        Severity.ERROR,
+        (Related(shared.span, "Both calls go through this"), Related(second.span, "This needs the graph again")),
+        [fix] if isinstance(code.expression(first.span), ast.Call) else [],
+        first.moment.calls,
+    )
+
+
+def _detach(reuse: Reuse, code: Code) -> Fix | None:
     """Right for a target. If it is the only way to some trainable, it must be computed in the loop instead."""
+    shared = reuse.shared
     if code.expression(shared.span) is None:
-        return ()
-    remaining = ancestors((loss,), lambda edge: is_recorded(edge) and edge.source is not shared)
-    still_learn = all(node in remaining for node in ancestors((shared,), is_recorded) if node.origin is Origin.LEAF)
-    safety = Safety.UNSAFE if is_aim(shared) or still_learn else Safety.MANUAL
-    return (Fix("Detach it, as a constant", safety, (Reshape.around(shared.span, "{0}.detach()"),)),)
+        return None
+    safety = Safety.UNSAFE if is_aim(shared) or not reuse.is_only_way_to_a_leaf() else Safety.MANUAL
+    return Fix("Detach it, as a constant", safety, (Reshape.around(shared.span, "{0}.detach()"),))
 
 
 RULE = Rule(

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from gradpath_rules.diagnostic import Fix, Related, Safety
 from gradpath_rules.fixes.placement import block_of, siblings
 from gradpath_rules.fixes.rewrites import MoveStatements
-from gradpath_rules.flow.events import Optimizer
+from gradpath_rules.flow.events import Optimizer, Rebind
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.queries.naming import optimizer_name
+from gradpath_rules.queries.naming import optimizer_name, trainables
 from gradpath_rules.queries.staleness import stale_optimizers
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
@@ -14,7 +14,11 @@ from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    for change, name, optimizer in graph.ask(stale_optimizers):
+    for change, optimizer in graph.ask(stale_optimizers):
+        if isinstance(change, Rebind):
+            name = f"The new `{change.name}`"
+        else:
+            name = trainables(change.leaves, optimizer.parameters)
         places = [siblings(code, optimizer.span, place) for place in (*change.moment.calls, change.span)]
         yield Finding(
             change.span,

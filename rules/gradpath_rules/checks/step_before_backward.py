@@ -1,41 +1,23 @@
 from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Related, Severity
-from gradpath_rules.flow.events import Backward, Step
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Cut
+from gradpath_rules.queries.early_steps import early_steps
 from gradpath_rules.queries.naming import called
-from gradpath_rules.queries.overwrites import needed_after, savers
-from gradpath_rules.queries.reach import Reach
-from gradpath_rules.queries.reuse import reuses
-from gradpath_rules.queries.steps import accumulations
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    if len(graph.all(Backward)) < 2 or graph.ask(reuses):
-        return
-    reach, saved = graph.ask(Reach), graph.ask(savers)
-    for step in graph.all(Step):
-        earlier = [each for each in accumulations(graph) if each.time < step.time]
-        # A step leaves alone the parameters that have no gradient.
-        moved = reach.leaves(reach.live[earlier[-1].root] & reach.mask(step.optimizer.parameters)) if earlier else []
-        frozen = {
-            node.leaf for node in graph.nodes if node.cut is Cut.FROZEN and earlier and node.time < earlier[-1].time
-        }
-        users = {user: leaf for leaf in moved if leaf not in frozen for user in saved.get(leaf, ())}
-        found = needed_after(graph, step, list(users))
-        if found and found[1].moment.guard <= step.moment.guard:
-            user, sink = found
-            weight = called(users[user], "a weight")
-            yield Finding(
-                step.span,
-                f"The backward call of line {sink.span.line} raises: this changes {weight}, which it still needs",
-                Severity.ERROR,
-                (Related(user.span, "This saves the weights for backward"), Related(sink.span, "This needs them")),
-                calls=step.moment.calls,
-            )
+    for step, weight, user, sink in early_steps(graph):
+        name = called(weight, "a weight")
+        yield Finding(
+            step.span,
+            f"The backward call of line {sink.span.line} raises: this changes {name}, which it still needs",
+            Severity.ERROR,
+            (Related(user.span, "This saves the weights for backward"), Related(sink.span, "This needs them")),
+            calls=step.moment.calls,
+        )
 
 
 RULE = Rule(

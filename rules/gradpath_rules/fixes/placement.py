@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from gradpath_rules.fixes.rewrites import InsertStatement
 from gradpath_rules.flow.events import Event, Step
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code, receiver_of
@@ -12,6 +13,16 @@ from gradpath_rules.syntax import Code, receiver_of
 def statement_span(code: Code, span: Span) -> Span:
     statement = code.statement(span)
     return Span.of(span.path, statement) if statement else span
+
+
+def insert_before(code: Code, span: Span, text: str) -> InsertStatement:
+    """In front of the statement that holds the span."""
+    return InsertStatement(statement_span(code, span), text, after=False)
+
+
+def insert_after(code: Code, span: Span, text: str) -> InsertStatement:
+    """Behind the statement that holds the span."""
+    return InsertStatement(statement_span(code, span), text, after=True)
 
 
 def is_whole_statement(code: Code, span: Span) -> bool:

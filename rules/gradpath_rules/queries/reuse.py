@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from gradpath_rules.flow.events import Backward, Carry
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Fact, Node
+from gradpath_rules.flow.nodes import Fact, Node, Origin
 from gradpath_rules.queries.walks import ancestors, in_order, is_recorded, leaf_of, surely_walked
+from gradpath_rules.span import Span
 
 
 class Reuse(NamedTuple):
@@ -18,15 +19,23 @@ class Reuse(NamedTuple):
     carries: list[tuple[Carry, Node]]
     """What brought the old graph into the new round, if the calls are in a loop."""
 
+    def is_only_way_to_a_leaf(self) -> bool:
+        """Whether some trainable gets gradient from the second call only through the shared node."""
+        around = ancestors((self.second.root,), lambda edge: is_recorded(edge) and edge.source is not self.shared)
+        return any(node.origin is Origin.LEAF for node in ancestors((self.shared,), is_recorded) - around)
+
 
 def keeps_tensors(node: Node) -> bool:
     return node.requires_grad is Fact.MUST and (node.saves_inputs or node.saves_result)
 
 
 def reuses(graph: FlowGraph) -> list[Reuse]:
-    found: dict[object, Reuse] = {}
+    backwards = graph.all(Backward)
+    if len(backwards) < 2:
+        return []
+    found: dict[tuple[Span, Span], Reuse] = {}
     freed: list[tuple[Backward, set[Node]]] = []
-    for second in graph.all(Backward) if len(graph.all(Backward)) > 1 else ():
+    for second in backwards:
         kept = set(filter(keeps_tensors, _needed(second, ancestors((second.root,), is_recorded))))
         for first, theirs in reversed(freed):
             site = (first.span, second.span)
@@ -50,12 +59,11 @@ def _needed(backward: Backward, walked: set[Node]) -> set[Node]:
 
 
 def _reuse(graph: FlowGraph, first: Backward, second: Backward) -> Reuse | None:
-    one, other = first.moment.guard, second.moment.guard
-    is_repeat = first.span == second.span
-    if not (one <= other or (other <= one and not is_repeat)) and not _always_in_round(graph, first, second):
+    if not _go_together(graph, first, second):
         return None
-    walked = _needed(second, surely_walked(second.root, one | other))
-    shared = walked & _needed(first, surely_walked(first.root, one | other))
+    guard = first.moment.guard | second.moment.guard
+    walked = _needed(second, surely_walked(second.root, guard))
+    shared = walked & _needed(first, surely_walked(first.root, guard))
     if not any(map(keeps_tensors, shared)):
         return None
     carries = [
@@ -68,11 +76,16 @@ def _reuse(graph: FlowGraph, first: Backward, second: Backward) -> Reuse | None:
     return Reuse(first, second, in_order(node for node in shared if not leaf_of(node))[-1], carries)
 
 
-def _always_in_round(graph: FlowGraph, first: Backward, second: Backward) -> bool:
-    """A periodic call comes again, whatever the conditions of this round and the next."""
-    differing = first.moment.guard ^ second.moment.guard
-    return first.span == second.span and all(abs(literal) in graph.periodic for literal in differing)
+def _go_together(graph: FlowGraph, first: Backward, second: Backward) -> bool:
+    """Whether both calls happen if one does."""
+    if first.happens_whenever(second):
+        return True
+    if first.span != second.span:
+        return second.happens_whenever(first)
+    # A periodic call comes again, whatever the conditions of this round and the next.
+    return all(abs(literal) in graph.periodic for literal in first.moment.guard ^ second.moment.guard)
 
 
 def _is_picked_up(node: Node, carry: Carry, walked: set[Node]) -> bool:
-    return node in walked and any(e.source is node for user in walked if user.time > carry.time for e in user.edges)
+    later = (user for user in walked if user.time > carry.time)
+    return node in walked and any(edge.source is node for user in later for edge in user.edges)

@@ -9,20 +9,19 @@ from gradpath_rules.flow.events import Attach, Escape, Event, GradRead, ManualUp
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.moment import compatible
 from gradpath_rules.queries.causes import causes
-from gradpath_rules.queries.naming import trainables
 from gradpath_rules.queries.reach import Reach, Through
 from gradpath_rules.queries.steps import accumulations
+from gradpath_rules.queries.walks import models_of
 
 
 class Stale(NamedTuple):
-    change: Event
-    name: str
+    change: Attach | Rebind | Unfreeze
     optimizer: Optimizer
 
 
 def unheld(graph: FlowGraph) -> int:
     """Nothing, unless all that could hold or update a parameter is in sight."""
-    if not graph.all(Step) or not graph.complete or not all(optimizer.known for optimizer in graph.optimizers):
+    if not graph.has(Step) or not graph.complete or not all(optimizer.known for optimizer in graph.optimizers):
         return 0
     if any(event.optimizers for event in graph.all(Escape)):
         return 0
@@ -36,11 +35,9 @@ def unheld(graph: FlowGraph) -> int:
 def stale_optimizers(graph: FlowGraph) -> list[Stale]:
     if not graph.has(Rebind, Attach, Unfreeze) or not (loose := graph.ask(unheld)):
         return []
-    found = {
-        stale.change.span: stale
-        for stale in (*_attached(graph, loose), *_rebound(graph, loose), *_unfrozen(graph, loose))
-    }
-    return list(found.values())
+    found = (*_attached(graph, loose), *_rebound(graph, loose), *_unfrozen(graph, loose))
+    last_at_place = {stale.change.span: stale for stale in found}
+    return list(last_at_place.values())
 
 
 def _stepped_after(graph: FlowGraph, change: Event) -> list[Optimizer]:
@@ -55,21 +52,21 @@ def _attached(graph: FlowGraph, loose: int) -> Iterator[Stale]:
     for event in graph.all(Attach):
         if reach.mask(event.leaves) & loose and not any(leaf.cut for leaf in event.leaves):
             for optimizer in _stepped_after(graph, event):
-                if any(leaf.layer and leaf.layer.root is event.owner.root for leaf in optimizer.parameters):
-                    yield Stale(event, trainables(event.leaves, optimizer.parameters), optimizer)
+                if event.owner.root in models_of(optimizer.parameters):
+                    yield Stale(event, optimizer)
 
 
 def _unfrozen(graph: FlowGraph, loose: int) -> Iterator[Stale]:
     """Parameters that were left out of the optimizer because they were frozen when it was built."""
+    if len(graph.optimizers) != 1:
+        return
     reach = graph.ask(Reach)
     for event in reversed(graph.all(Unfreeze)):
         layer = event.leaves[0].layer
         if layer and reach.mask(event.leaves) & loose:
             for optimizer in _stepped_after(graph, event):
-                if len(graph.optimizers) == 1 and any(
-                    leaf.layer and leaf.layer.root is layer.root for leaf in optimizer.parameters
-                ):
-                    yield Stale(event, trainables(event.leaves, optimizer.parameters), optimizer)
+                if layer.root in models_of(optimizer.parameters):
+                    yield Stale(event, optimizer)
 
 
 def _rebound(graph: FlowGraph, loose: int) -> Iterator[Stale]:
@@ -83,4 +80,4 @@ def _rebound(graph: FlowGraph, loose: int) -> Iterator[Stale]:
         if any(reach.live[each.root] & loose for each in later) and is_replaced and blamed.isdisjoint(event.new):
             for optimizer in _stepped_after(graph, event):
                 if not set(event.old).isdisjoint(optimizer.parameters):
-                    yield Stale(event, f"The new `{event.name}`", optimizer)
+                    yield Stale(event, optimizer)

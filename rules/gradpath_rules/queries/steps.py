@@ -85,3 +85,11 @@ def surely_clears(event: Event, optimizer: Optimizer) -> bool:
 def is_periodic(graph: FlowGraph, event: Event, given: Event) -> bool:
     """Whether it happens only once in so many times that the other does."""
     return any(abs(literal) in graph.periodic for literal in event.moment.guard - given.moment.guard)
+
+
+def is_last_of_round(graph: FlowGraph, step: Step) -> bool:
+    return not any(each.moment.rounds == step.moment.rounds and each.time > step.time for each in graph.all(Step))
+
+
+def is_stepped_between(graph: FlowGraph, first: Event, second: Event) -> bool:
+    return any(first.time < step.time < second.time for step in graph.all(Step))

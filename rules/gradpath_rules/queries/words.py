@@ -18,3 +18,5 @@ COEFFICIENT = re.compile(
 )
 EVALUATION = re.compile(r"eval|valid|(^|[._])(val|test|log)(_|$)|predict|infer|metric|report", re.IGNORECASE)
 JUDGE = re.compile(r"critic|discrim|judge|scorer|reward|victim|oracle|simulat|dynamics|surrogate", re.IGNORECASE)
+GENERAL_OPTIMIZER = re.compile(r"(self\.)?_?(opt|optim|optimi[sz]er|solver|sgd|adamw?)$", re.IGNORECASE)
+"""The whole name of an optimizer that is not named for one part."""

@@ -1,0 +1,51 @@
+"""Operations that autograd refuses on the spot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gradpath_rules.flow.events import Write
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.nodes import Fact, Node, Origin
+from gradpath_rules.span import Span
+
+
+class LeafWrite(NamedTuple):
+    write: Write
+    leaf: Node
+
+
+class InferenceUse(NamedTuple):
+    tensor: Node
+    user: Node
+    scope: Span
+    """The `inference_mode()` under which the tensor was made."""
+
+
+def leaf_writes(graph: FlowGraph) -> Iterator[LeafWrite]:
+    """In-place changes to a leaf that requires grad, while gradients are recorded."""
+    for write in graph.all(Write):
+        leaf = next(filter(_is_trainable, write.overwritten), None)
+        # A caller that is out of sight may switch gradients off, but not between making a leaf and writing to it.
+        if leaf and write.with_grad and (graph.is_program or _is_made_by_entry(graph, leaf)):
+            yield LeafWrite(write, leaf)
+
+
+def _is_trainable(node: Node) -> bool:
+    return node.origin is Origin.LEAF and node.requires_grad is Fact.MUST
+
+
+def _is_made_by_entry(graph: FlowGraph, leaf: Node) -> bool:
+    return leaf.time > graph.began and not leaf.cut
+
+
+def inference_uses(graph: FlowGraph) -> Iterator[InferenceUse]:
+    """Operations that must save an inference tensor for backward."""
+    if not graph.inference_tensors or not graph.is_program:
+        return
+    for user in graph.nodes:
+        for edge in user.edges:
+            scope = graph.inference_tensors.get(edge.source)
+            if scope and edge.saved and user.requires_grad is Fact.MUST:
+                yield InferenceUse(edge.source, user, scope)
