@@ -21,9 +21,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         if isinstance(parent, _PASSES_IT_ON) or any(getattr(target, "id", "") == "_" for target in targets):
             continue
         message = "`backward()` returns None: it leaves the gradients in the `.grad` of each leaf"
-        yield Finding(
-            slip.span, message, fixes=_fixes(parent, slip.span, code) if isinstance(parent, ast.Assign) else ()
-        )
+        fixes = _fixes(parent, slip.span, code) if isinstance(parent, ast.Assign) else ()
+        yield Finding(slip.span, message, fixes=fixes)
 
 
 def _fixes(statement: ast.Assign, call: Span, code: Code) -> tuple[Fix, ...]:
@@ -33,7 +32,8 @@ def _fixes(statement: ast.Assign, call: Span, code: Code) -> tuple[Fix, ...]:
     if loss is None or loss == name or not LOSS_LIKE.search(name):
         safety = Safety.UNSAFE if loss == name else Safety.MANUAL
         return (Fix("Call `backward` without assigning", safety, (Replace(whole, code.text(call)),)),)
-    later = InsertStatement(whole, name + code.text(call).rpartition(loss)[2].lstrip(")"), after=True)
+    dot_backward = code.text(call).rpartition(loss)[2].lstrip(")")
+    later = InsertStatement(whole, name + dot_backward, after=True)
     return (Fix(f"Assign the loss to `{name}`, then call `backward`", Safety.UNSAFE, (Replace(call, loss), later)),)
 
 

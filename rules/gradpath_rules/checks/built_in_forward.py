@@ -20,23 +20,29 @@ def _fixes(slip: BuiltInForward, code: Code) -> tuple[Fix, ...]:
     ancestry = code.ancestry(slip.span)
     method = next((node for node in ancestry if isinstance(node, ast.FunctionDef)), None)
     cls = next((node for node in ancestry if isinstance(node, ast.ClassDef)), None)
-    constructor = next((node for node in cls.body if getattr(node, "name", "") == "__init__"), None) if cls else None
-    if not (cls and method and isinstance(constructor, ast.FunctionDef)) or _variables(ancestry[0]) & _locals(method):
+    if cls is None or method is None:
+        return ()
+    constructor = next((node for node in cls.body if getattr(node, "name", "") == "__init__"), None)
+    if not isinstance(constructor, ast.FunctionDef) or _variables(ancestry[0]) & _locals(method):
         return ()
     if any(isinstance(node, (ast.For, ast.While, ast.ListComp)) for node in ancestry):
         return ()  # One layer, or one a round?
+    attribute = f"self.{_free_name(slip, method, cls)}"
+    last = Span.of(slip.span.path, constructor.body[-1])
+    build = InsertStatement(last, f"{attribute} = {ast.unparse(ancestry[0])}", after=True)
+    return (Fix(f"Build it in `__init__`, as `{attribute}`", Safety.UNSAFE, (build, Replace(slip.span, attribute))),)
+
+
+def _free_name(slip: BuiltInForward, method: ast.FunctionDef, cls: ast.ClassDef) -> str:
+    """`linear`, or `linear2` for the second of several."""
+    alike = [node for node in ast.walk(method) if isinstance(node, ast.Call) and called_name(node) == slip.kind]
+    starts = sorted((node.lineno, node.col_offset) for node in alike)
+    number = starts.index(slip.span.start) + 1 if starts else 1
+    name = f"{slip.kind.lower()}{number}" if len(starts) > 1 else slip.kind.lower()
     taken = {node.attr for node in ast.walk(cls) if isinstance(node, ast.Attribute)}
-    others = [node for node in ast.walk(method) if isinstance(node, ast.Call) and called_name(node) == slip.kind]
-    number = sorted((node.lineno, node.col_offset) for node in others).index(slip.span.start) if others else 0
-    name = slip.kind.lower() + (str(number + 1) if len(others) > 1 else "")
     while name in taken:
         name += "_layer"
-    last = Span.of(slip.span.path, constructor.body[-1])
-    rewrites = (
-        InsertStatement(last, f"self.{name} = {ast.unparse(ancestry[0])}", True),
-        Replace(slip.span, f"self.{name}"),
-    )
-    return (Fix(f"Build it in `__init__`, as `self.{name}`", Safety.UNSAFE, rewrites),)
+    return name
 
 
 def _variables(node: ast.AST) -> set[str]:

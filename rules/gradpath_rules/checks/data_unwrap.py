@@ -15,11 +15,8 @@ from gradpath_rules.syntax import Code, receiver_of
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for cause in causes_by(graph, Cut.DATA):
-        yield finding(
-            cause,
-            "`.data` takes the values and leaves the graph behind",
-            [removal(cause, code) or _write_directly(cause, code)],
-        )
+        fix = removal(cause, code) or _write_directly(cause, code)
+        yield finding(cause, "`.data` takes the values and leaves the graph behind", [fix])
 
 
 def _write_directly(cause: Cause, code: Code) -> Fix | None:

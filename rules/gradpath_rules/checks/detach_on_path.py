@@ -10,7 +10,7 @@ from gradpath_rules.flow.nodes import Cut
 from gradpath_rules.queries.causes import Cause, causes_by
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code, targets_of
+from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
@@ -23,14 +23,14 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 
 def _deletion(cause: Cause, code: Code) -> Fix | None:
     """For `x = x.detach()`, where removing the call would leave `x = x`."""
-    span, statement = cause.outermost.span, code.statement(cause.outermost.span)
-    targets = targets_of(statement)
-    if not statement or [f"{ast.unparse(each)} = {ast.unparse(each)}.detach()" for each in targets] != [
-        ast.unparse(statement)
-    ]:
+    span = cause.outermost.span
+    statement = code.statement(span)
+    if not isinstance(statement, ast.Assign):
         return None
-    safety = removal_safety(cause)
-    return Fix("Remove `.detach()`", safety, (DeleteStatement(Span.of(span.path, statement)),))
+    name = ast.unparse(statement.targets[0])
+    if ast.unparse(statement) != f"{name} = {name}.detach()":
+        return None
+    return Fix("Remove `.detach()`", removal_safety(cause), (DeleteStatement(Span.of(span.path, statement)),))
 
 
 RULE = Rule(

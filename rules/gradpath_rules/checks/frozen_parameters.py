@@ -32,8 +32,10 @@ def _thaw(cause: Cause, loop_span: Span, code: Code) -> Fix | None:
 def _frozen_module(span: Span, code: Code) -> str | None:
     """`net` of `net.requires_grad_(False)`, or of an enclosing `for p in net.parameters()`."""
     ancestry = code.ancestry(span)
-    calls = [node.iter for node in ancestry[:3] if isinstance(node, ast.For) and len(node.body) == 1]
-    for call, method in (*((each, "parameters") for each in calls), (ancestry[0], "requires_grad_")):
+    # The span lies in a statement of the loop, or is that statement.
+    loops = [node for node in ancestry[:3] if isinstance(node, ast.For) and len(node.body) == 1]
+    candidates: list[tuple[ast.AST, str]] = [(loop.iter, "parameters") for loop in loops]
+    for call, method in (*candidates, (ancestry[0], "requires_grad_")):
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr == method:
             return code.text(Span.of(span.path, call.func.value))
     return None

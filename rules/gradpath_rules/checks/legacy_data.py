@@ -8,15 +8,15 @@ from gradpath_rules.flow.slips import DataRead
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 
+_COPYING = ("item", "tolist", "clone", "sum", "mean")
+
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for span in {slip.span for slip in graph.all(DataRead)}:
         chain = code.ancestry(span)
         if isinstance(chain[0], ast.Attribute) and not _is_written(chain):
             # A write through `detach()` is seen by autograd, and one through `.data` is not.
-            safety = (
-                Safety.SAFE if isinstance(chain[1], (ast.BinOp, ast.Compare)) or _is_number(chain) else Safety.UNSAFE
-            )
+            safety = Safety.SAFE if _is_only_read(chain[1]) else Safety.UNSAFE
             fix = Fix("Write `.detach()`", safety, (RenameAttribute(span, "detach", call=True),))
             message = "`.detach()` says the same as `.data`, and lets autograd catch a later write"
             yield Finding(span, message, Severity.HINT, fixes=(fix,))
@@ -37,8 +37,9 @@ def _is_written(chain: list[ast.AST]) -> bool:
     return False
 
 
-def _is_number(chain: list[ast.AST]) -> bool:
-    return isinstance(chain[1], ast.Attribute) and chain[1].attr in ("item", "tolist", "clone", "sum", "mean")
+def _is_only_read(user: ast.AST) -> bool:
+    """Whether this makes a new value, so that nothing can write to the tensor through its result."""
+    return isinstance(user, (ast.BinOp, ast.Compare)) or (isinstance(user, ast.Attribute) and user.attr in _COPYING)
 
 
 RULE = Rule(

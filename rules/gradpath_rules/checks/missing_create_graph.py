@@ -11,6 +11,9 @@ from gradpath_rules.queries.rebinding import rebound_leaf
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 
+_SAFE_POSITIONALS = 3
+"""`outputs`, `inputs` and `grad_outputs`. The flags come after them."""
+
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for cause in causes_by(graph, Cut.FIRST_ORDER):
@@ -19,7 +22,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         span = cause.cut.cause or cause.cut.span
         call = code.expression(span)
         fixes = []
-        if isinstance(call, ast.Call) and len(call.args) < 4:
+        if isinstance(call, ast.Call) and len(call.args) <= _SAFE_POSITIONALS:
             fixes.append(Fix("Pass `create_graph=True`", Safety.UNSAFE, (SetKeyword(span, "create_graph", "True"),)))
         yield finding(cause, "a gradient computed without `create_graph=True` is a constant", fixes, span)
 

@@ -40,16 +40,25 @@ def _fix(cause: Cause, scope: Span, code: Code) -> Fix | None:
         return Fix(f"Remove `{name}`", safety, (DeleteStatement(whole),))
     if not isinstance(statement, ast.With) or len(statement.items) > 1:
         return None
-    body = [Span.of(scope.path, inner) for inner in statement.body]
+    return _leave_block(cause, statement, scope, code)
+
+
+def _leave_block(cause: Cause, block: ast.With, scope: Span, code: Code) -> Fix:
+    """Take the statements that need a graph out of the block, at its end or at its start."""
+    whole, name, safety = Span.of(scope.path, block), code.quote(scope), removal_safety(cause)
+    body = [Span.of(scope.path, inner) for inner in block.body]
     places = {place for node in cause.path for place in (node.span, *node.moment.calls)}
     needed = [index for index, inner in enumerate(body) if any(map(inner.contains, places))]
-    if needed and needed[0] and needed == list(range(needed[0], len(body))):
+    is_tail = 0 < len(needed) < len(body) and needed[0] == len(body) - len(needed)
+    if is_tail:
         return Fix(f"Move this out of `{name}`", safety, _dedented(body[needed[0]].through(body[-1]), whole, code))
-    count = needed[-1] + 1 if needed else len(body)
-    safety = safety if len(needed) == count else Safety.MANUAL
-    if count == len(body) or isinstance(statement.body[count], ast.Return):
+    leaving = needed[-1] + 1 if needed else len(body)
+    if leaving != len(needed):
+        safety = Safety.MANUAL  # Statements that need no graph would leave too.
+    if leaving == len(body) or isinstance(block.body[leaving], ast.Return):
         return Fix(f"Remove `with {name}`", safety, (UnwrapBlock(whole),))
-    return Fix(f"Move this out of `{name}`", safety, (MoveStatements(body[0].through(body[count - 1]), whole, False),))
+    move = MoveStatements(body[0].through(body[leaving - 1]), whole, after=False)
+    return Fix(f"Move this out of `{name}`", safety, (move,))
 
 
 def _dedented(tail: Span, block: Span, code: Code) -> tuple[Rewrite, ...]:

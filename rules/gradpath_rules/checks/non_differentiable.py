@@ -20,9 +20,14 @@ _ROUNDINGS = frozenset({"round", "floor", "ceil", "trunc", "sign", "sgn"})
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for cause in causes_by(graph, Cut.NON_DIFFERENTIABLE):
         operation = cause.cut.operation.strip("_")
-        step = "a comparison" if operation in _COMPARISONS else "an integer cast" if operation in _CASTS else None
         effect = "has zero gradient everywhere" if cause.cut.requires_grad else "has no gradient"
-        yield finding(cause, f"{step or f'`{operation}`'} {effect}", _relaxations(cause, operation, code))
+        yield finding(cause, f"{_described(operation)} {effect}", _relaxations(cause, operation, code))
+
+
+def _described(operation: str) -> str:
+    if operation in _COMPARISONS:
+        return "a comparison"
+    return "an integer cast" if operation in _CASTS else f"`{operation}`"
 
 
 def _relaxations(cause: Cause, operation: str, code: Code) -> list[Fix]:
@@ -41,7 +46,8 @@ def _relaxations(cause: Cause, operation: str, code: Code) -> list[Fix]:
         softmax = Fix("Use softmax, a differentiable choice", Safety.MANUAL, (Replace(whole, soft),))
         return [softmax, _straight_through(whole, f"{hard}.to({x}.dtype)", soft)] if operation == "eq" else [softmax]
     if operation in _COMPARISONS - {"ne"} and len(operands) == 2:
-        soft = "({} - {}).sigmoid()".format(*(operands if operation.startswith("g") else operands[::-1]))
+        larger, smaller = operands if operation in ("gt", "ge") else operands[::-1]
+        soft = f"({larger} - {smaller}).sigmoid()"
         sigmoid = Fix("Use sigmoid, a differentiable threshold", Safety.MANUAL, (Replace(whole, soft),))
         return [sigmoid, _straight_through(whole, f"{hard}.float()", soft)]
     return []

@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 from gradpath_rules.diagnostic import Related, Severity
 from gradpath_rules.flow.nodes import Node
+from gradpath_rules.queries.naming import sentence
 from gradpath_rules.rule import Finding, Rule
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
@@ -20,7 +21,7 @@ def finding(failure: str, frames: Sequence[Span], cut: Node | None, code: Code) 
         cause = cut.cause or cut.span
         message += f" (the graph was lost at `{code.quote(cause)}`, line {cause.line})"
         related.insert(0, Related(cause, "the graph is lost here"))
-    return Finding(span, message[0].upper() + message[1:], Severity.ERROR, tuple(related), calls=tuple(calls))
+    return Finding(span, sentence(message), Severity.ERROR, tuple(related), calls=tuple(calls))
 
 
 RULE = Rule(

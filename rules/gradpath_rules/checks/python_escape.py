@@ -29,7 +29,9 @@ def _torch_twin(cause: Cause, code: Code) -> Fix | None:
     span, call = cause.cut.span, code.expression(cause.cut.span)
     package, _, name = cause.cut.operation.rpartition(".")
     takes_tensors = all(edge.source.requires_grad for edge in cause.cut.edges)
-    if not (package and isinstance(call, ast.Call) and len(call.args) == 1 and not call.keywords and takes_tensors):
+    if not package or not takes_tensors:
+        return None
+    if not isinstance(call, ast.Call) or len(call.args) != 1 or call.keywords:
         return None
     safety = removal_safety(cause)
     if name in _IN_TORCH:
@@ -39,9 +41,8 @@ def _torch_twin(cause: Cause, code: Code) -> Fix | None:
         stack, imports = spell(code, span.path, "torch.stack")
         is_list = isinstance(call.args[0], (ast.List, ast.ListComp)) or len(cause.cut.edges) > 1
         template = f"{stack}({{0}}).{name}()" if is_list else f"{{0}}.{name}()"
-        return Fix(
-            f"Use torch's `{name}`", safety, (Reshape(span, template, (Span.of(span.path, call.args[0]),)), *imports)
-        )
+        reduce = Reshape(span, template, (Span.of(span.path, call.args[0]),))
+        return Fix(f"Use torch's `{name}`", safety, (reduce, *imports))
     return None
 
 

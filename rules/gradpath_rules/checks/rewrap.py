@@ -13,23 +13,18 @@ from gradpath_rules.syntax import Code, targets_of
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for cause in causes_by(graph, Cut.REWRAP):
-        call = code.expression(cause.cut.span)
-        name = (
-            code.quote(Span.of(cause.cut.span.path, call.func)) if isinstance(call, ast.Call) else cause.cut.operation
-        )
+        span, name = cause.cut.span, cause.cut.operation
+        if isinstance(call := code.expression(span), ast.Call):
+            name = code.quote(Span.of(span.path, call.func))
         effect = "starts a new graph here" if cause.cut.requires_grad else "copies the values without their graph"
-        yield finding(
-            cause, f"`{name}(...)` {effect}", [] if _must_stay_parameter(cause, code) else [removal(cause, code)]
-        )
+        fix = None if _must_stay_parameter(cause, code) else removal(cause, code)
+        yield finding(cause, f"`{name}(...)` {effect}", [fix])
 
 
 def _must_stay_parameter(cause: Cause, code: Code) -> bool:
     """A module refuses a plain tensor in a parameter's place."""
-    statement = code.statement(cause.cut.span)
-    targets = targets_of(statement)
-    return cause.cut.operation == "Parameter" and any(
-        getattr(each, "attr", "") in ("weight", "bias") for each in targets
-    )
+    attributes = {each.attr for each in targets_of(code.statement(cause.cut.span)) if isinstance(each, ast.Attribute)}
+    return cause.cut.operation == "Parameter" and not attributes.isdisjoint(("weight", "bias"))
 
 
 RULE = Rule(

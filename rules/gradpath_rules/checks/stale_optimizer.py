@@ -37,7 +37,9 @@ def _fixes(optimizer: Optimizer, places: tuple[Span, Span] | None, code: Code) -
     passed = [each for each in block_of(code, built.path, statement) if built.line < each.lineno <= changed.line]
     if any(ast.unparse(node) == name for each in passed for node in ast.walk(each) if isinstance(node, ast.expr)):
         return ()
-    safety = Safety.UNSAFE if "parameters()" in code.text(built) or "[" in code.text(built) else Safety.MANUAL
+    # One that is given a list made earlier would still get the old parameters.
+    lists_them_itself = "parameters()" in code.text(built) or "[" in code.text(built)
+    safety = Safety.UNSAFE if lists_them_itself else Safety.MANUAL
     return (Fix("Build the optimizer after this", safety, (MoveStatements(built, changed, after=True),)),)
 
 

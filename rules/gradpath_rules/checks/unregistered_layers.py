@@ -10,6 +10,8 @@ from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
+_METHODS_TORCH_LACKS = ("get", "setdefault", "index", "remove", "sort")
+
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for slip in graph.all(Unregistered):
@@ -32,13 +34,16 @@ def _fixes(slip: Unregistered, code: Code) -> tuple[Fix, ...]:
         name, imports = spell(code, span.path, f"torch.nn.{wrapper}")
         names.append(name)
         rewrites += [_wrapped(container, span, name, code), *(each for each in imports if each not in rewrites)]
+    if not names:
+        return ()
+    safety = Safety.MANUAL if _needs_plain_container(slip, code) else Safety.UNSAFE
+    return (Fix(f"Use `{names[0]}`", safety, tuple(rewrites)),)
+
+
+def _needs_plain_container(slip: Unregistered, code: Code) -> bool:
     owner = next((node for node in code.ancestry(slip.span) if isinstance(node, ast.ClassDef)), None)
     text = ast.unparse(owner) if owner else ""
-    # torch's containers lack these methods.
-    needs_more = any(
-        f"self.{slip.name}.{method}(" in text for method in ("get", "setdefault", "index", "remove", "sort")
-    )
-    return (Fix(f"Use `{names[0]}`", Safety.MANUAL if needs_more else Safety.UNSAFE, tuple(rewrites)),) if names else ()
+    return any(f"self.{slip.name}.{method}(" in text for method in _METHODS_TORCH_LACKS)
 
 
 def _wrapped(container: ast.expr, span: Span, name: str, code: Code) -> Rewrite:

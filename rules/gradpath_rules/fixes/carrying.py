@@ -77,17 +77,10 @@ def detach_after(
 def detach_stored(carry: Carry, safety: Safety, code: Code) -> Fix | None:
     """Detach the value on its way into the variable or container."""
     statement = code.statement(carry.span)
-    value = getattr(statement, "value", None)
-    if isinstance(statement, ast.Expr):
-        is_growing = isinstance(value, ast.Call) and getattr(value.func, "attr", "") in _GROWING
-        value = value.args[0] if isinstance(value, ast.Call) and is_growing and value.args else None
-    elif isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Tuple):
-        value = value if isinstance(value, ast.Tuple) else None
-    if (
-        value is None
-        or isinstance(value, (ast.Dict, ast.List))
-        or (carry.is_tuple and not isinstance(value, ast.Tuple))
-    ):
+    value = _stored_value(statement)
+    if value is None or isinstance(value, (ast.Dict, ast.List)):
+        return None
+    if carry.is_tuple and not isinstance(value, ast.Tuple):
         return None
     parts = value.elts if isinstance(value, ast.Tuple) else [value]
     if isinstance(value, ast.Tuple) and isinstance(statement, ast.Expr):
@@ -95,3 +88,14 @@ def detach_stored(carry: Carry, safety: Safety, code: Code) -> Fix | None:
     spans = [Span.of(carry.span.path, part) for part in parts]
     rewrites = tuple(Reshape.around(span, "{0}.detach()") for span in spans)
     return Fix("Store it detached", safety, rewrites) if rewrites else None
+
+
+def _stored_value(statement: ast.stmt | None) -> ast.expr | None:
+    """What is assigned or appended, unless it is unpacked from something that is not written out."""
+    value: ast.expr | None = getattr(statement, "value", None)
+    if isinstance(statement, ast.Expr):
+        if isinstance(value, ast.Call) and getattr(value.func, "attr", "") in _GROWING and value.args:
+            return value.args[0]
+        return None
+    is_unpacked = isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Tuple)
+    return None if is_unpacked and not isinstance(value, ast.Tuple) else value

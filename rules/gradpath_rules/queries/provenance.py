@@ -34,7 +34,8 @@ def provenance(value: Node) -> Provenance:
                 mask |= owed[edge.source]
                 severed |= 0 if is_open(edge) else owed[edge.source]
         owed[node] = owed.get(node, 0) | mask
-        if (severed := severed & ~blamed) and node.cut and node in live:
+        severed &= ~blamed
+        if severed and node.cut and node in live:
             blamed |= severed
             lost[node] = [start for index, start in enumerate(starts) if severed >> index & 1]
     return Provenance([node for node in behind if node.origin in _STARTS and node in live], lost)

@@ -11,6 +11,8 @@ SAME_OR_REDUCED = (Arithmetic.SAME, Arithmetic.REDUCTION)
 _LINEAR = (Arithmetic.SUM, Arithmetic.DIFFERENCE, Arithmetic.REDUCTION, Arithmetic.COLLECTION, Arithmetic.SAME)
 _SCALING = (Arithmetic.PRODUCT, Arithmetic.QUOTIENT)
 _ANY_CUT = Through.ACCIDENT | Through.STEP_FUNCTION | Through.INTENT | Through.AIM
+_DEEPEST_TWIN = 3
+"""How many operations deep two copies of one expression are compared."""
 
 
 def terms_of(reach: Reach, root: Node) -> tuple[dict[Node, Node], set[Node]]:
@@ -27,7 +29,8 @@ def terms_of(reach: Reach, root: Node) -> tuple[dict[Node, Node], set[Node]]:
         if parts is None:
             terms[node] = whole
         else:
-            pending += [(part, node if len(parts) > 1 and node.origin is not Origin.MERGE else whole) for part in parts]
+            is_sum = len(parts) > 1 and node.origin is not Origin.MERGE
+            pending += [(part, node if is_sum else whole) for part in parts]
     return terms, seen
 
 
@@ -55,15 +58,17 @@ def _is_coefficient(reach: Reach, node: Node) -> bool:
         return False
     if node.name and words.COEFFICIENT.search(node.name):
         return True
-    return (
-        bool(node.edges) and node.arithmetic is not None and all(_is_coefficient(reach, e.source) for e in node.edges)
-    )
+    if not node.edges or node.arithmetic is None:
+        return False
+    return all(_is_coefficient(reach, edge.source) for edge in node.edges)
 
 
 def is_straight_through(term: Node, live: set[Node]) -> bool:
     """Whether it is a cut copy of a live part of the sum, or a cut difference from one, so that the two cancel."""
     source = _stripped(term)
-    copies = [source, *(_stripped(edge.source) for edge in source.edges if source.arithmetic is Arithmetic.DIFFERENCE)]
+    copies = [source]
+    if source.arithmetic is Arithmetic.DIFFERENCE:
+        copies += [_stripped(edge.source) for edge in source.edges]
     originals = {_stripped(node) for node in live}
     if not originals.isdisjoint(copies):
         return True
@@ -71,7 +76,8 @@ def is_straight_through(term: Node, live: set[Node]) -> bool:
     return any(_is_written_twice(copy, original) for copy in written for original in originals)
 
 
-def _is_written_twice(one: Node, other: Node, depth: int = 3) -> bool:
+def _is_written_twice(one: Node, other: Node, depth: int = _DEEPEST_TWIN) -> bool:
+    """Whether they are the same operations on the same values, written on one line at the same length."""
     if one is other or not depth or not one.edges:
         return one is other
     if one.operation != other.operation or len(one.edges) != len(other.edges) or one.span.line != other.span.line:

@@ -10,7 +10,9 @@ AIM = re.compile(
     re.IGNORECASE,
 )
 """Something that training moves toward, and that is not meant to move."""
-PRETRAINED = re.compile(r"backbone|pretrained|vgg|inception|lpips|perceptual|extractor|reservoir|random|prior", re.I)
+PRETRAINED = re.compile(
+    r"backbone|pretrained|vgg|inception|lpips|perceptual|extractor|reservoir|random|prior", re.IGNORECASE
+)
 LOSS_LIKE = re.compile(r"loss|penalt|(^|_)(reg|kld?|cost|nll|mse|term)($|_|ular)|entropy|objective", re.IGNORECASE)
 COEFFICIENT = re.compile(
     r"weight|lamb|lmbd|alpha|beta|gamma|coef|scale|strength|factor|temp|ratio|rate|(^|[._])(w|mu|c|n|k|eps)($|_|\d)|num_",
