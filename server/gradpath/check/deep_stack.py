@@ -14,7 +14,8 @@ T = TypeVar("T")
 
 _STACK_BYTES = 255 << 20  # Windows refuses 256 MiB and more.
 _RECURSION_LIMIT = 20_000
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
+_COLLECTION_THRESHOLDS = (100_000, 10, 1_000)
+"""Trees and graphs are many small, long-lived objects: by default the collector rescans them all the time."""
 
 
 class DeepStack:
@@ -23,8 +24,7 @@ class DeepStack:
     def __init__(self) -> None:
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
-        # Trees and graphs are many small, long-lived objects: by default the collector rescans them all the time.
-        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+        gc.set_threshold(*_COLLECTION_THRESHOLDS)
         usual = threading.stack_size(_STACK_BYTES)
         try:
             threading.Thread(target=self._work, name="analysis", daemon=True).start()
@@ -45,3 +45,5 @@ class DeepStack:
                 except BaseException as error:
                     future.set_exception(error)
             del job, future  # Or a run's whole graph would stay alive until the next job.
+            # A finished analysis is full of cycles. Left to pile up among the trees, they fragment the heap.
+            gc.collect(generation=1)

@@ -12,10 +12,9 @@ from typing import NamedTuple
 
 from gradpath.analysis.core.machine import Machine
 from gradpath.analysis.core.values import Instance, Module, Value
-from gradpath.analysis.entries.depth import training_definitions
-from gradpath.analysis.entries.results import Texts
-from gradpath.analysis.entries.session import Session
-from gradpath.analysis.entries.units import Unit, run_unit, units_of
+from gradpath.analysis.entries.plan import Plan
+from gradpath.analysis.entries.running import run_unit
+from gradpath.analysis.entries.units import Unit
 from gradpath.analysis.language.members import leaves_in
 from gradpath.insight.subject import Subject
 from gradpath.project import Project
@@ -45,17 +44,11 @@ class Sightings(NamedTuple):
 
 def sightings(subject: Subject, source: SourceFile, project: Project, cancelled: Callable[[], bool]) -> Sightings:
     """From a caller that trains, if there is one; otherwise with unknown arguments."""
-    best, units, texts = Sightings([], []), units_of(source), Texts(source)
-    training = training_definitions(source, units, texts)
-
-    def trains(unit: Unit) -> bool:
-        return not training.isdisjoint([unit.name, *unit.definitions()])
-
-    for unit in _units_leading_to(subject.span, units, texts, trains):
+    best, plan = Sightings([], []), Plan(source)
+    for unit in _units_leading_to(subject.span, plan):
+        watcher = _Watcher(source, project, cancelled, subject)
         # As deep as a check goes, so that the two agree and this is as quick.
-        session = Session(source, project, cancelled, trains(unit), training)
-        session.machine = watcher = _Watcher(source, project, cancelled, subject)
-        watcher.is_deep = trains(unit)
+        session = plan.session(unit, watcher)
         run_unit(session, unit, lambda _: True)
         if watcher.found:
             best = Sightings(watcher.found, session.graphs)
@@ -64,19 +57,19 @@ def sightings(subject: Subject, source: SourceFile, project: Project, cancelled:
     return best
 
 
-def _units_leading_to(span: Span, units: list[Unit], texts: Texts, trains: Callable[[Unit], bool]) -> list[Unit]:
+def _units_leading_to(span: Span, plan: Plan) -> list[Unit]:
     """The top level, a few definitions that train and mention the span's own, at any remove, and then that one."""
-    top_level, *others = units
+    top_level, *others = plan.units
     own = next((unit for unit in others if any(Span.of(span.path, s).contains(span) for s in unit.statements)), None)
     if own is None:
         return [top_level]
     leading, added = [], [own]
-    while added and any(map(trains, others)):
+    while added and any(map(plan.may_train, others)):
         mention = re.compile(rf"\b(?:{'|'.join(unit.name for unit in added)})\b")
         others = [unit for unit in others if unit not in added]
-        added = [unit for unit in others if any(map(mention.search, texts.of(unit.statements)))]
+        added = [unit for unit in others if any(map(mention.search, plan.texts.of(unit.statements)))]
         leading += added
-    return [top_level, *[unit for unit in reversed(leading) if trains(unit)][:_MOST_TRAINERS], own]
+    return [top_level, *[unit for unit in reversed(leading) if plan.may_train(unit)][:_MOST_TRAINERS], own]
 
 
 class _Watcher(Machine):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -14,8 +14,9 @@ from gradpath.project.environment import Environment
 from gradpath.source import SourceFile, storage
 from gradpath.source.file import Content
 
-_KEPT_CHARACTERS = 2_000_000
-"""How much parsed code from disk stays in memory between checks."""
+# In characters of code that stay in memory between checks. A tree takes about fifty bytes for each.
+_KEPT_PARSED = 1_500_000
+_KEPT_TEXT = 8_000_000
 
 Import = tuple[str, int, str]
 """The arguments of `find_module`."""
@@ -32,7 +33,7 @@ class Dependencies:
 
 class _Saved(NamedTuple):
     stamp: tuple[int, ...]
-    source: SourceFile
+    content: Content
 
 
 class Project:
@@ -45,27 +46,25 @@ class Project:
         self.memo: dict[Any, Any] = {}
         """For the analysis's own caches. One that skips work must still `read` the files that the work rested on."""
         self._buffers: dict[str, Content] = {}
-        self._parsed_buffers: dict[str, SourceFile] = {}
         self._saved: dict[str, _Saved] = {}
+        self._sources: dict[str, SourceFile] = {}
         self._recording: Dependencies | None = None
 
     def set_buffers(self, buffers: dict[str, Content]) -> None:
-        """The unsaved contents that stand in for files on disk. They are parsed when read."""
+        """The unsaved contents that stand in for files on disk."""
         self._buffers = buffers
-        self._parsed_buffers = {path: source for path, source in self._parsed_buffers.items() if path in buffers}
 
     @contextmanager
     def supposing(self, contents: dict[str, Content]) -> Iterator[None]:
         """See these contents for a while, as if they had been typed."""
-        buffers, parsed = self._buffers, self._parsed_buffers
-        self._buffers, self._parsed_buffers = {**buffers, **contents}, dict(parsed)
+        buffers, self._buffers = self._buffers, {**self._buffers, **contents}
         try:
             yield
         finally:
-            self._buffers, self._parsed_buffers = buffers, parsed
+            self._buffers = buffers
 
     def read(self, path: str) -> SourceFile | None:
-        """The same object for as long as the file is unchanged, and throughout one recording."""
+        """The same object throughout one recording. None if the file cannot be read."""
         files = self._recording.files if self._recording else {}
         if path not in files:
             try:
@@ -74,17 +73,17 @@ class Project:
                 files[path] = None
         return files[path]
 
+    def content(self, path: str) -> Content | None:
+        source = self.read(path)
+        return source.content if source else None
+
     def load(self, path: str) -> SourceFile:
         """Like `read`, but raises `FileError` with the reason, and records nothing."""
-        if path in self._buffers:
-            storage.refuse_if_too_large(self._buffers[path])
-            self._parsed_buffers[path] = _updated(self._parsed_buffers.get(path), path, self._buffers[path])
-            return self._parsed_buffers[path]
-        saved, stamp = self._saved.pop(path, None), _stamp(path)
-        if saved is None or saved.stamp != stamp:
-            saved = _Saved(stamp, _updated(saved.source if saved else None, path, storage.load(path).content))
-        self._saved[path] = saved
-        return saved.source
+        content, source = self._fetch(path), self._sources.pop(path, None)
+        if source is None or source.content != content:
+            source = SourceFile(path, content, source)
+        self._sources[path] = source
+        return source
 
     def find_module(self, name: str, level: int, importer: str) -> str | None:
         """The module's file, or a namespace package's folder, as `importer` would find it."""
@@ -102,21 +101,33 @@ class Project:
 
     @contextmanager
     def recording(self) -> Iterator[Dependencies]:
-        outer, self._recording = self._recording, Dependencies()
+        outer, used = self._recording, Dependencies()
+        self._recording = used
         try:
-            yield self._recording
+            yield used
         finally:
             self._recording = outer
-            self._forget_least_recent()
+            if outer is None:
+                _trim(self._sources, _KEPT_PARSED, used.files)
+                _trim(self._saved, _KEPT_TEXT, used.files)
 
-    def _forget_least_recent(self) -> None:
-        size = sum(len(saved.source.text) for saved in self._saved.values())
-        while size > _KEPT_CHARACTERS and len(self._saved) > 1:
-            size -= len(self._saved.pop(next(iter(self._saved))).source.text)
+    def _fetch(self, path: str) -> Content:
+        if path in self._buffers:
+            storage.refuse_if_too_large(self._buffers[path])
+            return self._buffers[path]
+        saved, stamp = self._saved.pop(path, None), _stamp(path)
+        if saved is None or saved.stamp != stamp:
+            saved = _Saved(stamp, storage.load(path).content)
+        self._saved[path] = saved
+        return saved.content
 
 
-def _updated(source: SourceFile | None, path: str, content: Content) -> SourceFile:
-    return source if source and source.content == content else SourceFile.parse(path, content, source)
+def _trim(files: dict[str, SourceFile] | dict[str, _Saved], budget: int, in_use: Container[str]) -> None:
+    """Forget the oldest, but none that the next keystroke will need again."""
+    excess = sum(storage.code_length(file.content) for file in files.values()) - budget
+    for path in list(files):
+        if excess > 0 and path not in in_use:
+            excess -= storage.code_length(files.pop(path).content)
 
 
 def _stamp(path: str) -> tuple[int, ...]:

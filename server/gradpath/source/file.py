@@ -6,9 +6,9 @@ import ast
 import io
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate
+from typing import NamedTuple
 
 from gradpath.source import ipython
 from gradpath.source.fragments import SyntaxProblem
@@ -21,40 +21,54 @@ Content = str | tuple[str, ...]
 _STRAY_BYTE = re.compile("[\ud800-\udfff]")
 
 
+class _Syntax(NamedTuple):
+    lines: list[str]
+    """As the parser saw them."""
+    is_interactive: bool
+    pieces: list[Piece]
+
+
 class SourceFile:
-    """A script, or a notebook as the concatenation of its cells. It never changes."""
+    """A script, or a notebook as the concatenation of its cells. It never changes, and is parsed on demand."""
 
     def __init__(self, path: str, content: Content, previous: SourceFile | None = None) -> None:
+        """Top-level statements that have neither changed nor moved since `previous` keep their very nodes."""
         self.path = path
         self.content = content
         self.cell_starts: tuple[int, ...] | None = None
         """For a notebook, the number of lines before each cell."""
         if isinstance(content, str):
             self.text = content
-            self._python_lines = _python_lines(content)
-            self._interactive = ipython.has_cell_markers(content)
-            self._pieces = self._parse_script(previous)
-            cell_stops = ipython.marker_lines(self._python_lines) if self._interactive else []
         else:
-            # Each cell gets a line end of its own, so that even the position after its last one lies inside it.
-            cells = [cell + ("\r\n" if cell.endswith("\r") else "\n") for cell in content]
-            cell_lines = [_python_lines(cell) for cell in cells]
-            bounds = list(accumulate(map(len, cell_lines), initial=0))
+            cells = list(map(_ended, content))
             self.text = "".join(cells)
-            self.cell_starts = tuple(bounds[:-1])
-            self._python_lines = [line for lines in cell_lines for line in lines]
-            self._interactive = True
-            self._pieces = self._parse_cells(content, bounds, previous)
-            cell_stops = bounds[1:]
-        self.tree = ast.Module([node for piece in self._pieces for node in piece.body], [])
-        self.syntax_errors: list[SyntaxProblem] = [problem for piece in self._pieces for problem in piece.problems]
-        self.displayed = ipython.displayed_lines(self.tree.body, cell_stops) if self._interactive else frozenset()
-        """The lines of the expression statements whose value a cell displays."""
+            self.cell_starts = tuple(accumulate((len(split_lines(cell)) for cell in cells), initial=0))[:-1]
+        self._syntax: _Syntax | None = None
+        self._last_parsed: SourceFile | None = previous and (previous if previous._syntax else previous._last_parsed)
 
     @classmethod
     def parse(cls, path: str, text: Content, previous: SourceFile | None = None) -> SourceFile:
-        """Top-level statements that have neither changed nor moved since `previous` keep their very nodes."""
-        return cls(path, text, previous)
+        """At once, and so on the calling thread."""
+        source = cls(path, text, previous)
+        source._parsed()
+        return source
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        return ast.Module([node for piece in self._parsed().pieces for node in piece.body], [])
+
+    @cached_property
+    def syntax_errors(self) -> list[SyntaxProblem]:
+        return [problem for piece in self._parsed().pieces for problem in piece.problems]
+
+    @cached_property
+    def displayed(self) -> frozenset[int]:
+        """The lines of the expression statements whose value a cell displays."""
+        lines, is_interactive, _ = self._parsed()
+        if not is_interactive:
+            return frozenset()
+        stops = ipython.marker_lines(lines) if self.cell_starts is None else [*self.cell_starts[1:], len(lines)]
+        return ipython.displayed_lines(self.tree.body, stops)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -71,23 +85,38 @@ class SourceFile:
         cell = max(bisect_right(self.cell_starts, line - 1) - 1, 0)
         return cell, line - self.cell_starts[cell]
 
-    def _parse_script(self, previous: SourceFile | None) -> list[Piece]:
-        lines = self._python_lines
-        if previous and previous.cell_starts is None and previous._interactive == self._interactive:
-            return reparse(lines, previous._python_lines, previous._pieces, self._interactive)
-        return parse_range(lines, 0, len(lines), self._interactive)
+    def _parsed(self) -> _Syntax:
+        if self._syntax is None:
+            parse = self._parse_script if self.cell_starts is None else self._parse_cells
+            self._syntax, self._last_parsed = parse(self._last_parsed), None
+        return self._syntax
 
-    def _parse_cells(self, cells: Sequence[str], bounds: list[int], previous: SourceFile | None) -> list[Piece]:
+    def _parse_script(self, previous: SourceFile | None) -> _Syntax:
+        lines, is_interactive = _python_lines(self.text), ipython.has_cell_markers(self.text)
+        old = previous._parsed() if previous and previous.cell_starts is None else None
+        if old and old.is_interactive == is_interactive:
+            return _Syntax(lines, is_interactive, reparse(lines, old.lines, old.pieces, is_interactive))
+        return _Syntax(lines, is_interactive, parse_range(lines, 0, len(lines), is_interactive))
+
+    def _parse_cells(self, previous: SourceFile | None) -> _Syntax:
         known: dict[tuple[int, str], list[Piece]] = {}
         if previous and previous.cell_starts:
-            for piece in previous._pieces:
+            for piece in previous._parsed().pieces:
                 cell = bisect_right(previous.cell_starts, piece.start) - 1
                 known.setdefault((previous.cell_starts[cell], previous.content[cell]), []).append(piece)
+        lines: list[str] = []
         pieces: list[Piece] = []
-        for text, (start, stop) in zip(cells, pairwise(bounds), strict=True):
+        for text in self.content:
+            start = len(lines)
+            lines += _python_lines(_ended(text))
             if text and ipython.is_python_cell(text):
-                pieces += known.get((start, text)) or parse_range(self._python_lines, start, stop, interactive=True)
-        return pieces
+                pieces += known.get((start, text)) or parse_range(lines, start, len(lines), interactive=True)
+        return _Syntax(lines, True, pieces)
+
+
+def _ended(cell: str) -> str:
+    """Each cell gets a line end of its own, so that even the position after its last one lies inside it."""
+    return cell + ("\r\n" if cell.endswith("\r") else "\n")
 
 
 def _python_lines(text: str) -> list[str]:

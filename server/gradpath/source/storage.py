@@ -14,7 +14,7 @@ from gradpath.source.file import Content
 from gradpath.source.lines import split_lines
 
 LARGEST_SOURCE = 5_000_000
-"""In characters of code. A parsed file takes about a hundred times its size in memory."""
+"""In characters of code. A parsed file takes about fifty times its size in memory."""
 LARGEST_NOTEBOOK = 500_000_000
 """In bytes, outputs included."""
 
@@ -73,8 +73,12 @@ def is_notebook(path: str) -> bool:
     return path.lower().endswith(".ipynb")
 
 
+def code_length(content: Content) -> int:
+    return len(content) if isinstance(content, str) else sum(map(len, content))
+
+
 def refuse_if_too_large(content: Content) -> None:
-    if (len(content) if isinstance(content, str) else sum(map(len, content))) > LARGEST_SOURCE:
+    if code_length(content) > LARGEST_SOURCE:
         raise FileError(f"too large to check: the limit is {LARGEST_SOURCE:,} characters of code")
 
 

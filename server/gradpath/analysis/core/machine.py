@@ -26,6 +26,7 @@ from gradpath.analysis.core.values import (
 )
 from gradpath.project import Project
 from gradpath.source import SourceFile
+from gradpath.source.file import Content
 from gradpath_rules.flow.events import Backward, NamedLoss
 from gradpath_rules.span import Span
 
@@ -71,7 +72,8 @@ class Basis:
 
     names: set[str] = field(default_factory=set)
     """Top-level names of the entry's file."""
-    files: dict[str, SourceFile | None] = field(default_factory=dict)
+    files: dict[str, Content | None] = field(default_factory=dict)
+    """Their text, and not their trees, which a remembered result would keep alive."""
     imports: dict[tuple[str, int, str], str | None] = field(default_factory=dict)
     uses_environment: bool = False
 

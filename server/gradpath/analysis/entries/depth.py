@@ -4,35 +4,36 @@ from __future__ import annotations
 
 import ast
 
-from gradpath.analysis.entries.results import Texts
-from gradpath.analysis.entries.units import TOP_LEVEL, Unit, called_names
-from gradpath.semantics.vocabulary import TRAINING_CALL, TRAINING_CODE
-from gradpath.source import SourceFile
+from gradpath.analysis.entries.texts import Texts
+from gradpath.analysis.entries.units import Unit
+from gradpath.semantics.vocabulary import TRAINING_CALL
 
 _LONGEST_CHAIN = 4
-_EVERYWHERE = frozenset({"__init__", "forward", "backward"})
+_CALLED_EVERYWHERE = frozenset({"__init__", "forward", "backward"})
 
 
-def training_definitions(source: SourceFile, units: list[Unit], texts: Texts) -> set[ast.AST | str]:
-    """With `TOP_LEVEL`, if the file's loose statements may."""
-    bodies: dict[ast.AST | str, str] = {TOP_LEVEL: "".join(texts.of(units[0].statements))}
-    is_script = any(map(TRAINING_CALL.match, called_names(bodies[TOP_LEVEL])))
-    found: set[ast.AST | str] = {TOP_LEVEL} if is_script else set()
-    found.update(each for unit in units for each in unit.statements if getattr(each, "name", "") == "main")
-    if not _trains(source.text):
+def top_level_may_train(units: list[Unit], texts: Texts) -> bool:
+    """Whether any code in the file trains, or its loose statements start something like `main()`."""
+    called = (name for statement in units[0].statements for name in texts.passage(statement).called_names)
+    return _any_trains(units, texts) or any(map(TRAINING_CALL.match, called))
+
+
+def training_definitions(units: list[Unit], texts: Texts) -> set[ast.AST]:
+    """`main`, the functions and methods whose own text trains, and those that call them."""
+    found: set[ast.AST] = {each for unit in units for each in unit.statements if getattr(each, "name", "") == "main"}
+    if not _any_trains(units, texts):
         return found
-    bodies.update((node, texts.of([node])[0]) for unit in units for node in unit.definitions())
-    found.update(node for node, text in bodies.items() if _trains(text))
-    found.add(TOP_LEVEL)
-    owners = {node: unit.name for unit in units for node in unit.definitions()}
-    calls = {node: set(called_names(text)) for node, text in bodies.items() if node not in found}
-    added = found.copy()
+    owners = {node: unit.name for unit in units for node in unit.definitions}
+    found.update(node for node in owners if texts.passage(node).trains)
+    added = [node for node in owners if node in found]
     for _ in range(_LONGEST_CHAIN):
-        names = {name for node in owners if node in added for name in (node.name, owners[node])} - _EVERYWHERE
-        added = {node for node, called in calls.items() if node not in found and not called.isdisjoint(names)}
-        found |= added
+        names = {name for node in added for name in (node.name, owners[node])} - _CALLED_EVERYWHERE
+        added = [
+            node for node in owners if node not in found and not names.isdisjoint(texts.passage(node).called_names)
+        ]
+        found.update(added)
     return found
 
 
-def _trains(text: str) -> bool:
-    return any(pattern.search(text) for pattern in TRAINING_CODE)
+def _any_trains(units: list[Unit], texts: Texts) -> bool:
+    return any(texts.passage(statement).trains for unit in units for statement in unit.statements)

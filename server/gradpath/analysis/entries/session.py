@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 
 from gradpath.analysis import language, library  # noqa: F401  They fill the machine's tables.
@@ -11,8 +11,6 @@ from gradpath.analysis.core.machine import Machine
 from gradpath.analysis.core.values import Class, Function, Kind, Scope, Value
 from gradpath.analysis.entries.outputs import is_sink
 from gradpath.analysis.language.guesses import annotated_kind, outsider
-from gradpath.project import Project
-from gradpath.source import SourceFile
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.slips import Slip
 
@@ -24,16 +22,8 @@ _GENEROUS_TOTAL = 30_000
 
 
 class Session:
-    def __init__(
-        self,
-        source: SourceFile,
-        project: Project,
-        cancelled: Callable[[], bool],
-        is_deep: bool,
-        training: Container[object],
-    ) -> None:
-        self.machine = Machine(source, project, cancelled)
-        self.machine.is_deep = is_deep
+    def __init__(self, machine: Machine, training: Container[ast.AST]) -> None:
+        self.machine = machine
         self.training = training
         """The definitions that may train something."""
         self.graphs: list[FlowGraph] = []

@@ -3,66 +3,60 @@
 from __future__ import annotations
 
 import ast
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache
 
-from gradpath.analysis.core.values import Class, Function, Instance
-from gradpath.analysis.entries.classes import run_class, run_closure
-from gradpath.analysis.entries.functions import run_function
-from gradpath.analysis.entries.outputs import is_sink
-from gradpath.analysis.entries.session import Session
+from gradpath.analysis.entries.texts import Texts
 from gradpath.analysis.language.bindings import flattened
-from gradpath.analysis.language.definitions import function_of
-from gradpath.analysis.library.registration import judge_registration
 from gradpath.source import SourceFile
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
-_CALLED = re.compile(r"\b(\w+)\(")
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 TOP_LEVEL = "<module>"
+PASTED_METHODS = "self"
+"""The name of the unit of all the free functions that take `self`, which they share."""
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-@dataclass(frozen=True)
 class Unit:
-    name: str
-    statements: tuple[ast.stmt, ...]
-    """One definition; or the loose statements; or all the free functions that take `self`, which share it."""
+    """One definition, the loose statements, or the pasted methods."""
 
-    def definitions(self) -> list[ast.FunctionDef | ast.AsyncFunctionDef]:
-        inner = (each for statement in self.statements for each in _functions_in(statement))
-        return [] if self.name == TOP_LEVEL else list(inner)
+    def __init__(self, name: str, statements: tuple[ast.stmt, ...]) -> None:
+        self.name = name
+        self.statements = statements
+        self.definitions = {node: f"{name}.{node.name}" for each in statements for node in _functions_in(each)}
+        """Its functions and methods, each under a name that survives an edit."""
 
 
-def _functions_in(statement: ast.stmt) -> list[ast.FunctionDef | ast.AsyncFunctionDef]:
+def _functions_in(statement: ast.stmt) -> list[FunctionNode]:
     if isinstance(statement, ast.ClassDef):
         return [each for inner in statement.body for each in _functions_in(inner)]
-    return [statement] if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef)) else []
+    return [statement] if isinstance(statement, FunctionNode) else []
 
 
-def units_of(source: SourceFile) -> list[Unit]:
-    """Functions come before classes, and callers before what they call."""
+def units_of(source: SourceFile, texts: Texts) -> list[Unit]:
+    """The top level comes first, functions before classes, and callers before what they call."""
     defined = [statement for statement in flattened(source.tree.body) if isinstance(statement, DEFINITIONS)]
     functions = [each for each in defined if not isinstance(each, ast.ClassDef)]
-    pasted = [each for each in functions if [argument.arg for argument in each.args.args[:1]] == ["self"]]
+    pasted = tuple(filter(_takes_self, functions))
     return [
         Unit(TOP_LEVEL, tuple(statement for statement in source.tree.body if not isinstance(statement, DEFINITIONS))),
-        *(Unit(each.name, (each,)) for each in _callers_first(source, functions) if each not in pasted),
-        *([Unit("self", tuple(pasted))] if pasted else []),
+        *(Unit(each.name, (each,)) for each in _callers_first(functions, texts) if not _takes_self(each)),
+        *([Unit(PASTED_METHODS, pasted)] if pasted else []),
         *(Unit(each.name, (each,)) for each in reversed(defined) if isinstance(each, ast.ClassDef)),
     ]
 
 
-def _callers_first(source: SourceFile, functions: list[_Function]) -> list[_Function]:
-    named = {function.name: function for function in functions}
-    visited: set[_Function] = set()
-    order: list[_Function] = []
+def _takes_self(function: FunctionNode) -> bool:
+    return bool(function.args.args) and function.args.args[0].arg == "self"
 
-    def visit(function: _Function) -> None:
+
+def _callers_first(functions: list[FunctionNode], texts: Texts) -> list[FunctionNode]:
+    named = {function.name: function for function in functions}
+    visited: set[FunctionNode] = set()
+    order: list[FunctionNode] = []
+
+    def visit(function: FunctionNode) -> None:
         visited.add(function)
-        for name in called_names("".join(source.lines[function.lineno - 1 : function.end_lineno])):
+        for name in texts.passage(function).called_names:
             if name in named and named[name] not in visited:
                 visit(named[name])
         order.append(function)
@@ -71,48 +65,3 @@ def _callers_first(source: SourceFile, functions: list[_Function]) -> list[_Func
         if function not in visited:
             visit(function)
     return order[::-1]
-
-
-@lru_cache(maxsize=4096)
-def called_names(text: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(_CALLED.findall(text)))
-
-
-def run_unit(session: Session, unit: Unit, is_wanted: Callable[[ast.AST], bool]) -> None:
-    m = session.machine
-    if unit.name == TOP_LEVEL:
-        with session.run(TOP_LEVEL, is_program=True):
-            m.execute(m.source.tree.body)
-            _judge_modules(session)
-    else:
-        shared = Instance(0, m.guard, None) if unit.name == "self" else None
-        for statement in unit.statements:
-            assert isinstance(statement, DEFINITIONS)
-            value = (
-                Class(statement, m.globals)
-                if isinstance(statement, ast.ClassDef)
-                else function_of(m, statement, m.globals, None)
-            )
-            if type(value) is Class:
-                run_class(session, value, is_wanted)
-            elif type(value) is Function and is_wanted(statement):
-                signature = value.node.args
-                with session.run(value.name, m.graph, is_program=not signature.args or value.name == "main"):
-                    run_function(session, value, shared)
-                    _judge_modules(session)
-    for closure in list(session.unreached_closures()):
-        run_closure(session, closure)
-
-
-def _judge_modules(session: Session) -> None:
-    m = session.machine
-    modules, m.modules = m.modules, []
-    if m.backward_calls and m.graph.complete:
-        for module in modules:
-            judge_registration(m, module)
-
-
-def stays_wanted(node: ast.AST, trained: bool) -> bool:
-    """Whether a definition that has been run still deserves a run of its own."""
-    name = getattr(node, "name", "")
-    return not trained and (is_sink(name) or name == "__init__")

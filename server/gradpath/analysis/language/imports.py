@@ -58,7 +58,7 @@ def _defined_in(m: Machine, module: Imported, name: str) -> Value | None:
     source = m.source if module.path == m.source.path else m.project.read(module.path)
     if source is not m.source:
         m.foreign_steps += len(source.text) // _CHARACTERS_A_STEP if source and module.path not in m.basis.files else 0
-        m.basis.files[module.path] = source
+        m.basis.files[module.path] = source.content if source else None
     return top_level_name(m, source, name) if source else None
 
 

@@ -1,0 +1,67 @@
+"""What the text of a statement says, without running it."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from gradpath.analysis.language.bindings import bindings_of
+from gradpath.semantics.vocabulary import TRAINING_CODE
+from gradpath.source import SourceFile
+
+Text = tuple[str, ...]
+
+_CALLED = re.compile(r"\b(\w+)\(")
+
+
+class Passage:
+    """The lines of one statement, with its decorators."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def called_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(_CALLED.findall(self.text)))
+
+    @cached_property
+    def trains(self) -> bool:
+        return any(pattern.search(self.text) for pattern in TRAINING_CODE)
+
+
+_passages: WeakKeyDictionary[ast.stmt, Passage] = WeakKeyDictionary()
+"""A node outlives the edits that leave its text alone, so this is worked out once for it, not at each keystroke."""
+
+
+class Texts:
+    """The statements of one version of a file."""
+
+    def __init__(self, source: SourceFile) -> None:
+        self._source = source
+        self._bindings = bindings_of(source.tree)
+        self._binding_texts: dict[str, Text] = {}
+
+    def passage(self, statement: ast.stmt) -> Passage:
+        found = _passages.get(statement)
+        if found is None:
+            first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
+            found = _passages[statement] = Passage("".join(self._source.lines[first - 1 : statement.end_lineno]))
+        return found
+
+    def of(self, statements: Iterable[ast.stmt]) -> Text:
+        return tuple([self.passage(statement).text for statement in statements])
+
+    def binding(self, name: str) -> Text:
+        """Of the top-level statements that bind the name."""
+        found = self._binding_texts.get(name)
+        if found is None:
+            found = self._binding_texts[name] = self.of(self._bindings.get(name, ()))
+        return found
+
+    def lines(self, statements: Iterable[ast.stmt], names: Iterable[str]) -> tuple[int, ...]:
+        """Where the statements start, and those that bind the names."""
+        bound = (each for name in sorted(names) for each in self._bindings.get(name, ()))
+        return tuple(statement.lineno for statement in (*statements, *bound))
