@@ -8,6 +8,15 @@ RESOLVES = {
     "textDocument": {"codeAction": {"dataSupport": True, "resolveSupport": {"properties": ["edit"]}}},
     "workspace": {"workspaceEdit": {"documentChanges": True}},
 }
+UNFIXABLE = """
+from gradpath.lsp import offers, serve
+
+def text_edits(*_):
+    raise offers.Unfixable("too tangled")
+
+offers.text_edits = text_edits
+serve()
+"""
 
 
 def test_a_quick_fix_comes_with_its_edit_and_its_diagnostic(editor):
@@ -22,6 +31,7 @@ def test_a_quick_fix_comes_with_its_edit_and_its_diagnostic(editor):
     assert ASSIGN in editor.actions(uri, span(4, 0))
     assert editor.actions(uri, span(0, 0)) == {}
     assert editor.actions(uri, span(4, 6), only=["refactor"]) == {}
+    assert {ASSIGN, FIX_ALL} <= editor.actions(uri, span(4, 6), only=[""]).keys()
     assert editor.actions(editor.uri("never_opened.py"), span(0, 0)) == {}
 
 
@@ -56,6 +66,13 @@ def test_an_offer_for_older_text_is_refused(start):
     editor.change(uri, "\n", span(0, 0))
     assert editor.response("codeAction/resolve", action)["error"]["code"] == -32801
     assert editor.response("codeAction/resolve", {"title": "never offered"})["error"]["code"] == -32801
+
+
+def test_an_action_whose_fix_cannot_be_made_resolves_to_an_empty_edit(start):
+    editor = start(["-c", UNFIXABLE]).initialize(RESOLVES)
+    action = editor.actions(editor.open("model.py", DISCARDED), span(4, 6))[ASSIGN]
+    assert editor.request("codeAction/resolve", action)["edit"] == {"documentChanges": []}
+    assert "cannot be made here: too tangled" in editor.expect("window/showMessage")["message"]
 
 
 def test_a_fix_reaches_a_closed_file_unless_that_has_changed(editor):

@@ -81,6 +81,17 @@ def test_untitled_buffers_and_odd_names_are_checked(editor):
     assert editor.codes(editor.open("my modèle #1/100% a;b.py", DISCARDED)) == ["GP101"]
 
 
+def test_a_file_uri_may_name_localhost(editor):
+    write(editor.root, {"sub/helper.py": HELPER})
+    assert editor.codes(editor.open(editor.uri("sub/train.py").replace("://", "://localhost"), CALLER)) == ["GP201"]
+
+
+def test_a_uri_with_a_fragment_or_a_query_is_a_document_of_its_own(editor):
+    uri = editor.open("model.py", DISCARDED)
+    part, revision = editor.open(f"{uri}#cell", "pass"), editor.open(f"{uri}?revision=1", UNWRAPPED)
+    assert [editor.codes(each) for each in (revision, part, uri)] == [["GP201"], [], ["GP101"]]
+
+
 def test_a_window_with_no_folder_works(start):
     editor = start().initialize(rootUri=None)
     assert editor.codes(editor.open("model.py", DISCARDED)) == ["GP101"]
@@ -119,6 +130,18 @@ def test_a_module_that_changes_on_disk_updates_its_importers(start):
         write(editor.root, {"helper.py": text})
         editor.notify("workspace/didChangeWatchedFiles", {"changes": [{"uri": editor.uri("helper.py"), "type": kind}]})
         editor.published(caller, codes)
+
+
+def test_a_folder_that_is_renamed_updates_the_importers_of_its_modules(start):
+    editor = start().initialize({"workspace": {"didChangeWatchedFiles": {"dynamicRegistration": True}}})
+    (registration,) = editor.expect("client/registerCapability")["registrations"]
+    assert {"globPattern": "**/*", "kind": 4} in registration["registerOptions"]["watchers"]
+    write(editor.root, {"tools/helper.py": HELPER})
+    caller = editor.open("train.py", CALLER.replace("from helper", "from tools.helper"))
+    assert editor.codes(caller) == ["GP201"]
+    (editor.root / "tools").rename(editor.root / "attic")
+    editor.notify("workspace/didChangeWatchedFiles", {"changes": [{"uri": editor.uri("tools"), "type": 3}]})
+    assert editor.published(caller, []) == []
 
 
 def test_a_client_that_pulls_is_not_pushed_to_but_is_told_of_other_files(start):

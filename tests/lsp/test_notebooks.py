@@ -2,8 +2,9 @@ import itertools
 
 import pytest
 
+from support.lens_client import position
 from support.lsp_client import span
-from support.programs import CELLS, DISCARDED, DISCARDED_FIXED
+from support.programs import CELLS, DISCARDED, DISCARDED_FIXED, write
 
 CAPABILITIES = {
     "notebookDocument": {"synchronization": {}},
@@ -79,3 +80,46 @@ def test_fix_all_is_for_one_cell_or_for_the_notebook(editor):
     assert editor.result_of(own) == {first: DISCARDED_FIXED}
     (whole,) = editor.actions(first, span(0, 0), only=["notebook.source.fixAll"]).values()
     assert editor.result_of(whole) == {first: DISCARDED_FIXED, second: DISCARDED_FIXED.replace("gram", "other")}
+
+
+def test_a_cell_that_one_change_closes_and_opens_again_is_kept(editor):
+    notebook = Notebook(editor, "# Markdown at first", "pass")
+    cell = notebook.cells[0]
+    assert editor.codes(notebook.cells[1]) == []
+    array = {"start": 0, "deleteCount": 1, "cells": [{"kind": 2, "document": cell}]}
+    notebook.change(structure={"array": array, "didClose": [{"uri": cell}], "didOpen": [editor.item(cell, DISCARDED)]})
+    assert editor.codes(cell) == ["GP101"]
+
+
+def test_a_cells_version_moves_with_an_empty_change(editor):
+    notebook = Notebook(editor, DISCARDED)
+    (cell,) = notebook.cells
+    editor.versions[cell] = 7
+    notebook.change(textContent=[{"document": {"uri": cell, "version": 7}, "changes": []}])
+    assert editor.codes(cell) == ["GP101"]
+
+
+def test_a_position_past_a_cells_end_is_not_in_the_next_cell(editor):
+    _, forward, backward = Notebook(editor, *CELLS).cells
+
+    def hover(uri, where):
+        return editor.request("textDocument/hover", {"textDocument": {"uri": uri}, "position": where})
+
+    assert hover(backward, position(editor, backward, "loss"))["range"] == span(0, 0, 0, 4)
+    assert hover(forward, {"line": 2, "character": 0}) is None
+
+
+def test_the_notebook_itself_is_no_text_document(editor):
+    params = {"textDocument": {"uri": Notebook(editor, *CELLS).uri}, "range": span(0, 0, 9, 0)}
+    params |= {"position": {"line": 0, "character": 0}, "context": {"diagnostics": []}}
+    methods = ("hover", "codeLens", "inlayHint", "codeAction")
+    assert [editor.request(f"textDocument/{method}", params) for method in methods] == [None, [], [], []]
+
+
+def test_saving_a_notebook_reads_the_disk_again(editor):
+    assert editor.capabilities["notebookDocumentSync"]["save"] is True
+    notebook = Notebook(editor, DISCARDED)
+    assert editor.codes(notebook.cells[0]) == ["GP101"]
+    write(editor.root, {"pyproject.toml": '[tool.gradpath]\nignore = ["GP101"]\n'})
+    editor.notify("notebookDocument/didSave", {"notebookDocument": {"uri": notebook.uri}})
+    assert editor.published(notebook.cells[0], []) == []

@@ -165,7 +165,7 @@ def wait_for_end(process):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="looks for a process by signalling it")
-@pytest.mark.parametrize("way", ["progress", "lens", "exit"])
+@pytest.mark.parametrize("way", ["progress", "lens", "request", "exit"])
 def test_a_run_shows_progress_leaves_the_server_free_and_can_be_ended(extension, way):
     editor = extension
     uri, process = start_endless_run(editor)
@@ -176,6 +176,11 @@ def test_a_run_shows_progress_leaves_the_server_free_and_can_be_ended(extension,
 
     if way == "exit":
         editor.process.stdin.close()
+    elif way == "request":
+        editor.notify("$/cancelRequest", {"id": "run"})
+        assert editor.until(lambda message: message.get("id") == "run")["error"]["code"] == -32800
+        assert editor.until(lambda message: message.get("method") == "$/progress")["params"]["value"] == {"kind": "end"}
+        assert titles(editor, uri) == [(0, "Trace gradients in this script")]
     else:
         if way == "lens":
             click(editor, uri, "Running… (cancel)")
@@ -185,6 +190,16 @@ def test_a_run_shows_progress_leaves_the_server_free_and_can_be_ended(extension,
         assert editor.received("$/progress")[-1]["value"] == {"kind": "end"}
         assert titles(editor, uri) == [(0, "Trace gradients in this script")]
     wait_for_end(process)
+
+
+def test_a_run_that_is_cancelled_as_it_is_asked_for_does_not_go_on(editor):
+    uri = editor.open("endless.py", ENDLESS)
+    editor.send(
+        id="run", method="workspace/executeCommand", params={"command": "gradpath.run", "arguments": [{"uri": uri}]}
+    )
+    editor.notify("$/cancelRequest", {"id": "run"})
+    assert editor.until(lambda message: message.get("id") == "run")["error"]["code"] == -32800
+    assert titles(editor, uri) == [(0, "Trace gradients in this script")]
 
 
 def test_an_untrusted_workspace_runs_nothing(start):

@@ -32,6 +32,21 @@ def test_each_folder_has_its_own_settings(start, tmp_path):
     editor.published(outside, [])
 
 
+def test_a_renamed_folder_stays_and_the_last_to_be_removed_does_not_come_back_as_the_root(start, tmp_path):
+    folder = {"uri": tmp_path.as_uri(), "name": "old"}
+    other = {"uri": (tmp_path / "other").as_uri(), "name": "other"}
+    editor = start().initialize(ASKS, workspaceFolders=[folder, other])
+
+    def scopes_after(**event):
+        editor.notify("workspace/didChangeWorkspaceFolders", {"event": event})
+        asked = editor.until(lambda message: message.get("method") == "workspace/configuration")
+        return {item.get("scopeUri") for item in asked["params"]["items"]}
+
+    editor.expect("workspace/configuration")
+    assert scopes_after(added=[folder | {"name": "new"}], removed=[folder]) == {folder["uri"], other["uri"]}
+    assert scopes_after(added=[], removed=[folder, other]) == {None}
+
+
 def test_pyproject_wins_over_the_editor_and_is_read_again(start):
     editor = start().initialize(initializationOptions={"settings": {"ignore": ["GP101"]}})
     uri = editor.open("model.py", DISCARDED)

@@ -13,6 +13,17 @@ from contextlib import suppress
 PATIENCE = 60
 """Seconds. Only a broken server makes a test wait this long."""
 
+ORDINARY = {
+    "publishDiagnostics": {"relatedInformation": True, "codeDescriptionSupport": True},
+    "codeAction": {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": []}}, "isPreferredSupport": True},
+    "hover": {"contentFormat": ["plaintext"]},
+}
+"""The capabilities for text documents that nearly every editor has."""
+
+
+class Refusal(Exception):
+    """Raised in `Client.answers`, to answer with an error."""
+
 
 class Client:
     """It answers the server's requests with null, unless `answers` has a function for the method."""
@@ -42,8 +53,12 @@ class Client:
         with suppress(OSError):
             self.process.stdin.close()
 
-    def initialize(self, capabilities=None, **params):
-        params = {"processId": None, "rootUri": self.root.as_uri(), "capabilities": capabilities or {}, **params}
+    def initialize(self, capabilities=None, *, ordinary=True, **params):
+        capabilities = dict(capabilities or {})
+        if ordinary:
+            given = capabilities.get("textDocument", {})
+            capabilities["textDocument"] = given | {key: each | given.get(key, {}) for key, each in ORDINARY.items()}
+        params = {"processId": None, "rootUri": self.root.as_uri(), "capabilities": capabilities, **params}
         self.capabilities = self.request("initialize", params)["capabilities"]
         self.notify("initialized", {})
         return self
@@ -78,7 +93,10 @@ class Client:
             if method == "textDocument/publishDiagnostics":
                 self.diagnostics[params["uri"]] = params
             elif method and "id" in message:
-                self.send(id=message["id"], result=self.answers.get(method, lambda _: None)(params))
+                try:
+                    self.send(id=message["id"], result=self.answers.get(method, lambda _: None)(params))
+                except Refusal:
+                    self.send(id=message["id"], error={"code": -32803, "message": "refused"})
             if wanted(message):
                 return message
 

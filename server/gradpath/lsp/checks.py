@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import os
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
@@ -12,7 +13,7 @@ from gradpath.check.deep_stack import DeepStack
 from gradpath.lsp.folders import Folders
 from gradpath.lsp.open_files import OpenFiles
 from gradpath.project import Project
-from gradpath.project.imports import is_installed
+from gradpath.project.imports import ancestors, is_installed
 from gradpath.source import SourceFile
 from gradpath.source.file import Content
 
@@ -65,6 +66,11 @@ class Checks:
     def readers_of(self, path: str) -> list[str]:
         """The open files whose last check read this file."""
         return [reader for reader, checked in self._checked.items() if path in checked.inputs]
+
+    def folders_read(self) -> set[str]:
+        """Each folder that holds a file that a check read, however deep."""
+        nearest = {os.path.dirname(path) for checked in self._checked.values() for path in checked.inputs}
+        return {folder for each in nearest for folder in ancestors(each)}
 
     def saw(self, path: str, content: Content) -> bool:
         """False if a check read other text than this, as when the file has changed on disk unnoticed."""

@@ -22,6 +22,7 @@ CLEAR = "gradpath.clear"
 PICTURE = "gradpath.picture"
 WHY = "gradpath.why"
 LOCATE = "gradpath.locate"
+FIX = "gradpath.fix"
 
 
 class Argument:
@@ -60,8 +61,11 @@ class Argument:
 
 def add_command(server: Server, name: str, handler: Callable[[Argument], Awaitable[Any]]) -> None:
     async def execute(*arguments: Any) -> Any:
-        # pygls cancels a command only as the loop ends, and would then log a traceback.
+        if task := asyncio.current_task():
+            server.protocol.when_cancelled(task.cancel)
+        # The request has its answer by then, and pygls would log a traceback.
         with suppress(asyncio.CancelledError):
+            await asyncio.sleep(0)  # Where a cancellation that came first takes effect.
             return await handler(Argument(server, name, arguments[0] if arguments else {}))
         return None
 

@@ -17,8 +17,9 @@ _SEVERITIES = {
 
 
 def as_diagnostic(server: Server, report: Report) -> types.Diagnostic:
-    page = page_uri(report.code)
-    related = [types.DiagnosticRelatedInformation(server.location(place), text) for place, text in report.related]
+    page = page_uri(report.code) if _client_takes(server, "code_description_support") else None
+    notes = report.related if _client_takes(server, "related_information") else ()
+    related = [types.DiagnosticRelatedInformation(server.location(place), text) for place, text in notes]
     return types.Diagnostic(
         range=server.positions.range(report.place),
         message=report.message,
@@ -27,4 +28,11 @@ def as_diagnostic(server: Server, report: Report) -> types.Diagnostic:
         code_description=types.CodeDescription(page) if page else None,
         source=NAME,
         related_information=related or None,
+    )
+
+
+def _client_takes(server: Server, capability: str) -> bool:
+    """LSP 3.17 has these only for pushed diagnostics, and later clients may name them only for pulled ones."""
+    return any(
+        server.client_supports(f"text_document.{way}.{capability}") for way in ("publish_diagnostics", "diagnostic")
     )

@@ -78,6 +78,10 @@ class Lookups:
 
 def point_in(source: SourceFile, cell: int | None, position: types.Position, positions: Positions) -> tuple[int, int]:
     """A position in a script or in one cell, as the line and column of a `Span`."""
-    line = position.line + 1 + (source.cell_starts[cell - 1] if source.cell_starts and cell else 0)
+    line = position.line + 1
+    if source.cell_starts and cell:
+        before, last = (*source.cell_starts, len(source.lines))[cell - 1 : cell + 1]
+        if (line := line + before) > last:  # Past the cell's end means its end, not the next cell.
+            return last, byte_length(source.line(last))
     text = source.line(line)
     return line, byte_length(text[: positions.column(text, position.character)])

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 from pygls.uris import to_fs_path
 
@@ -55,6 +55,10 @@ class OpenFiles:
         uri = unquote(uri)
         return next((f for f in self if uri == unquote(f.uri) or any(uri == unquote(p.uri) for p in f.parts)), None)
 
+    def with_document(self, uri: str) -> OpenFile | None:
+        """Like `holding`, but for a text document, which a notebook itself is not."""
+        return next((file for file in self if any(unquote(uri) == unquote(part.uri) for part in file.parts)), None)
+
     def part(self, path: str, cell: int | None) -> Part:
         """The text document that a place lies in, open or not."""
         file, index = self.at(path), (cell or 1) - 1
@@ -72,5 +76,14 @@ class OpenFiles:
 
 def path_of(uri: str, folder: str) -> str:
     """A buffer with no file, such as an untitled one, is taken to lie in `folder`, so that its imports resolve."""
-    path = to_fs_path(uri)
-    return os.path.abspath(path or os.path.join(folder, quote(unquote(uri), safe=":")))
+    return local_path(uri) or os.path.abspath(os.path.join(folder, quote(unquote(uri), safe=":")))
+
+
+def local_path(uri: str) -> str | None:
+    """None unless the URI is that of a whole file. With a query or a fragment it may be a revision or a cell."""
+    parts = urlsplit(uri)
+    if parts.scheme != "file" or parts.query or parts.fragment:
+        return None
+    host = "" if parts.netloc.lower() == "localhost" else parts.netloc
+    path = to_fs_path(f"file://{host}{parts.path}")
+    return os.path.abspath(path) if path else None

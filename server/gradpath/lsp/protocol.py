@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
-from pygls.protocol import JsonRPCResponseMessage, LanguageServerProtocol
+from pygls.protocol import JsonRPCRequestMessage, JsonRPCResponseMessage, LanguageServerProtocol
 
 from gradpath.lsp.buffers import Buffers
 
@@ -23,12 +25,26 @@ class Protocol(LanguageServerProtocol):
             plain.root_uri, workspace_folders=list(plain.folders.values()), position_encoding=plain.position_encoding
         )
 
+    def when_cancelled(self, stop: Callable[[], object]) -> None:
+        """Call this in a command. pygls answers a cancelled one at once, but lets it go on."""
+        if self.msg_id is None:
+            return
+        if request := self._request_futures.get(self.msg_id):
+            request.add_done_callback(lambda done: stop() if done.cancelled() else None)
+        else:
+            stop()  # It was cancelled before it began.
+
     def structure_message(self, data: dict[str, Any]) -> Any:
         """pygls calls this on every JSON object, the inner ones too."""
         if data.get("jsonrpc") != self.VERSION:
             return data
         if "id" in data and data.get("result", ...) is None:  # Null will do as the answer to anything that we ask.
             return JsonRPCResponseMessage(data["id"], self.VERSION, None)
+        if "method" in data:
+            data.setdefault("params", None)  # They may be left out, which pygls allows only where it knows the method.
+            if "id" in data and not self._is_request(data["method"]):
+                # No handler has this name, so the answer is `MethodNotFound`.
+                return JsonRPCRequestMessage(data["id"], f"{data['method']} (as a request)", self.VERSION, None)
         try:
             return super().structure_message(data)
         except JsonRpcException as error:
@@ -46,11 +62,17 @@ class Protocol(LanguageServerProtocol):
             self.refuse(None, types.ErrorCodes.InvalidRequest, "not a JSON-RPC 2.0 message")
         elif (refusal := self._out_of_order(getattr(message, "method", None))) is None:
             super().handle_message(message)
+            # pygls keeps a future for every notification that it handles itself, and so for every keystroke.
+            self._request_futures = {key: each for key, each in self._request_futures.items() if not each.done()}
         elif hasattr(message, "id"):
             self.refuse(message.id, *refusal)
 
     def refuse(self, request: int | str | None, code: types.ErrorCodes, reason: str) -> None:
         self._send_data({"jsonrpc": self.VERSION, "id": request, "error": {"code": code.value, "message": reason}})
+
+    def _is_request(self, method: Any) -> bool:
+        """False for a notification, whose id pygls would drop and so never answer."""
+        return str(method) not in types.METHOD_TO_TYPES or self.get_result_type(method) is not None
 
     def _out_of_order(self, method: str | None) -> tuple[types.ErrorCodes, str] | None:
         if method in (None, types.EXIT):
@@ -60,3 +82,8 @@ class Protocol(LanguageServerProtocol):
         if method == types.INITIALIZE:
             return (types.ErrorCodes.InvalidRequest, "the server is already initialized") if self._workspace else None
         return None if self._workspace else (types.ErrorCodes.ServerNotInitialized, "`initialize` must come first")
+
+
+def has_failed(answer: Future[Any]) -> bool:
+    """Whether the client has refused a request of ours, or will never answer it."""
+    return answer.done() and (answer.cancelled() or answer.exception() is not None)

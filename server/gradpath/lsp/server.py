@@ -16,6 +16,7 @@ from pygls.lsp.server import LanguageServer
 from gradpath import __version__
 from gradpath.check import Place
 from gradpath.lsp.checks import Checks
+from gradpath.lsp.enumerations import tolerant_converter
 from gradpath.lsp.folders import Folders
 from gradpath.lsp.lookups import Lookups
 from gradpath.lsp.observations import Observations
@@ -34,8 +35,14 @@ class Server(LanguageServer):
     protocol: Protocol
 
     def __init__(self) -> None:
-        notebooks = types.NotebookDocumentSyncOptions([_PYTHON_CELLS])
-        super().__init__(NAME, __version__, notebook_document_sync=notebooks, protocol_cls=Protocol)
+        notebooks = types.NotebookDocumentSyncOptions([_PYTHON_CELLS], save=True)
+        super().__init__(
+            NAME,
+            __version__,
+            notebook_document_sync=notebooks,
+            protocol_cls=Protocol,
+            converter_factory=tolerant_converter,
+        )
         self.files = OpenFiles()
         self.folders = Folders(self.complain)
         self.checks = Checks(self.files, self.folders, self.complain)
@@ -64,11 +71,11 @@ class Server(LanguageServer):
         experimental = self.client_supports("experimental")
         return isinstance(experimental, dict) and experimental.get(NAME) is True
 
-    def markup(self, text: str) -> types.MarkupContent:
-        """`text` is Markdown that also reads as plain text."""
+    def markup(self, text: str) -> types.MarkupContent | str:
+        """`text` is Markdown that also reads as plain text. The client's formats come in its order of preference."""
         formats = self.client_supports("text_document.hover.content_format") or ()
-        markdown = types.MarkupKind.Markdown
-        return types.MarkupContent(markdown if markdown in formats else types.MarkupKind.PlainText, text)
+        kind = next((each for each in formats if isinstance(each, types.MarkupKind)), None)
+        return types.MarkupContent(kind, text) if kind else text
 
     def location(self, place: Place) -> types.Location:
         return types.Location(self.files.part(place.path, place.cell).uri, self.positions.range(place))

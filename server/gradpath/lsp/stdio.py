@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import os
 import signal
@@ -9,6 +10,7 @@ import sys
 from typing import NoReturn
 
 from gradpath.lsp.features import register_all
+from gradpath.lsp.headers import HeaderReader
 from gradpath.lsp.server import Server
 
 
@@ -17,7 +19,7 @@ def serve() -> NoReturn:
     # Editors cancel requests that have just been answered all the time, and pygls warns of each.
     logging.getLogger("pygls").setLevel(logging.ERROR)
     # The protocol gets streams of its own, so that no stray `print` or child process can corrupt it.
-    reader, writer = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    reader, writer = HeaderReader(io.FileIO(os.dup(0))), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr

@@ -52,7 +52,7 @@ def register(server: Server) -> None:
     @server.feature(types.TEXT_DOCUMENT_CODE_LENS)
     async def lenses(params: types.CodeLensParams) -> list[types.CodeLens]:
         uri = params.text_document.uri
-        file = server.files.holding(uri)
+        file = server.files.with_document(uri)
         if file is None or not server.trusted or server.folders.of(file.path).options.get("codeLens") is False:
             return []
         runs = (server.observations.running, server.observations.last(file.path))

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
-from pygls.uris import to_fs_path
 
 from gradpath.lsp.folders import Options
+from gradpath.lsp.open_files import local_path
 from gradpath.lsp.server import NAME, Server
 
 
@@ -20,13 +19,35 @@ class EditorSettings:
         self._python: Any = None
         self._common: Options = {}
         """For each folder that the client says nothing of."""
+        self._folder_uris: list[str] = []
         self._asking: asyncio.Task[None] | None = None
 
     def initialize(self, params: types.InitializeParams) -> None:
         given = _table(params.initialization_options)
         self._server.trusted = given.get("trusted") is not False
         self._python, self._common = given.get("python"), _table(given.get("settings"))
+        uris = [folder.uri for folder in params.workspace_folders or ()]
+        self._folder_uris = uris or list(filter(None, [self._server.workspace.root_uri]))
         self._server.folders.configure(self._options({}))
+
+    def subscribe(self) -> None:
+        """A client need not tell of changes unless it is asked to. The extension always does."""
+        server = self._server
+        if (
+            server.client_supports("workspace.did_change_configuration.dynamic_registration")
+            and not server.client_is_extension
+        ):
+            pushed = types.DidChangeConfigurationRegistrationOptions(NAME)
+            options = None if server.client_supports("workspace.configuration") else pushed
+            registration = types.Registration("settings", types.WORKSPACE_DID_CHANGE_CONFIGURATION, options)
+            server.client_register_capability(types.RegistrationParams([registration]))
+
+    def folders_changed(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
+        """pygls's own list loses a folder that is renamed, which is to say removed and added at once."""
+        removed = {local_path(folder.uri) for folder in params.event.removed}
+        kept = [uri for uri in self._folder_uris if local_path(uri) not in removed]
+        self._folder_uris = kept + [folder.uri for folder in params.event.added]
+        self.refresh()
 
     def changed(self, params: types.DidChangeConfigurationParams) -> None:
         if isinstance(pushed := _table(params.settings).get(NAME), dict):
@@ -63,9 +84,7 @@ class EditorSettings:
 
     def _roots(self) -> dict[str | None, str | None]:
         """Each folder's URI, by its path."""
-        workspace = self._server.workspace
-        uris = [folder.uri for folder in workspace.folders.values()] or [workspace.root_uri]
-        return {os.path.abspath(path): uri for uri in uris if uri and (path := to_fs_path(uri))} or {None: None}
+        return {path: uri for uri in self._folder_uris if (path := local_path(uri))} or {None: None}
 
 
 def _table(value: Any) -> dict[str, Any]:
@@ -75,7 +94,7 @@ def _table(value: Any) -> dict[str, Any]:
 def register(server: Server) -> None:
     settings = EditorSettings(server)
     server.on_initialize.append(settings.initialize)
-    server.on_initialized.append(settings.refresh)
+    server.on_initialized += [settings.subscribe, settings.refresh]
     # pygls sets attributes on a handler, which a bound method does not take.
     server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)(lambda params: settings.changed(params))
-    server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)(lambda _: settings.refresh())
+    server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)(lambda params: settings.folders_changed(params))

@@ -18,7 +18,7 @@ from gradpath.source import SourceFile
 def register(server: Server) -> None:
     @server.feature(types.TEXT_DOCUMENT_HOVER)
     async def hover(params: types.HoverParams) -> types.Hover | None:
-        if (file := server.files.holding(params.text_document.uri)) is None:
+        if (file := server.files.with_document(params.text_document.uri)) is None:
             return None
         cell = file.cell_of(params.text_document.uri)
 

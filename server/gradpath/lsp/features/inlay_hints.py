@@ -28,14 +28,14 @@ class InlayHints:
 
     async def hints(self, params: types.InlayHintParams) -> list[types.InlayHint]:
         server, uri = self._server, params.text_document.uri
-        if (file := server.files.holding(uri)) is None:
+        if (file := server.files.with_document(uri)) is None:
             return []
         cell, cuts = file.cell_of(uri), await self._cuts_of(file)
         if (now := server.files.at(file.path)) is None or now.content != file.content:
             return []
 
         def is_wanted(place: Place) -> bool:
-            return place.cell == cell and params.range.start.line < place.end_line <= params.range.end.line + 1
+            return place.cell == cell and params.range.start <= server.positions.range(place).end <= params.range.end
 
         found = [self._hint(*cut) for cut in cuts if is_wanted(cut.place)]
         for place, mark, snapshot in server.observations.marks(file.path, cell):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
 
 from lsprotocol import types
@@ -12,6 +13,7 @@ from gradpath.insight import explain
 from gradpath.lsp.commands import LOCATE, PICTURE, WHY, Argument, add_command
 from gradpath.lsp.lookups import point_in
 from gradpath.lsp.observations import Picture
+from gradpath.lsp.protocol import has_failed
 from gradpath.lsp.server import Server
 from gradpath.lsp.snapshot import Snapshot
 from gradpath.project import Project
@@ -85,10 +87,16 @@ class Pictures:
         except (OSError, storage.FileError) as error:
             self._server.warn(f"The picture cannot be written to {path}: {error}")
             return
+
+        def tell_unless_shown(answer: Future[types.ShowDocumentResult] | None) -> None:
+            if answer is None or has_failed(answer) or not getattr(answer.result(), "success", False):
+                self._server.tell(f"The picture is in {path}")
+
         if self._server.client_supports("window.show_document.support"):
-            self._server.window_show_document(types.ShowDocumentParams(path.as_uri(), external=True))
+            params = types.ShowDocumentParams(path.as_uri(), external=True)
+            self._server.window_show_document(params).add_done_callback(tell_unless_shown)
         else:
-            self._server.tell(f"The picture is in {path}")
+            tell_unless_shown(None)
 
 
 def register(server: Server) -> None:

@@ -148,7 +148,8 @@ class Runs:
             return None
         question = {"title": f"Run {title_of(target)}", "prompt": prompt, "value": value}
         try:
-            answer = await self._server.protocol.send_request_async(_ASK, question)
+            # Shielded, because pygls 2 fails on the answer to a request that was cancelled.
+            answer = await asyncio.shield(self._server.protocol.send_request_async(_ASK, question))
         except JsonRpcException:
             return None
         return answer if isinstance(answer, str) else None
