@@ -7,12 +7,15 @@ import warnings
 import torch
 
 from gradpath.analysis import diagnose_file
+from gradpath.check.deep_stack import DeepStack
 from gradpath.check.fixing import apply_edits
 from gradpath.project import Project
 from gradpath_rules.diagnostic import Severity
 from gradpath_rules.fixes.edits import text_edits
 
 PATH = "/project/main.py"
+
+_STACK = DeepStack()
 
 
 def _project(text):
@@ -23,7 +26,7 @@ def _project(text):
 
 def diagnose(text, hints=False):
     project = _project(text)
-    outcome = diagnose_file(project.read(PATH), project)
+    outcome = _STACK.submit(lambda: diagnose_file(project.read(PATH), project)).result()
     for failure in outcome.failures:
         raise failure.error
     return [each for each in outcome.diagnostics if hints or each.severity is not Severity.HINT]

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from gradpath.analysis.core.machine import Cancelled, Machine
-from gradpath.analysis.entries.classes import calls_backward_by_hand
 from gradpath.analysis.entries.plan import Plan
 from gradpath.analysis.entries.results import Failure, UnitResult, still_holds
 from gradpath.analysis.entries.running import run_unit
 from gradpath.analysis.entries.units import TOP_LEVEL, Unit
+from gradpath.analysis.library.backward_methods import calls_backward_by_hand
 from gradpath.analysis.library.discards import is_torch_code
 from gradpath.project import Project
 from gradpath.source import SourceFile

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 _STACK_BYTES = 255 << 20  # Windows refuses 256 MiB and more.
 _RECURSION_LIMIT = 20_000
-_COLLECTION_THRESHOLDS = (100_000, 10, 1_000)
+_COLLECTION_THRESHOLDS = (100_000, 10, 100)
 """Trees and graphs are many small, long-lived objects: by default the collector rescans them all the time."""
 
 
@@ -45,5 +45,9 @@ class DeepStack:
                 except BaseException as error:
                     future.set_exception(error)
             del job, future  # Or a run's whole graph would stay alive until the next job.
-            # A finished analysis is full of cycles. Left to pile up among the trees, they fragment the heap.
-            gc.collect(generation=1)
+            collect_garbage()
+
+
+def collect_garbage() -> None:
+    """A finished analysis is full of cycles. Left to pile up among the trees, they fragment the heap."""
+    gc.collect(generation=1)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from gradpath.check.cache import Inputs, summarise
 from gradpath.check.checker import FileResult, check_file
-from gradpath.check.deep_stack import DeepStack
+from gradpath.check.deep_stack import DeepStack, collect_garbage
 from gradpath.project import Project
 
 Checked = tuple[FileResult, Inputs]
@@ -22,6 +22,7 @@ _worker: tuple[Project, DeepStack]
 
 def check_in_turn(paths: Sequence[str], project: Project) -> Iterator[Checked]:
     for path in paths:
+        collect_garbage()
         result, dependencies = check_file(path, project)
         yield result, summarise(dependencies, project)
 

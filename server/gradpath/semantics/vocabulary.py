@@ -56,10 +56,6 @@ SHAPING_METHODS = words("view reshape transpose squeeze")
 CONVERSIONS = words("to cuda cpu float double half bfloat16 type xpu to_empty")
 """These change a Module in place, and give a new tensor."""
 
-MODULE_METHODS = words("""
-    parameters named_parameters modules named_modules children named_children train eval load_state_dict state_dict
-""")
-
 TENSOR_ATTRIBUTES = words("weight bias logits last_hidden_state pixel_values input_ids loss grad")
 TENSOR_RESULTS = words("generate forward log_prob rsample")
 METADATA_ATTRIBUTES = words("shape dtype device ndim is_cuda layout training in_features out_features")

@@ -1,1 +1,4 @@
-"""The abstract machine: values, heap, conditions and the graph being recorded. It knows no syntax and no torch."""
+"""The abstract machine: values, heap, conditions and the graph being recorded.
+
+It does not know what any statement or torch function does.
+"""

@@ -10,6 +10,7 @@ from gradpath.analysis.core.values import OneOf, Symbol, Value
 from gradpath_rules.flow.moment import ALWAYS, Guard
 
 _KEPT_LITERALS = 12
+_MOST_RIVALS = 8
 
 Truth = bool | int
 """Decided, or the literal that holds exactly when it is true. Tell them apart by `is True` and `is False`."""
@@ -43,7 +44,7 @@ class Conditions:
         known: dict[object, int] = symbol.memo.setdefault("==", {})
         if constant not in known:
             literal = self.fresh()
-            self._implied[literal] = frozenset(-other for other in list(known.values())[-8:])
+            self._implied[literal] = frozenset(-other for other in list(known.values())[-_MOST_RIVALS:])
             known[constant] = literal
         return known[constant]
 

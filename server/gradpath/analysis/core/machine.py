@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from gradpath.analysis.core.heap import Arm
 from gradpath.analysis.core.paths import Paths
+from gradpath.analysis.core.syntax import Syntax
 from gradpath.analysis.core.values import (
     TENSORS,
     Call,
@@ -21,7 +22,6 @@ from gradpath.analysis.core.values import (
     OneOf,
     Scope,
     Symbol,
-    Syntax,
     Value,
 )
 from gradpath.project import Project
@@ -141,7 +141,16 @@ class Machine(Paths):
         self._next_poll = self._nesting = 0
 
     def span(self, node: Syntax | ast.arg) -> Span:
+        # Not `Span.of`, which takes several times as long.
         return tuple.__new__(Span, (self.path, node.lineno, node.col_offset, node.end_lineno, node.end_col_offset))
+
+    @property
+    def is_at_home(self) -> bool:
+        """Whether the running code is in the file that is being checked."""
+        return self.path == self.source.path
+
+    def is_within(self, function_name: str) -> bool:
+        return any(frame.function and frame.function.name == function_name for frame in self.frames)
 
     def is_exhausted(self) -> bool:
         if self.steps < self.step_limit:

@@ -24,6 +24,7 @@ from gradpath.analysis.core.values import (
     Scope,
     Symbol,
     Value,
+    identity,
 )
 from gradpath_rules.flow.moment import ALWAYS, Guard, compatible
 from gradpath_rules.flow.nodes import Arithmetic, Edge, Fact, Origin
@@ -31,7 +32,9 @@ from gradpath_rules.queries.walks import leaf_of
 
 MOST_OPTIONS = 6
 MOST_SAMPLES = 24
+_MOST_UNBLURRED = 4 * MOST_SAMPLES
 _LONGEST_GUARD = 8
+_JOINS_A_STEP = 2
 
 Path = Callable[[], Value | None]
 """Follows one path. It gives None if control does not reach the path's end."""
@@ -83,7 +86,7 @@ class Paths(Recorder):
             self.guard |= shared
         guards = [arm.guard - shared for arm in arms]
         sites = {place: change.site for arm in arms for place, change in arm.changes.items()}
-        self.steps += len(sites) >> 1
+        self.steps += len(sites) // _JOINS_A_STEP
         for place, site in sites.items():
             write(place[0], place[1], self._joined_at(place, arms, guards), site)
         results = [(guard, arm.result) for guard, arm in zip(guards, arms, strict=True) if arm.result is not None]
@@ -133,7 +136,7 @@ class Paths(Recorder):
 
     def samples(self, values: Iterable[Value]) -> Items:
         kept = tuple(values)
-        if len(kept) > MOST_SAMPLES * 4:
+        if len(kept) > _MOST_UNBLURRED:
             kept = (*kept[:MOST_SAMPLES], self._blurred([(ALWAYS, value) for value in kept[MOST_SAMPLES:]]))
         return Items(kept, False)
 
@@ -147,8 +150,8 @@ class Paths(Recorder):
             for inner, option in value.options if type(value) is OneOf else ((ALWAYS, value),):
                 if inner and not compatible(guard, inner):
                     continue
-                identity, both = _identity(option), guard | inner if len(inner) < _LONGEST_GUARD else guard
-                guards[identity] = (both & guards[identity][0] if identity in guards else both, option)
+                key, both = _identity(option), guard | inner if len(inner) < _LONGEST_GUARD else guard
+                guards[key] = (both & guards[key][0] if key in guards else both, option)
         flat = list(guards.values())
         if len(flat) <= 1:
             return flat[0][1] if flat else first
@@ -191,6 +194,4 @@ def _applied(action: Callable[[Value], Value | None], option: Value) -> Path:
 
 
 def _identity(value: Value) -> object:
-    if type(value) is Const:
-        return type(value.value), value.value
-    return value.name if type(value) is External else value
+    return value.name if type(value) is External else identity(value)

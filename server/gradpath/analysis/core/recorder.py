@@ -35,6 +35,8 @@ CONSTANT = Node(0, Span("", 0, 0, 0, 0), Moment(), "constant", Origin.COMPUTED, 
 """Stands for every value that owes nothing to a tensor."""
 HOLDERS = (Seq, Mapping, Instance, OneOf)
 
+_ITEMS_A_STEP = 8
+# Looking up a member of an enum is slow, and these are read for every node.
 _NO, _MAY, _GRADIENT, _OPAQUE, _ZERO = Fact.NO, Fact.MAY, Flow.GRADIENT, Flow.OPAQUE, Flow.ZERO
 _COMPUTED, _VERSION, _TENSOR = Origin.COMPUTED, Key.VERSION, Kind.TENSOR
 
@@ -63,7 +65,7 @@ class Recorder(Conditions):
 
     def moment(self) -> Moment:
         last = self._moment
-        if last[0] is not self.guard or last[1] is not self.calls or last[2] is not self.rounds:
+        if last.guard is not self.guard or last.calls is not self.calls or last.rounds is not self.rounds:
             last = self._moment = Moment(self.guard, self.calls, self.rounds)
         return last
 
@@ -92,7 +94,7 @@ class Recorder(Conditions):
         edges = tuple(edges)
         has_graph = _NO if origin is _COMPUTED else _MAY
         for edge in edges:
-            flow, theirs = edge[1], edge[0].requires_grad
+            flow, theirs = edge.flow, edge.source.requires_grad
             if theirs > has_graph:
                 if flow is _GRADIENT or flow is _ZERO:
                     has_graph = theirs
@@ -181,10 +183,10 @@ class Recorder(Conditions):
         if not isinstance(value, HOLDERS):
             return []
         if type(value) is Seq and all(type(each) is Symbol or _is_simple_choice(each) for each in value.items.values):
-            self.steps += len(value.items.values) >> 3
+            self.steps += len(value.items.values) // _ITEMS_A_STEP
             return [node for node in dict.fromkeys(map(self.node_of, value.items.values)) if node is not CONSTANT]
         inside = list(contents(value))
-        self.steps += len(inside) >> 3
+        self.steps += len(inside) // _ITEMS_A_STEP
         nodes = dict.fromkeys(self.node_of(inner) for inner in inside if type(inner) is Symbol)
         return [node for node in nodes if node is not CONSTANT]
 

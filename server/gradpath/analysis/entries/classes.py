@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Callable
 
 from gradpath.analysis.core.machine import Machine
@@ -20,8 +19,7 @@ from gradpath.analysis.core.values import (
     Module,
     Seq,
     Symbol,
-    Value,
-    alternatives,
+    may_be_tensor,
 )
 from gradpath.analysis.entries.functions import enter_function, run_function
 from gradpath.analysis.entries.outputs import is_sink, note_other_uses, note_outputs, train_automatically
@@ -30,17 +28,14 @@ from gradpath.analysis.language.ancestry import Ancestry, ancestry_of
 from gradpath.analysis.language.classes import member
 from gradpath.analysis.language.definitions import function_of
 from gradpath.analysis.language.guesses import outsider
+from gradpath.analysis.library.backward_methods import check_backward
 from gradpath.analysis.library.construction import blank
-from gradpath.analysis.library.custom_functions import check_gradient_count, required_inputs
-from gradpath.analysis.library.registration import judge_registration
-from gradpath.source import SourceFile
+from gradpath.analysis.library.unregistered import judge_registration
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.moment import Round
 from gradpath_rules.flow.nodes import Cut
-from gradpath_rules.flow.slips import ModuleBackward
+from gradpath_rules.span import Span
 
-_UPSTREAM_GRADIENT = re.compile(r"grad|^ctx$|^d_?(out|y|l)", re.IGNORECASE)
-_DELEGATION = re.compile(r"ctx\.\w+\.backward\(")
 _SELF_EVIDENT = (None, Cut.DETACH, Cut.NO_GRAD, Cut.FROZEN)
 """Cuts that never count as starving a layer of a lone `forward`."""
 
@@ -57,9 +52,10 @@ def run_class(session: Session, cls: Class, is_wanted: Wanted) -> None:
         return
     with session.aside():
         with session.run(name) as built:
-            ancestry = ancestry_of(m, cls)
-            instance = _construct(session, cls, ancestry)
-            _check_definitions(m, cls, ancestry, [each for each in definitions if is_wanted(each)])
+            instance = _construct(session, cls, ancestry_of(m, cls))
+            for node in definitions:
+                if node.name == "backward" and is_wanted(node):
+                    check_backward(m, cls, node)
         _loosen(m, instance)
         tensors: set[str] = set()
         # Callers come before what they call, and `forward` shows which attributes hold tensors.
@@ -88,16 +84,22 @@ def _construct(session: Session, cls: Class, ancestry: Ancestry) -> Instance:
 
 def _loosen(m: Machine, instance: Instance) -> None:
     """Any method may have run since the constructor, and changed a setting or filled a container."""
+    somewhere = _out_of_sight(m)
     for name, value in list(instance.fields.items()):
         if type(name) is not str:
             continue
         if type(value) is Const:
             is_unset = value.value is None
-            m.heap.write(instance, name, outsider(m, name, m.span(m.source.tree.body[0])) if is_unset else m.datum())
+            m.heap.write(instance, name, outsider(m, name, somewhere) if is_unset else m.datum())
         elif type(value) is Seq and value.type != "tuple":
             m.heap.write(value, Key.ITEMS, Items(value.items.values, False))
         elif type(value) is Mapping:
-            m.heap.write(value, Key.OPEN, m.unknown(m.span(m.source.tree.body[0]), name))
+            m.heap.write(value, Key.OPEN, m.unknown(somewhere, name))
+
+
+def _out_of_sight(m: Machine) -> Span:
+    """A place for a value that some unseen call has set."""
+    return m.span(m.source.tree.body[0])
 
 
 def _run_method(session: Session, function: Function, instance: Instance, built: FlowGraph, tensors: set[str]) -> None:
@@ -120,7 +122,7 @@ def _run_method(session: Session, function: Function, instance: Instance, built:
             if function.name == "forward" and any(node.cut not in _SELF_EVIDENT for node in m.graph.nodes):
                 note_other_uses(m, instance, ancestry)
             m.reached |= before
-        tensors.update(name for name, value in instance.fields.items() if type(name) is str and _holds_tensor(value))
+        tensors.update(name for name, value in instance.fields.items() if type(name) is str and may_be_tensor(value))
         closures = list(session.unreached_closures())
     for closure in closures:
         run_closure(session, closure)
@@ -138,15 +140,11 @@ def run_closure(session: Session, closure: Function | Class) -> None:
         run_closure(session, inner)
 
 
-def _holds_tensor(value: Value) -> bool:
-    return any(type(option) is Symbol and option.is_tensor for option in alternatives(value))
-
-
 def _mark_tensors(m: Machine, instance: Instance, names: set[str]) -> None:
     for name in names:
         value = instance.fields.get(name) or instance.memo.get(name)
         if value is None:
-            instance.memo[name] = outsider(m, name, m.span(m.source.tree.body[0]), Kind.LIKELY_TENSOR)
+            instance.memo[name] = outsider(m, name, _out_of_sight(m), Kind.LIKELY_TENSOR)
         elif type(value) is Symbol and value.kind is Kind.UNKNOWN:
             value.kind = Kind.LIKELY_TENSOR
 
@@ -163,31 +161,3 @@ def _train(session: Session, step: Function, module: Instance) -> None:
                 note_outputs(m, step, result, mark)
             break
     m.rounds = ()
-
-
-def _check_definitions(
-    m: Machine, cls: Class, ancestry: Ancestry, definitions: list[ast.FunctionDef | ast.AsyncFunctionDef]
-) -> None:
-    for node in definitions:
-        if node.name != "backward":
-            continue
-        if ancestry.is_function:
-            check_gradient_count(m, cls, required_inputs(m, cls))
-        elif (
-            ancestry.is_certainly_module
-            and not ancestry.is_open
-            and _expects_gradient(node)
-            and not calls_backward_by_hand(m.source)
-        ):
-            start = m.span(node)
-            header = start._replace(end_line=start.line, end_column=start.column + len("def backward"))
-            m.emit(ModuleBackward, header, cls.node.name)
-
-
-def calls_backward_by_hand(source: SourceFile) -> bool:
-    """Whether a custom Function hands its gradient to some object's `backward`."""
-    return _DELEGATION.search(source.text) is not None
-
-
-def _expects_gradient(node: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
-    return any(_UPSTREAM_GRADIENT.search(parameter.arg) for parameter in node.args.args)

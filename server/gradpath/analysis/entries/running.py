@@ -10,7 +10,7 @@ from gradpath.analysis.entries.functions import run_function
 from gradpath.analysis.entries.session import Session
 from gradpath.analysis.entries.units import PASTED_METHODS, TOP_LEVEL, FunctionNode, Unit
 from gradpath.analysis.language.definitions import function_of
-from gradpath.analysis.library.registration import judge_registration
+from gradpath.analysis.library.unregistered import judge_registration
 
 
 def run_unit(session: Session, unit: Unit, is_wanted: Wanted) -> None:

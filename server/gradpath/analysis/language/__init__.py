@@ -3,6 +3,7 @@
 from gradpath.analysis.language import (  # noqa: F401
     assignment,
     builtins,
+    choices,
     classes,
     comprehensions,
     container_methods,
@@ -11,7 +12,9 @@ from gradpath.analysis.language import (  # noqa: F401
     expressions,
     functions,
     imports,
+    iteration,
     loops,
+    names,
     operators,
     statements,
 )

@@ -6,7 +6,8 @@ import ast
 from typing import NamedTuple
 
 from gradpath.analysis.core.machine import Machine
-from gradpath.analysis.core.values import Class, External, alternatives, last_name
+from gradpath.analysis.core.syntax import last_name
+from gradpath.analysis.core.values import Class, External, alternatives
 from gradpath.analysis.language.bindings import bindings_of
 from gradpath.analysis.language.definitions import evaluate_in
 from gradpath.semantics.frameworks import Role, role_of

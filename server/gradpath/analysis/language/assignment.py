@@ -6,6 +6,7 @@ import ast
 
 from gradpath.analysis.core.machine import EXPRESSIONS, STATEMENTS, Machine
 from gradpath.analysis.core.recorder import CONSTANT
+from gradpath.analysis.core.syntax import Syntax
 from gradpath.analysis.core.values import (
     Call,
     Const,
@@ -17,7 +18,6 @@ from gradpath.analysis.core.values import (
     Stepper,
     Store,
     Symbol,
-    Syntax,
     Value,
     alternatives,
 )

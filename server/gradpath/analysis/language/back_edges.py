@@ -13,6 +13,7 @@ from gradpath.analysis.core.values import (
     Symbol,
     Value,
     alternatives,
+    is_tensor,
 )
 from gradpath_rules.flow.events import Carry, Step, Write
 from gradpath_rules.flow.nodes import Cut
@@ -22,7 +23,7 @@ _SHORT_ROUND = 16
 
 def may_differ(m: Machine, mark: int, began: int, first_node: int, first_event: int) -> bool:
     """Whether another round could show anything new. Most loops only build layers, or apply them."""
-    if any(_is_tensor(value) and _predates(value, began) for value, _ in m.heap.changes(mark).values()):
+    if any(_is_always_tensor(value) and _predates(value, began) for value, _ in m.heap.changes(mark).values()):
         return True  # Tensors from before the loop change places.
     if any(isinstance(event, (Write, Step)) for event in m.graph.events[first_event:]):
         return True
@@ -43,7 +44,7 @@ def widen(m: Machine, mark: int, began: int, is_repeat: bool = False) -> None:
         if type(value) is Items:
             if value.exact and (type(old) is not Items or len(old.values) != len(value.values)):
                 m.heap.write(store, key, Items(value.values, False), site)
-        elif is_repeat and old and key is not Key.VERSION and _is_tensor(old) and _is_tensor(value):
+        elif is_repeat and old and key is not Key.VERSION and _is_always_tensor(old) and _is_always_tensor(value):
             if m.node_of(old).requires_grad is not m.node_of(value).requires_grad or _predates(value, began):
                 m.heap.write(store, key, m.any_of([old, value]), site)
         elif old is not None and all(map(_is_number, alternatives(value))):
@@ -53,8 +54,8 @@ def widen(m: Machine, mark: int, began: int, is_repeat: bool = False) -> None:
             m.heap.write(store, Key.ITEMS, Items((), False))
 
 
-def _is_tensor(value: Value) -> bool:
-    return all(type(option) is Symbol and option.is_tensor for option in alternatives(value))
+def _is_always_tensor(value: Value) -> bool:
+    return all(map(is_tensor, alternatives(value)))
 
 
 def _predates(value: Value, time: int) -> bool:
@@ -79,9 +80,8 @@ def note_carried(m: Machine, mark: int, began: int) -> None:
             held = [each for each in alternatives(value) if type(each) in (Symbol, OneOf) or _is_tuple(each)]
         nodes = tuple(node for each in held for node in m.nodes_in(each) if node.requires_grad)
         if nodes:
-            m.emit(
-                Carry, site, nodes, type(value) is Items, any(map(_is_tuple, held)), key if type(key) is str else None
-            )
+            name = key if type(key) is str else None
+            m.emit(Carry, site, nodes, type(value) is Items, any(map(_is_tuple, held)), name)
 
 
 def _is_tuple(value: Value) -> bool:

@@ -5,13 +5,8 @@ from __future__ import annotations
 import ast
 
 from gradpath.analysis.core.machine import EXPRESSIONS, Frame, Machine
-from gradpath.analysis.core.values import (
-    Items,
-    Scope,
-    Symbol,
-    Value,
-    last_name,
-)
+from gradpath.analysis.core.syntax import last_name
+from gradpath.analysis.core.values import Items, Scope, Symbol, Value
 from gradpath.analysis.language import containers
 from gradpath.analysis.language.assignment import assign
 from gradpath.analysis.language.back_edges import note_carried

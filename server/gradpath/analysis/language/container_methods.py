@@ -3,20 +3,8 @@
 from __future__ import annotations
 
 from gradpath.analysis.core.machine import GETTERS, METHODS, Machine
-from gradpath.analysis.core.values import (
-    NONE,
-    Call,
-    Const,
-    Items,
-    Key,
-    Mapping,
-    Native,
-    OneOf,
-    Seq,
-    Syntax,
-    Value,
-    integer_of,
-)
+from gradpath.analysis.core.syntax import Syntax
+from gradpath.analysis.core.values import NONE, Call, Const, Items, Key, Mapping, Native, OneOf, Seq, Value, integer_of
 from gradpath.analysis.language import containers
 from gradpath.analysis.language.containers import elements, extend, is_closed, look_up, pairs, sequence_of
 from gradpath.semantics.vocabulary import words

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from gradpath.analysis.core.machine import Machine
 from gradpath.analysis.core.paths import MOST_OPTIONS, MOST_SAMPLES
+from gradpath.analysis.core.syntax import Syntax
 from gradpath.analysis.core.values import (
     Call,
     Const,
@@ -17,7 +18,6 @@ from gradpath.analysis.core.values import (
     Slice,
     Store,
     Symbol,
-    Syntax,
     Value,
     integer_of,
     text_of,

@@ -6,27 +6,16 @@ import ast
 from collections.abc import Callable
 
 from gradpath.analysis.core.machine import STATEMENTS, Machine
+from gradpath.analysis.core.notes import NEUTRAL
 from gradpath.analysis.core.recorder import UNCERTAIN
-from gradpath.analysis.core.values import (
-    NONE,
-    Call,
-    GradMode,
-    Instance,
-    Managed,
-    Symbol,
-    Value,
-    alternatives,
-    last_name,
-)
+from gradpath.analysis.core.syntax import last_name
+from gradpath.analysis.core.values import NONE, Call, GradMode, Instance, Managed, Symbol, Value, alternatives
 from gradpath.analysis.language.assignment import assign
 from gradpath.analysis.language.bindings import leaves_early
 from gradpath.analysis.language.classes import member
 from gradpath.analysis.language.escapes import escape
 from gradpath.analysis.language.functions import call_function
 from gradpath.analysis.language.statements import glance_at
-
-NEUTRAL = "neutral"
-"""In a symbol's memo: as a context manager, it leaves the grad mode alone."""
 
 Block = Callable[[Value], bool]
 

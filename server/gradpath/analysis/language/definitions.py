@@ -7,6 +7,7 @@ from functools import partial
 
 from gradpath.analysis.core.machine import EXPRESSIONS, STATEMENTS, Frame, Machine
 from gradpath.analysis.core.recorder import UNCERTAIN
+from gradpath.analysis.core.syntax import last_name
 from gradpath.analysis.core.values import (
     Bound,
     Call,
@@ -18,7 +19,6 @@ from gradpath.analysis.core.values import (
     Scope,
     Value,
     alternatives,
-    last_name,
 )
 from gradpath.semantics.frameworks import Role, role_of
 from gradpath.semantics.vocabulary import words

@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterable
 
 from gradpath.analysis.core.machine import CALLS, Machine
+from gradpath.analysis.core.notes import STEPPER, WEIGHTS
 from gradpath.analysis.core.recorder import CONSTANT, HOLDERS, contents
+from gradpath.analysis.core.syntax import Syntax, last_name
 from gradpath.analysis.core.values import (
     Bound,
     Call,
@@ -23,19 +25,14 @@ from gradpath.analysis.core.values import (
     Seq,
     Stepper,
     Symbol,
-    Syntax,
     Value,
-    alternatives,
-    last_name,
+    is_tensor,
+    may_be_tensor,
 )
-from gradpath.analysis.language.members import WEIGHTS
 from gradpath.semantics import vocabulary
 from gradpath_rules.flow.events import Escape
 from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Node, Origin
 from gradpath_rules.queries.walks import leaf_of
-
-STEPPER = "stepper"
-"""In a symbol's memo: the optimizer that it is taken to be."""
 
 _STEERS_TRAINING = re.compile(r"\.(step|zero_grad|backward|grad)\b")
 
@@ -46,8 +43,7 @@ def unknown_call(m: Machine, callee: Value | None, call: Call, kind: Kind | None
     values = [*call.values, *(_result_of(m, value, call) for value in call.values if _is_callback(value))]
     escape(m, values, call.site, tensors_too=call.is_discarded)
     if kind is None:
-        from_tensor = any(type(each) is Symbol and each.is_tensor for value in values for each in alternatives(value))
-        kind = Kind.LIKELY_TENSOR if from_tensor else Kind.UNKNOWN
+        kind = Kind.LIKELY_TENSOR if any(map(may_be_tensor, values)) else Kind.UNKNOWN
     return m.unknown(m.span(call.site), last_name(call.site), [*values, callee] if callee else values, kind)
 
 
@@ -64,11 +60,11 @@ def _result_of(m: Machine, callback: Value, call: Call) -> Value:
         return m.datum()
     others = [value for value in call.values if not _is_callback(value)]
     captures_nothing = function.scope.born == 0 and type(callback) is Function
-    if captures_nothing and not any(type(value) is Symbol and value.is_tensor for value in others):
+    if captures_nothing and not any(map(is_tensor, others)):
         return m.datum()  # Its own entry will see as much.
     count = len(function.node.args.args) - isinstance(callback, Bound)
     arguments: list[Value] = [m.unknown(m.span(call.site), "argument", others) for _ in range(count)]
-    result = m.either(m.fresh(), lambda: m.call(callback, Call(call.site, arguments, {}, True)), m.datum)
+    result = m.either(m.fresh(), lambda: m.call(callback, Call(call.site, arguments, {}, is_open=True)), m.datum)
     return result or m.datum()
 
 

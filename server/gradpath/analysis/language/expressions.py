@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import ast
 
-from gradpath.analysis.core.machine import CALLS, EXPRESSIONS, GETTERS, METHODS, SETTERS, Machine
+from gradpath.analysis.core.machine import EXPRESSIONS, GETTERS, SETTERS, Machine
+from gradpath.analysis.core.syntax import Syntax
 from gradpath.analysis.core.values import (
     NONE,
     Call,
     Const,
     Items,
     Mapping,
-    OneOf,
     Slice,
-    Syntax,
     Value,
-    alternatives,
-    is_constant,
 )
 from gradpath.analysis.language import containers
 
+_LONGEST_PART = 200
 _DISPLAYS: dict[type, str] = {ast.List: "list", ast.Tuple: "tuple", ast.Set: "set"}
 
 
@@ -35,7 +33,7 @@ def _formatted(m: Machine, node: ast.JoinedStr) -> Value:
         value = m.evaluate(part if isinstance(part, ast.Constant) else part.value)  # type: ignore[attr-defined]
         is_verbatim = isinstance(part, ast.Constant) or not getattr(part, "format_spec", None)
         if is_verbatim and type(value) is Const and isinstance(value.value, (str, int)):
-            texts.append(str(value.value)[:200])
+            texts.append(str(value.value)[:_LONGEST_PART])
     return Const("".join(texts)) if len(texts) == len(node.values) else m.plain()
 
 
@@ -111,39 +109,6 @@ def evaluate_call(m: Machine, node: ast.Call, is_discarded: bool = False) -> Val
 
 def _before_star(arguments: list[ast.expr]) -> int:
     return next((index for index, argument in enumerate(arguments) if type(argument) is ast.Starred), 0)
-
-
-def _without_none(choice: OneOf) -> OneOf:
-    """Using None would raise, so that path goes no further."""
-    kept = tuple(each for each in choice.options if not is_constant(each[1], None))
-    return OneOf(kept) if 0 < len(kept) < len(choice.options) else choice
-
-
-@CALLS.on(OneOf)
-def _call_choice(m: Machine, callee: OneOf, call: Call) -> Value:
-    return m.for_each(_without_none(callee), lambda option: m.call(option, call))
-
-
-@METHODS.on(OneOf)
-def _method_of_choice(m: Machine, receiver: OneOf, name: str, call: Call) -> Value:
-    changes_it = name.endswith("_") or name == "retain_grad" or (call.is_discarded and name != "backward")
-    symbol = m.as_symbol(receiver)
-    if symbol and symbol.is_tensor and not changes_it:
-        return m.call_method(symbol, name, call)
-    return m.for_each(_without_none(receiver), lambda option: m.call_method(option, name, call))
-
-
-@GETTERS.on(OneOf)
-def _attribute_of_choice(m: Machine, owner: OneOf, name: str, site: Syntax) -> Value:
-    symbol = m.as_symbol(owner)
-    if symbol and symbol.is_tensor and not any(name in getattr(each, "fields", ()) for each in alternatives(owner)):
-        return m.get(symbol, name, site)
-    return m.for_each(_without_none(owner), lambda option: m.get(option, name, site))
-
-
-@SETTERS.on(OneOf)
-def _set_on_choice(m: Machine, owner: OneOf, name: str, value: Value, site: Syntax) -> None:
-    m.for_each(_without_none(owner), lambda option: m.set(option, name, value, site))
 
 
 @SETTERS.on(Mapping)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 
 from gradpath.analysis.core.machine import Machine
-from gradpath.analysis.core.values import Kind, Symbol, last_name
+from gradpath.analysis.core.syntax import last_name
+from gradpath.analysis.core.values import Kind, Symbol
 from gradpath.semantics import vocabulary
 from gradpath_rules.flow.nodes import Fact, Origin
 from gradpath_rules.span import Span

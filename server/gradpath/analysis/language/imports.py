@@ -6,9 +6,10 @@ import ast
 from functools import partial
 
 from gradpath.analysis.core.machine import GETTERS, STATEMENTS, Machine
-from gradpath.analysis.core.values import Deferred, External, Imported, Syntax, Value
+from gradpath.analysis.core.syntax import Syntax
+from gradpath.analysis.core.values import Deferred, External, Imported, Value
 from gradpath.analysis.language.bindings import STAR, bound_name
-from gradpath.analysis.language.names import STAR_IMPORTS, top_level_name
+from gradpath.analysis.language.top_level import STAR_IMPORTS, top_level_name
 from gradpath.semantics.names import canonical, is_torch_name
 
 _CHARACTERS_A_STEP = 400

@@ -6,14 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gradpath.analysis.core.machine import Machine
+from gradpath.analysis.core.notes import WEIGHTS
 from gradpath.analysis.core.values import Items, Key, Kind, Module, Symbol, Value, alternatives
 from gradpath_rules.flow.nodes import Fact, Node, Origin
 from gradpath_rules.queries.walks import leaf_of
-
-WEIGHTS = "weights"
-"""In a symbol's memo: the one leaf that stands for all its parameters."""
-OWNER = "owner"
-"""In a symbol's memo: the unknown object that it is part of."""
 
 
 class Member(NamedTuple):
@@ -66,7 +62,7 @@ def is_open(m: Machine, module: Module) -> bool:
 
 
 def stand_in(m: Machine, model: Symbol) -> Symbol:
-    root: Symbol = model.memo.get(OWNER, model)
+    root = model.owner
     weights: Symbol | None = root.memo.get(WEIGHTS)
     if weights is None:
         node = m.node(root.node.span, "weights", Origin.LEAF, (), Fact.MAY)

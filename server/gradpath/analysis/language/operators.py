@@ -7,7 +7,9 @@ import operator
 
 from gradpath.analysis.core.conditions import Truth, negate
 from gradpath.analysis.core.machine import EXPRESSIONS, Machine
+from gradpath.analysis.core.notes import PERIODIC
 from gradpath.analysis.core.recorder import CONSTANT
+from gradpath.analysis.core.syntax import Syntax
 from gradpath.analysis.core.values import (
     TENSORS,
     Call,
@@ -20,12 +22,12 @@ from gradpath.analysis.core.values import (
     OneOf,
     Seq,
     Symbol,
-    Syntax,
     Value,
+    identity,
     integer_of,
 )
 from gradpath.analysis.language import containers
-from gradpath.analysis.language.truth import PERIODIC, compare, identity, truth_of
+from gradpath.analysis.language.truth import compare, truth_of
 
 METHOD_STEMS: dict[type, str] = {
     ast.Add: "add",
@@ -52,6 +54,8 @@ _COMPARISONS: dict[type, str] = {
 }
 _FOLDED = frozenset({"add", "sub", "mul", "truediv", "floordiv", "mod"})
 _LARGEST_FOLDED = 10**12
+_LONGEST_FOLDED_TEXT = 500
+_MOST_REPEATS = 8
 
 
 @EXPRESSIONS.on(ast.BinOp)
@@ -70,7 +74,7 @@ def binary(m: Machine, stem: str, left: Value, right: Value, site: Syntax, is_di
         return _on_objects(m, stem, left, right, site)
     if _is_constant(first) and _is_constant(second):
         return _constant_result(m, stem, left, right, first.kind is second.kind is Kind.PLAIN)
-    return m.call_method(first, f"__{stem}__", Call(site, [second], {}, False, is_discarded))
+    return m.call_method(first, f"__{stem}__", Call(site, [second], {}, is_discarded=is_discarded))
 
 
 def _operand(m: Machine, value: Value) -> Symbol | None:
@@ -93,7 +97,12 @@ def _constant_result(m: Machine, stem: str, left: Value, right: Value, is_plain:
 
 
 def _folded(stem: str, left: object, right: object) -> Const | None:
-    if isinstance(left, str) and isinstance(right, str) and stem == "add" and len(left) + len(right) < 500:
+    if (
+        isinstance(left, str)
+        and isinstance(right, str)
+        and stem == "add"
+        and len(left) + len(right) < _LONGEST_FOLDED_TEXT
+    ):
         return Const(left + right)
     if stem not in _FOLDED or not isinstance(left, (int, float)) or not isinstance(right, (int, float)):
         return None
@@ -112,7 +121,7 @@ def _on_objects(m: Machine, stem: str, left: Value, right: Value, site: Syntax) 
         return containers.sequence_of(m, sequence.type, items, m.span(site))
     if sequence and stem == "mul":
         count = integer_of(right if sequence is left else left)
-        repeated = [sequence.items] * count if count is not None and count <= 8 else None
+        repeated = [sequence.items] * count if count is not None and count <= _MOST_REPEATS else None
         items = Items(sequence.items.values, False) if repeated is None else containers.joined(m, repeated)
         return containers.sequence_of(m, sequence.type, items, m.span(site))
     if type(left) is Mapping and stem == "or":

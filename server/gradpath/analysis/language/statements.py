@@ -7,14 +7,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from gradpath.analysis.core.machine import STATEMENTS, Machine
-from gradpath.analysis.core.values import (
-    NONE,
-    Bound,
-    Native,
-    Symbol,
-    Value,
-    last_name,
-)
+from gradpath.analysis.core.syntax import last_name
+from gradpath.analysis.core.values import NONE, Bound, Native, Symbol, Value
 from gradpath.analysis.language.escapes import escape, thaw
 from gradpath.analysis.language.expressions import evaluate_call
 from gradpath.analysis.language.operators import evaluate_binary, test
@@ -57,7 +51,7 @@ def block(m: Machine, statements: Sequence[ast.stmt]) -> Value | None:
 
 def glance_at(m: Machine, statements: Sequence[ast.stmt]) -> None:
     """Look for slips in a block that does not run here, unless it has been seen."""
-    if statements and statements[0] not in m.reached and m.path == m.source.path:
+    if statements and statements[0] not in m.reached and m.is_at_home:
         frame = m.frames[-1]
         exits = [frame.returns, *(arms for loop in frame.loops for arms in (loop.breaks, loop.continues))]
         counts = [len(arms) for arms in exits]

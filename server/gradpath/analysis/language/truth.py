@@ -9,6 +9,7 @@ from typing import Any
 
 from gradpath.analysis.core.conditions import Truth, negate
 from gradpath.analysis.core.machine import Machine
+from gradpath.analysis.core.notes import PATTERN, PERIODIC, TESTED
 from gradpath.analysis.core.values import (
     Condition,
     Const,
@@ -21,15 +22,10 @@ from gradpath.analysis.core.values import (
     Seq,
     Symbol,
     Value,
+    identity,
 )
 
-PERIODIC = "periodic"
-"""In a symbol's memo: it is a remainder."""
-PATTERN = "pattern"
-"""In a symbol's memo: the string that it is, apart from its digits."""
-TESTED = "tested"
-"""In a symbol's memo: what to do when it is checked against None."""
-
+_MOST_MEMBERS_COMPARED = 12
 _ORDERINGS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Lt: operator.lt,
     ast.LtE: operator.le,
@@ -99,7 +95,7 @@ def contains(m: Machine, container: Value, member: Value) -> Truth:
         found = matches(container, member.value, str.__contains__)
         if found is not None:
             return found
-    if type(container) is Seq and container.items.exact and len(container.items.values) <= 12:
+    if type(container) is Seq and container.items.exact and len(container.items.values) <= _MOST_MEMBERS_COMPARED:
         truths = [equal(m, member, value) for value in container.items.values]
         if any(truth is True for truth in truths):
             return True
@@ -121,10 +117,6 @@ def matches(text: Value, probe: str, test: Callable[[str, str], bool]) -> bool |
     if type(text) is Symbol and PATTERN in text.memo and not any(map(str.isdigit, probe)):
         return test(text.memo[PATTERN], probe)
     return None
-
-
-def identity(value: Value) -> object:
-    return (type(value.value), value.value) if type(value) is Const else value
 
 
 def _ordered(m: Machine, kind: type, left: Value, right: Value) -> Truth:

@@ -3,28 +3,17 @@
 from __future__ import annotations
 
 from gradpath.analysis.core.machine import CALLS, GETTERS, METHODS, Machine
-from gradpath.analysis.core.values import (
-    NONE,
-    Call,
-    Class,
-    Instance,
-    Key,
-    Kind,
-    Module,
-    Native,
-    Super,
-    Symbol,
-    Syntax,
-    Value,
-)
+from gradpath.analysis.core.notes import CLASS
+from gradpath.analysis.core.syntax import Syntax
+from gradpath.analysis.core.values import NONE, Call, Class, Instance, Key, Kind, Module, Native, Super, Symbol, Value
 from gradpath.analysis.language import classes
 from gradpath.analysis.language.ancestry import Ancestry, ancestry_of
 from gradpath.analysis.language.escapes import escape, unknown_call
-from gradpath.analysis.language.functions import inherited_call, is_out_of_reach
+from gradpath.analysis.language.following import inherited_call, is_out_of_reach
 from gradpath.analysis.language.members import stand_in
+from gradpath.analysis.language.records import is_dataclass, record_values
 from gradpath.analysis.library import modules
 from gradpath.analysis.library.custom_functions import apply_function
-from gradpath.analysis.library.notes import CLASS
 from gradpath_rules.flow.nodes import Layer
 from gradpath_rules.flow.slips import ForwardCalled
 
@@ -37,15 +26,15 @@ def _construct(m: Machine, cls: Class, call: Call) -> Value:
     if ancestry.is_module and (not m.is_deep or m.is_exhausted() or is_out_of_reach(m, cls.scope.source)):
         return opaque_module(m, cls, call)
     if any(name.endswith("NamedTuple") for name in ancestry.externals):
-        values = classes.record_values(m, cls, call)
+        values = record_values(m, cls, call)
         record = m.sequence("tuple", values.values())
         record.names = tuple(values)
         return record
     if ancestry.defines("__new__") or (not m.is_deep and cls.scope.source is not m.source):
         return unknown_call(m, None, call, Kind.UNKNOWN)
     instance = blank(m, cls, ancestry, call.site)
-    if not ancestry.defines("__init__") and classes.is_dataclass(m, cls):
-        instance.fields.update(classes.record_values(m, cls, call))
+    if not ancestry.defines("__init__") and is_dataclass(m, cls):
+        instance.fields.update(record_values(m, cls, call))
         if ancestry.defines("__post_init__"):
             m.call_method(instance, "__post_init__", Call(call.site, [], {}))
     else:

@@ -67,9 +67,7 @@ def _variable(m: Machine, call: Call) -> Value:
 @MODELS.on("torch.nn.Parameter", "torch.nn.UninitializedParameter")
 def _parameter(m: Machine, call: Call) -> Value:
     flag = truth_of(m, call.argument(1, "requires_grad") or TRUE)
-    is_initial_value = not any(frame.function and frame.function.name == "forward" for frame in m.frames) and (
-        any(frame.function and frame.function.name == "__init__" for frame in m.frames)
-    )
+    is_initial_value = m.is_within("__init__") and not m.is_within("forward")
     sources = [] if is_initial_value else sources_of(m, call.argument(0, "data"))
     symbol = new_tensor(m, call, "Parameter", sources, m.fresh() if call.is_open else flag)
     symbol.is_parameter = True

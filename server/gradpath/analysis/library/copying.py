@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 
 from gradpath.analysis.core.machine import MODELS, Machine
+from gradpath.analysis.core.notes import CLASS
 from gradpath.analysis.core.recorder import CONSTANT
 from gradpath.analysis.core.values import (
     NONE,
@@ -20,7 +21,6 @@ from gradpath.analysis.core.values import (
     Symbol,
     Value,
 )
-from gradpath.analysis.library.notes import CLASS
 from gradpath_rules.flow.nodes import Fact, Layer, Origin
 from gradpath_rules.queries.walks import leaf_of
 from gradpath_rules.span import Span

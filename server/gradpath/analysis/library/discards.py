@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 
 from gradpath.analysis.core.machine import Machine
-from gradpath.analysis.core.values import Call, Kind, Symbol, Syntax, is_constant, last_name
-from gradpath.analysis.language.members import WEIGHTS
-from gradpath.analysis.library.notes import IS_TENSOR, USED_AS_TENSOR
+from gradpath.analysis.core.notes import IS_TENSOR, USED_AS_TENSOR, WEIGHTS
+from gradpath.analysis.core.syntax import Syntax, last_name
+from gradpath.analysis.core.values import Call, Kind, Symbol, is_constant
 from gradpath.semantics import vocabulary
 from gradpath.semantics.operators import operator
 from gradpath.source import SourceFile
@@ -21,7 +21,7 @@ _PLACES = (ast.Name, ast.Attribute, ast.Subscript)
 def note_discard(m: Machine, qualified: str, call: Call, kind: Kind) -> None:
     """`qualified` is `Tensor.div`, `torch.div`, or the name of a layer."""
     frame, source = m.frames[-1], m.as_symbol(call.args[0]) if call.args else None
-    if m.path != m.source.path or frame.expects_errors or _may_write(call) or _runs_for_effect(m):
+    if not m.is_at_home or frame.expects_errors or _may_write(call) or _runs_for_effect(m):
         return
     name, is_method = qualified.rpartition(".")[2], qualified.startswith("Tensor.")
     if not (is_torch_code(m.source) or name in vocabulary.UNMISTAKABLE_METHODS):
@@ -70,12 +70,12 @@ def _may_write(call: Call) -> bool:
 
 def _runs_for_effect(m: Machine) -> bool:
     """Tests and benchmarks call operators to see that they work, or how fast."""
-    functions = [frame.function for frame in m.frames if frame.function]
-    if any(function.name.startswith("test") and function.name != "test_step" for function in functions[-1:]):
-        return len(functions[-1].name) > len("test")
-    if not functions:
+    function = next((frame.function for frame in reversed(m.frames) if frame.function), None)
+    if function is None or function.name == "test":  # A bare `test` is a training script's evaluation.
         return False
-    return bool(vocabulary.BENCHMARK.search(functions[-1].name)) or "synchronize(" in functions[-1].text
+    if function.name.startswith("test") and function.name != "test_step":
+        return True
+    return bool(vocabulary.BENCHMARK.search(function.name)) or "synchronize(" in function.text
 
 
 def _subject(site: Syntax, is_method: bool) -> ast.expr | None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 
 from gradpath.analysis.core.machine import CALLS, MODELS, Machine
+from gradpath.analysis.core.notes import NEUTRAL
 from gradpath.analysis.core.values import Call, External, Instance, Kind, Module, Symbol, Value
-from gradpath.analysis.language.contexts import NEUTRAL
 from gradpath.analysis.language.escapes import unknown_call
 from gradpath.analysis.library import autograd, layers, modules, numeric, optimizers
 from gradpath.analysis.library.constructors import new_tensor, wanted_flag
@@ -40,11 +40,9 @@ def _call_external(m: Machine, callee: External, call: Call) -> Value:
     package, _, last = name.rpartition(".")
     if last in ("__init__", "forward") and call.args and isinstance(receiver := call.args[0], Instance):
         rest = call.with_args(*call.args[1:])
-        return (
-            modules.inherited_method(m, receiver, last, rest)
-            if type(receiver) is Module
-            else unknown_call(m, None, rest)
-        )
+        if type(receiver) is Module:
+            return modules.inherited_method(m, receiver, last, rest)
+        return unknown_call(m, None, rest)
     if role := role_of(name):
         return play(m, role, name, call)
     if name.startswith("torch.") and (found := _call_torch(m, name, package, last, call)):
@@ -62,9 +60,8 @@ def _call_external(m: Machine, callee: External, call: Call) -> Value:
 def _is_harmless(m: Machine, name: str, root: str, call: Call) -> bool:
     if root == "builtins" or root in ("matplotlib", "logging"):
         return name not in ("builtins.exec", "builtins.eval", "builtins.vars", "builtins.locals")
-    if name.endswith((".load", ".loads", ".import_module")) or not (
-        root in _HARMLESS_PACKAGES or name.startswith(_HARMLESS_PREFIXES)
-    ):
+    is_listed = root in _HARMLESS_PACKAGES or name.startswith(_HARMLESS_PREFIXES)
+    if not is_listed or name.endswith((".load", ".loads", ".import_module")):
         return False
     return not any(m.nodes_in(value) for value in call.values if type(value) is not Symbol or value.is_tensor)
 

@@ -6,11 +6,12 @@ import ast
 
 from gradpath.analysis.core.conditions import Truth
 from gradpath.analysis.core.machine import Machine
+from gradpath.analysis.core.notes import CONVERTED
 from gradpath.analysis.core.recorder import CONSTANT
-from gradpath.analysis.core.values import Class, Const, Kind, Symbol, Syntax, Value
+from gradpath.analysis.core.syntax import Syntax
+from gradpath.analysis.core.values import Class, Const, Kind, Symbol, Value
 from gradpath.analysis.language.ancestry import ancestry_of
 from gradpath.analysis.language.escapes import maybe_frozen, thaw
-from gradpath.analysis.library.notes import CONVERTED
 from gradpath.semantics import vocabulary
 from gradpath_rules.flow.events import Unfreeze
 from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Node, Origin
@@ -91,7 +92,7 @@ def note_if_temporary(m: Machine, tensor: Symbol, site: Syntax) -> None:
 
 def _note(m: Machine, name: str, site: Syntax, fault: FlagFault, on_module: bool) -> None:
     target = site.args[1] if isinstance(site, ast.Call) and len(site.args) == 3 else _target(site, name)
-    if target and m.path == m.source.path:
+    if target and m.is_at_home:
         m.emit(FlagSet, m.span(target), fault, on_module)
     thaw(m)  # What stays frozen because of this is the same fault.
 

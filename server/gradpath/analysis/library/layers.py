@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from gradpath.analysis.core.machine import Machine
+from gradpath.analysis.core.notes import USED_AS_TENSOR
+from gradpath.analysis.core.recorder import CONSTANT
 from gradpath.analysis.core.values import (
     FALSE,
     NONE,
@@ -11,17 +13,16 @@ from gradpath.analysis.core.values import (
     Const,
     Kind,
     Module,
-    OneOf,
     Symbol,
     Value,
     alternatives,
     is_constant,
+    may_be_tensor,
 )
 from gradpath.analysis.language.escapes import escape
 from gradpath.analysis.library.discards import note_discard
-from gradpath.analysis.library.module_containers import DICTS, LISTS, fill, listed
-from gradpath.analysis.library.notes import USED_AS_TENSOR
-from gradpath.analysis.library.registration import note_call
+from gradpath.analysis.library.module_containers import fill, is_container, listed
+from gradpath.analysis.library.unregistered import note_call
 from gradpath.analysis.library.writes import write
 from gradpath.semantics.arguments import SAVING_LABELS
 from gradpath.semantics.operators import LayerKind, Result
@@ -40,12 +41,12 @@ def make_layer(m: Machine, kind: LayerKind, call: Call) -> Module:
 
 
 def initialise(m: Machine, module: Module, kind: LayerKind, call: Call) -> None:
-    if kind.name in LISTS or kind.name in DICTS:
+    if is_container(kind):
         fill(m, module, kind, call)
         return
     given = dict(zip(kind.arguments, call.args, strict=False)) | call.keywords
     for name, value in given.items():
-        if type(value) is Const or (type(value) is Symbol and value.node.time == 0):
+        if type(value) is Const or (type(value) is Symbol and value.node is CONSTANT):
             module.fields[name] = value
         elif type(value) is Module:
             escape(m, [value], call.site)
@@ -84,7 +85,7 @@ def call_layer(m: Machine, module: Module, kind: LayerKind, call: Call) -> Value
         place = module.layer.span if call.is_implicit else span
         return write(m, first, kind.name, edges, Result.DIFFERENTIABLE, place, kind.saves_result)
     held = (module.fields.get(name) for name in kind.parameters or ("weight", "bias"))
-    weights = [m.node_of(value) for value in held if value and _is_weight(value)]
+    weights = [m.node_of(value) for value in held if value and may_be_tensor(value)]
     if weights:
         note_call(m, module)
     if call.is_discarded and _has_no_effect(m, module, kind, bool(weights)):
@@ -99,10 +100,9 @@ def _works_in_place(module: Module, kind: LayerKind) -> bool:
     if not is_constant(module.fields.get("inplace"), True):
         return False
     rate = module.fields.get("p")
-    drops = is_constant(module.fields.get("training", TRUE), True) and (
-        rate is None or (type(rate) is Const and rate.value)
-    )
-    return not kind.returns_input or bool(drops)
+    is_training = is_constant(module.fields.get("training", TRUE), True)
+    drops = rate is None or (type(rate) is Const and bool(rate.value))
+    return not kind.returns_input or (is_training and drops)
 
 
 def _has_no_effect(m: Machine, module: Module, kind: LayerKind, has_weights: bool) -> bool:
@@ -111,12 +111,6 @@ def _has_no_effect(m: Machine, module: Module, kind: LayerKind, has_weights: boo
     is_stateless = not has_weights and "Norm" not in kind.name
     is_in_forward = function is not None and function.name == "forward" and "Lazy" not in kind.name
     return is_constant(module.fields.get("inplace", FALSE), False) and (is_stateless or is_in_forward)
-
-
-def _is_weight(value: Value) -> bool:
-    if type(value) is OneOf:
-        return any(map(_is_weight, alternatives(value)))
-    return type(value) is Symbol and value.is_tensor
 
 
 def _inputs(m: Machine, kind: LayerKind, call: Call) -> list[Edge]:

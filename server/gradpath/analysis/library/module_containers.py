@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gradpath.analysis.core.machine import Machine
+from gradpath.analysis.core.recorder import CONSTANT
 from gradpath.analysis.core.values import (
     NONE,
     Call,
@@ -24,20 +25,23 @@ from gradpath.analysis.language.members import members
 from gradpath.analysis.library.registration import adopt
 from gradpath.semantics.operators import LayerKind
 
-LISTS = frozenset({"Sequential", "ModuleList", "ParameterList"})
-DICTS = frozenset({"ModuleDict", "ParameterDict"})
+_LISTS = frozenset({"Sequential", "ModuleList", "ParameterList"})
+_DICTS = frozenset({"ModuleDict", "ParameterDict"})
+
+
+def is_container(kind: LayerKind | None) -> bool:
+    return kind is not None and (kind.name in _LISTS or kind.name in _DICTS)
 
 
 def fill(m: Machine, module: Module, kind: LayerKind, call: Call) -> None:
     first = call.args[0] if call.args else next(iter(call.keywords.values()), NONE)
-    if kind.name in DICTS or type(first) is Mapping:
+    if kind.name in _DICTS or type(first) is Mapping:
         container_method(m, module, "update", call.with_args(first))
     elif kind.name == "Sequential":
         add_members(m, module, Items(tuple(call.args), not call.is_open), call)
     else:
-        add_members(
-            m, module, containers.EMPTY if type(first) is Const else containers.elements(m, first, call.site), call
-        )
+        given = containers.EMPTY if type(first) is Const else containers.elements(m, first, call.site)
+        add_members(m, module, given, call)
 
 
 def add_members(m: Machine, module: Module, items: Items, call: Call) -> None:
@@ -58,12 +62,14 @@ def listed(m: Machine, module: Module) -> Items:
 
 
 def _is_member(value: Value) -> bool:
-    return any(type(each) is Module or (type(each) is Symbol and each.node.time > 0) for each in alternatives(value))
+    return any(
+        type(each) is Module or (type(each) is Symbol and each.node is not CONSTANT) for each in alternatives(value)
+    )
 
 
 def container_method(m: Machine, module: Module, name: str, call: Call) -> Value | None:
     """None if containers have no such method."""
-    first, site, is_dict = call.argument(0) or NONE, call.site, module.kind is not None and module.kind.name in DICTS
+    first, site, is_dict = call.argument(0) or NONE, call.site, module.kind is not None and module.kind.name in _DICTS
     if name == "__getitem__":
         return _pick(m, module, first, call)
     if name == "__iter__" and not is_dict:

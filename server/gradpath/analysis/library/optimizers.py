@@ -1,8 +1,10 @@
-"""Optimizers, gradient scalers and clipping."""
+"""Optimizers and clipping."""
 
 from __future__ import annotations
 
-from gradpath.analysis.core.machine import GETTERS, METHODS, MODELS, Machine
+from gradpath.analysis.core.machine import GETTERS, METHODS, Machine
+from gradpath.analysis.core.notes import STEPPER
+from gradpath.analysis.core.syntax import Syntax, last_name
 from gradpath.analysis.core.values import (
     NONE,
     Bound,
@@ -12,23 +14,17 @@ from gradpath.analysis.core.values import (
     Mapping,
     Module,
     Native,
-    OneOf,
-    Scaler,
     Seq,
     Stepper,
     Symbol,
-    Syntax,
     Value,
     alternatives,
-    is_constant,
-    last_name,
 )
 from gradpath.analysis.language.containers import elements
-from gradpath.analysis.language.escapes import STEPPER, escape
+from gradpath.analysis.language.escapes import escape
 from gradpath.analysis.language.members import parameters
-from gradpath.analysis.library.notes import SCALED_BY
-from gradpath_rules.flow.events import Clip, Optimizer, ScalerUpdate, Step, Unscale, ZeroGrad
-from gradpath_rules.flow.nodes import Arithmetic, Edge, Fact, Origin
+from gradpath_rules.flow.events import Clip, Optimizer, Step, ZeroGrad
+from gradpath_rules.flow.nodes import Fact, Node, Origin
 from gradpath_rules.flow.slips import NonLeafOptimized
 from gradpath_rules.queries.walks import leaf_of
 
@@ -53,12 +49,7 @@ def _add_groups(m: Machine, stepper: Stepper, given: Value, site: Syntax) -> Non
         stepper.groups.append(loose)
     for symbol in (symbol for group in stepper.groups for symbol in group):
         node = m.node_of(symbol)
-        if (
-            node.requires_grad is Fact.MUST
-            and node.origin is Origin.COMPUTED
-            and not node.leaf
-            and not symbol.is_optimised
-        ):
+        if node.requires_grad is Fact.MUST and _is_computed(node) and not symbol.is_optimised:
             m.emit(NonLeafOptimized, m.span(site), node)
             stepper.optimizer.known = False
         elif not (symbol.is_parameter or leaf_of(node) or (node.is_tensor and not node.requires_grad)):
@@ -66,6 +57,10 @@ def _add_groups(m: Machine, stepper: Stepper, given: Value, site: Syntax) -> Non
         symbol.is_optimised = True
     stepper.optimizer.known &= bool(stepper.groups)
     _refresh(m, stepper)
+
+
+def _is_computed(node: Node) -> bool:
+    return node.origin is Origin.COMPUTED and not node.leaf
 
 
 def _flattened(m: Machine, stepper: Stepper, given: Value, site: Syntax) -> list[Value]:
@@ -86,11 +81,7 @@ def _flattened(m: Machine, stepper: Stepper, given: Value, site: Syntax) -> list
 def _refresh(m: Machine, stepper: Stepper) -> None:
     """A tensor may have become a leaf since the optimizer was given it."""
     nodes = (m.node_of(symbol) for group in stepper.groups for symbol in group)
-    stepper.optimizer.constants = [
-        node
-        for node in nodes
-        if node.is_tensor and not node.requires_grad and not node.leaf and node.origin is Origin.COMPUTED
-    ]
+    stepper.optimizer.constants = [n for n in nodes if n.is_tensor and not n.requires_grad and _is_computed(n)]
     stepper.optimizer.groups = [
         [leaf for symbol in group if (leaf := leaf_of(m.node_of(symbol)))] for group in stepper.groups
     ]
@@ -140,41 +131,6 @@ def _optimizer_attribute(m: Machine, stepper: Stepper, name: str, site: Syntax) 
         stepper.optimizer.known = False
         escape(m, [stepper], site)
     return m.datum()
-
-
-@MODELS.on("torch.amp.GradScaler", "torch.cuda.amp.GradScaler", "torch.cpu.amp.GradScaler", "torch.GradScaler")
-def _make_scaler(m: Machine, call: Call) -> Value:
-    return Scaler(not is_constant(call.keywords.get("enabled"), False))
-
-
-@METHODS.on(Scaler)
-def scaler_method(m: Machine, scaler: Value, name: str, call: Call) -> Value:
-    """The scaler may be a symbol that is named as one."""
-    span, first = m.span(call.site), call.argument(0, "optimizer")
-    identity = None if type(scaler) is Scaler and not scaler.is_enabled else scaler
-    if name == "scale" and first and (loss := m.as_symbol(first)):
-        node = m.computed(span, name, (Edge(m.node_of(loss)),))
-        node.arithmetic = Arithmetic.SAME
-        scaled = m.tensor(node)
-        scaled.memo[SCALED_BY] = identity
-        return scaled
-    if name == "step" and first:
-        return _scaled_step(m, first, call.with_args(), identity)
-    if name == "update":
-        m.emit(ScalerUpdate, span, identity)
-    elif name in ("unscale_", "get_scale"):
-        m.emit(Unscale, span, identity, first.optimizer if type(first) is Stepper else None)
-    return m.datum()
-
-
-def _scaled_step(m: Machine, optimizer: Value, call: Call, scaler: object) -> Value:
-    if type(optimizer) is OneOf:
-        return m.for_each(optimizer, lambda option: _scaled_step(m, option, call, scaler))
-    if type(optimizer) is Symbol:
-        optimizer = stepper_for(m, optimizer, call.site)
-    if type(optimizer) is Stepper:
-        return optimizer_method(m, optimizer, "step", call._replace(keywords={}), scaler)
-    return m.call_method(optimizer, "step", call)
 
 
 def clip(m: Machine, call: Call) -> Value:

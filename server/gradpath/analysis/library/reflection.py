@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from gradpath.analysis.core.conditions import Truth, negate
 from gradpath.analysis.core.machine import MODELS, Machine
+from gradpath.analysis.core.notes import FETCHED_FROM, IS_TENSOR
 from gradpath.analysis.core.values import (
     NONE,
     Call,
@@ -25,8 +26,7 @@ from gradpath.analysis.language import classes, containers
 from gradpath.analysis.language.ancestry import ancestry_of
 from gradpath.analysis.language.escapes import escape, forget_graphs, unknown_call
 from gradpath.analysis.language.operators import conjunction
-from gradpath.analysis.library import modules
-from gradpath.analysis.library.notes import FETCHED_FROM, IS_TENSOR
+from gradpath.analysis.library.module_methods import register
 from gradpath.semantics.operators import layer_kind
 
 _TENSOR_CLASSES = frozenset({"torch.Tensor", "torch.autograd.Variable"})
@@ -104,7 +104,7 @@ def _setattr(m: Machine, call: Call) -> Value:
     if name := text_of(key):
         m.set(owner, name, value, call.site)
     elif type(owner) is Module and type(value) is not Const:
-        modules.register(m, owner, "setattr", call.with_args(key, value))
+        register(m, owner, "setattr", call.with_args(key, value))
         forget_graphs(m, owner)
     else:
         escape(m, [owner, value], call.site)

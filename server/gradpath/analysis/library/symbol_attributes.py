@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from gradpath.analysis.core.machine import GETTERS, SETTERS, Machine
+from gradpath.analysis.core.notes import CLASS, DATA_OF, GRAD_OF, OWNER, TESTED, USED_AS_TENSOR
 from gradpath.analysis.core.recorder import CONSTANT
-from gradpath.analysis.core.values import Call, Kind, Native, Symbol, Syntax, Value, is_constant
+from gradpath.analysis.core.syntax import Syntax
+from gradpath.analysis.core.values import Call, Kind, Native, Symbol, Value, is_constant
 from gradpath.analysis.language.escapes import escape
-from gradpath.analysis.language.members import OWNER
-from gradpath.analysis.language.truth import TESTED, truth_of
+from gradpath.analysis.language.truth import truth_of
 from gradpath.analysis.library.autograd import gradient_of
 from gradpath.analysis.library.flags import is_flag_like, note_idle_flag, note_if_temporary, set_flag
-from gradpath.analysis.library.notes import CLASS, DATA_OF, GRAD_OF, USED_AS_TENSOR
 from gradpath.analysis.library.operations import apply
 from gradpath.analysis.library.writes import pour_into
 from gradpath.semantics import vocabulary
@@ -57,7 +57,7 @@ def part_of(m: Machine, owner: Symbol, key: object, site: Syntax) -> Symbol:
                 part.node.name = f"{whole.name}.{key}"
         if key in vocabulary.TENSOR_ATTRIBUTES and (whole is not CONSTANT or key in ("weight", "bias")):
             part.memo[USED_AS_TENSOR] = True
-        part.memo[OWNER] = owner.memo.get(OWNER, owner)
+        part.memo[OWNER] = owner.owner
         owner.memo[whole, key] = part
     return part
 
@@ -85,7 +85,7 @@ def _data(m: Machine, tensor: Symbol, site: Syntax) -> Symbol:
     data.memo[DATA_OF] = tensor
     if USED_AS_TENSOR in tensor.memo:
         data.memo[USED_AS_TENSOR] = True
-    if m.path == m.source.path and (node.is_tensor or USED_AS_TENSOR in tensor.memo):
+    if m.is_at_home and (node.is_tensor or USED_AS_TENSOR in tensor.memo):
         m.emit(DataRead, m.span(site))
     return data
 

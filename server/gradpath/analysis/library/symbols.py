@@ -5,24 +5,16 @@ from __future__ import annotations
 import ast
 
 from gradpath.analysis.core.machine import CALLS, METHODS, Machine, Table
+from gradpath.analysis.core.notes import FETCHED_FROM, USED_AS_TENSOR, WEIGHTS
 from gradpath.analysis.core.recorder import CONSTANT
-from gradpath.analysis.core.values import (
-    TENSORS,
-    Call,
-    Const,
-    Kind,
-    Symbol,
-    Value,
-    alternatives,
-    last_name,
-)
+from gradpath.analysis.core.syntax import last_name
+from gradpath.analysis.core.values import TENSORS, Call, Const, Kind, Symbol, Value, alternatives, is_tensor
 from gradpath.analysis.language.escapes import escape, unknown_call
-from gradpath.analysis.language.members import WEIGHTS, stand_in
+from gradpath.analysis.language.members import stand_in
 from gradpath.analysis.library.construction import opaque_module
 from gradpath.analysis.library.constructors import new_tensor, wanted_flag
 from gradpath.analysis.library.distributions import distribution_method
 from gradpath.analysis.library.externals import play
-from gradpath.analysis.library.notes import FETCHED_FROM, USED_AS_TENSOR
 from gradpath.analysis.library.operations import apply
 from gradpath.analysis.library.symbol_attributes import part_of
 from gradpath.semantics import vocabulary
@@ -128,4 +120,4 @@ def _builds_layer(m: Machine, name: str, call: Call) -> bool:
     function = m.frames[-1].function
     if not (function and function.name == "__init__" and vocabulary.LAYER_FACTORY.search(name)):
         return False
-    return bool(call.values) and not any(type(value) is Symbol and value.is_tensor for value in call.values)
+    return bool(call.values) and not any(map(is_tensor, call.values))

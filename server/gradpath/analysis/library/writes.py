@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from gradpath.analysis.core.machine import Machine
+from gradpath.analysis.core.notes import DATA_OF, GRAD_OF
 from gradpath.analysis.core.recorder import CONSTANT
 from gradpath.analysis.core.values import Kind, OneOf, Symbol, Value
-from gradpath.analysis.library.notes import DATA_OF, GRAD_OF
 from gradpath.semantics.arguments import ARITHMETIC
 from gradpath.semantics.operators import Result
 from gradpath.semantics.vocabulary import words

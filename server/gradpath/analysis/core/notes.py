@@ -1,0 +1,38 @@
+"""What one part of the interpreter notes in a symbol's memo for another."""
+
+# What it is.
+USED_AS_TENSOR = "used as tensor"
+IS_TENSOR = "isinstance Tensor"
+"""The condition that `isinstance(x, Tensor)` asked."""
+PERIODIC = "periodic"
+"""It is a remainder."""
+PATTERN = "pattern"
+"""The string that it is, apart from its digits."""
+NEUTRAL = "neutral"
+"""As a context manager, it leaves the grad mode alone."""
+NOTHING = "nothing"
+"""It is the None that `backward()` returns."""
+STEPPER = "stepper"
+"""The optimizer that it is taken to be."""
+WEIGHTS = "weights"
+"""The one leaf that stands for all its parameters."""
+
+# Where it comes from.
+OWNER = "owner"
+"""The unknown object that it is part of."""
+FETCHED_FROM = "fetched from"
+"""The object of which it is some attribute, by a name that is not known."""
+DATA_OF = "data of"
+"""The tensor whose `.data` it is."""
+GRAD_OF = "grad of"
+"""The node whose `.grad` it is."""
+CLASS = "class"
+"""The Module class, and the call, that made it without being followed."""
+SCALED_BY = "scaled by"
+"""The GradScaler that made it."""
+
+# What must be told of its later use.
+CONVERTED = "converted"
+"""The results of conversions that may have returned this very leaf."""
+TESTED = "tested"
+"""What to do when it is checked against None."""
