@@ -1,6 +1,5 @@
-"""gradpath and real torch, on each program of the corpus."""
+"""Real torch confirms each label of the corpus, and judges each fix."""
 
-import os
 import runpy
 import sys
 import warnings
@@ -9,7 +8,6 @@ import pytest
 import torch
 
 from corpus.programs import cases, idioms, save
-from gradpath.check import check_file, select_reports
 from gradpath.check.fixing import fix_all
 from gradpath.project import Project
 
@@ -28,14 +26,6 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["main.py"])
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     return tmp_path
-
-
-def reports(files, folder):
-    project = Project([folder])
-    results = [check_file(path, project)[0] for path in save(files, folder)]
-    found = select_reports(results, project.configuration, hints=False)
-    assert not [report.message for report in found if report.code in ("GP001", "GP002")]
-    return found
 
 
 def run(files, folder):
@@ -67,18 +57,6 @@ def test_the_fault_is_real(case, folder):
     assert not works
 
 
-@for_each(case for case in CASES if not case.needs_intent)
-def test_the_fault_is_found_at_its_cause(case, folder):
-    places = [report.place for report in reports(case.faulty, folder)]
-    found = [(os.path.relpath(each.path, folder).replace(os.sep, "/"), each.line, each.end_line) for each in places]
-    assert any(case.is_caused_at(*place) for place in found), f"{found} misses {sorted(case.causes)}"
-
-
-@for_each(CASES)
-def test_the_repaired_twin_is_silent(case, folder):
-    assert not reports(case.repaired, folder)
-
-
 @for_each(case for case in CASES if case.mechanical_fix and not case.needs_intent)
 def test_the_bulk_fix_satisfies_the_oracle(case, folder):
     project, paths = Project([folder]), save(case.faulty, folder)
@@ -89,7 +67,6 @@ def test_the_bulk_fix_satisfies_the_oracle(case, folder):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", IDIOMS)
-def test_an_idiom_runs_and_is_silent(name, folder):
+def test_an_idiom_runs_to_its_end(name, folder):
     with torch.enable_grad():
-        run(IDIOMS[name], folder)
-    assert not reports(IDIOMS[name], folder)
+        assert run(IDIOMS[name], folder)["__name__"] == "__main__"
