@@ -1,4 +1,5 @@
 import io
+import os
 import subprocess
 import sys
 
@@ -172,3 +173,13 @@ def test_the_summary_comes_last_when_both_streams_share_a_pipe(gradpath, monkeyp
     done = subprocess.run(command, input=DISCARDED, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert done.stdout.startswith(start)
     assert done.stdout.endswith(".\n")
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_a_file_named_like_a_standard_module_is_checked_and_not_run(gradpath, jobs):
+    names = ["argparse.py", "ast.py", "linecache.py", "pickle.py", "signal.py"]
+    gradpath.write(dict.fromkeys(names, f"open('ran', 'w').close()\n{DISCARDED}"))
+    command = [sys.executable, "-m", "gradpath", "check", "--jobs", jobs, "--output-format", "concise"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert not os.path.exists("ran")
+    assert done.stdout.count("GP101") == len(names)

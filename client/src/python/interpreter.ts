@@ -20,7 +20,11 @@ const TIMEOUT_MS = 20_000;
 /** Asks a command which Python it is. Rejects, with a short reason, if it is none. */
 export async function inspect(command: string, cwd: string): Promise<Interpreter> {
   const options = { cwd, timeout: TIMEOUT_MS, windowsHide: true };
-  const { stdout } = await promisify(execFile)(command, ["-E", "-S", "-c", DESCRIBE], options).catch((error) => {
+  // Not `-c`, for which Python 3.13 imports `linecache`, from the working folder if that has one.
+  const running = promisify(execFile)(command, ["-E", "-S", "-"], options);
+  // A command that is no Python may exit before it reads; its own failure says so.
+  running.child.stdin?.on("error", () => {}).end(DESCRIBE);
+  const { stdout } = await running.catch((error) => {
     throw new Error(error.code === "ENOENT" ? "not found" : `did not run (${error.code ?? error.signal})`);
   });
   const [, major, minor, moduleSuffix = "", executable] = /^gradpath\|(\d+)\|(\d+)\|(.*?)\|(.+)$/m.exec(stdout) ?? [];

@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from gradpath.check.cache import Inputs, summarise
 from gradpath.check.checker import FileResult, check_file
@@ -51,13 +52,27 @@ def _until_one_dies(paths: list[str], project: Project, jobs: int) -> Iterator[C
     size = max(min(len(paths) // (4 * jobs), _LARGEST_BATCH), 1)
     context = multiprocessing.get_context("spawn")
     arguments = project.roots, project.environment.python
-    with ProcessPoolExecutor(min(jobs, _MOST_PROCESSES), context, _start, arguments) as pool:
+    with _away_from_the_users_files():
+        pool = ProcessPoolExecutor(min(jobs, _MOST_PROCESSES), context, _start, arguments)
+    with pool:
         try:
-            batches = [pool.submit(_check, paths[start : start + size]) for start in range(0, len(paths), size)]
+            with _away_from_the_users_files():
+                batches = [pool.submit(_check, paths[start : start + size]) for start in range(0, len(paths), size)]
             for batch in as_completed(batches):
                 yield from batch.result()
         except BrokenProcessPool:
             return
+
+
+@contextmanager
+def _away_from_the_users_files() -> Iterator[None]:
+    """A spawned process imports from its working folder first, and would run the user's `signal.py`."""
+    home = os.getcwd()
+    os.chdir(os.path.dirname(os.__file__))
+    try:
+        yield
+    finally:
+        os.chdir(home)
 
 
 def _start(roots: tuple[str, ...], python: str | None) -> None:
