@@ -36,8 +36,8 @@ def _fixes(slip: BuiltInForward, code: Code) -> tuple[Fix, ...]:
 def _free_name(slip: BuiltInForward, method: ast.FunctionDef, cls: ast.ClassDef) -> str:
     """`linear`, or `linear2` for the second of several."""
     alike = [node for node in ast.walk(method) if isinstance(node, ast.Call) and called_name(node) == slip.kind]
-    starts = sorted((node.lineno, node.col_offset) for node in alike)
-    number = starts.index(slip.span.start) + 1 if starts else 1
+    starts = sorted({slip.span.start, *((node.lineno, node.col_offset) for node in alike)})
+    number = starts.index(slip.span.start) + 1
     name = f"{slip.kind.lower()}{number}" if len(starts) > 1 else slip.kind.lower()
     taken = {node.attr for node in ast.walk(cls) if isinstance(node, ast.Attribute)}
     while name in taken:

@@ -1,10 +1,8 @@
-import ast
 from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
-from gradpath_rules.fixes.placement import insert_after, receiver_text, siblings
-from gradpath_rules.fixes.rewrites import Reshape
-from gradpath_rules.fixes.scaling import remove_second_unscale, step_through_scaler, unscale_before_clipping
+from gradpath_rules.fixes.placement import insert_after, receiver_text
+from gradpath_rules.fixes.scaling import remove_second_unscale, scale_loss, step_through_scaler, unscale_before_clipping
 from gradpath_rules.flow.events import Backward, ScalerUpdate, Step, Unscale
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.queries.scaling import (
@@ -17,7 +15,6 @@ from gradpath_rules.queries.scaling import (
 )
 from gradpath_rules.queries.steps import accumulations, is_last_of_round
 from gradpath_rules.rule import Example, Finding, Rule
-from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 
@@ -62,15 +59,12 @@ def _never_updated(graph: FlowGraph, step: Step, code: Code) -> Iterator[Finding
 
 def _never_scaled(graph: FlowGraph, step: Step, code: Code) -> Iterator[Finding]:
     backward = unscaled_backward(graph, step)
-    call = code.expression(backward.span) if backward else None
-    if backward and isinstance(call, ast.Call) and isinstance(call.func, (ast.Attribute, ast.Subscript)):
-        scaler = receiver_text(code, step.span)
-        scale = Reshape.around(Span.of(backward.span.path, call.func.value), f"{scaler}.scale({{0}})")
+    if backward and (scaler := receiver_text(code, step.span)):
         yield Finding(
             backward.span,
             f"The loss is not scaled, so `{scaler}.step` raises if the scaler is enabled",
             related=(Related(step.span, "This expects scaled gradients"),),
-            fixes=[Fix("Scale the loss", Safety.UNSAFE, (scale,))] if siblings(code, backward.span, step.span) else [],
+            fixes=[scale_loss(backward, step, scaler, code)],
             calls=backward.moment.calls,
         )
 

@@ -13,10 +13,11 @@ from gradpath_rules.fixes.placement import (
     siblings,
     statement_span,
 )
-from gradpath_rules.fixes.rewrites import DeleteStatement, MoveStatements, Replace, Rewrite
-from gradpath_rules.flow.events import Unscale
+from gradpath_rules.fixes.rewrites import DeleteStatement, MoveStatements, Replace, Reshape, Rewrite
+from gradpath_rules.flow.events import Backward, Step, Unscale
 from gradpath_rules.queries.scaling import ScaledClip, ScaledStep
-from gradpath_rules.syntax import Code
+from gradpath_rules.span import Span
+from gradpath_rules.syntax import Code, receiver_of
 
 
 def unscale_before_clipping(scaled: ScaledClip, code: Code) -> Fix | None:
@@ -42,6 +43,16 @@ def step_through_scaler(scaled: ScaledStep, needs_update: bool, code: Code) -> F
     if needs_update:
         rewrites.append(insert_after(code, step, f"{scaler}.update()"))
     return Fix(f"Step through `{scaler}`", Safety.UNSAFE, tuple(rewrites))
+
+
+def scale_loss(backward: Backward, step: Step, scaler: str, code: Code) -> Fix | None:
+    call = code.expression(backward.span)
+    loss = receiver_of(call)
+    # In `torch.autograd.backward(loss)` or `engine.backward(loss)`, the receiver is not the loss.
+    if loss is None or getattr(call, "args", None) or not siblings(code, backward.span, step.span):
+        return None
+    scale = Reshape.around(Span.of(backward.span.path, loss), f"{scaler}.scale({{0}})")
+    return Fix("Scale the loss", Safety.UNSAFE, (scale,))
 
 
 def remove_second_unscale(first: Unscale, second: Unscale, code: Code) -> Fix | None:

@@ -70,7 +70,7 @@ def removal(cause: Cause, code: Code) -> Fix | None:
         inner, removed = expression.args[0], [f"{cause.outermost.operation}(...)"]
     if not removed or not _leaves_tensors(cause, span, Span.of(span.path, inner)):
         return None
-    safety, parts = removal_safety(cause), (Span.of(span.path, inner),)
+    safety = removal_safety(cause)
     if removed[-1].removesuffix("(...)") in _LIST_MAKERS and _holds_several(cause, inner):
         stack, imports = spell(code, span.path, "torch.stack")
         if isinstance(inner, (ast.List, ast.Tuple)) and any(isinstance(each, ast.Constant) for each in inner.elts):
@@ -78,7 +78,7 @@ def removal(cause: Cause, code: Code) -> Fix | None:
         return Fix(
             f"Use `{stack}`, which keeps the graph",
             safety,
-            (Reshape(span, stack + "({0})" + _conversion(expression), parts), *imports),
+            (_rewritten(expression, inner, stack + "({0})", span.path), *imports),
         )
     if removed == ["tensor(...)"] and isinstance(expression, ast.Call) and _is_argument(inner, span, code):
         # Other callers may pass a list or an array.
@@ -87,7 +87,7 @@ def removal(cause: Cause, code: Code) -> Fix | None:
             rename = Replace(Span.of(span.path, expression.func), keeping)
             return Fix(f"Use `{keeping}`, which keeps the graph", safety, (rename, *imports))
     title = " and ".join(f"`{name}`" for name in removed if name not in (".cpu()", ".clone()"))
-    return Fix(f"Remove {title}", safety, (Reshape(span, "{0}" + _conversion(expression), parts),))
+    return Fix(f"Remove {title}", safety, (_rewritten(expression, inner, "{0}", span.path),))
 
 
 def _is_argument(inner: ast.expr, span: Span, code: Code) -> bool:
@@ -100,11 +100,13 @@ def _holds_several(cause: Cause, inner: ast.expr) -> bool:
     return is_written_out or cause.outermost.arithmetic is Arithmetic.COLLECTION or len(cause.outermost.edges) > 1
 
 
-def _conversion(wrapper: ast.expr) -> str:
-    """The type and device that the wrapper asked for, as part of a template."""
+def _rewritten(wrapper: ast.expr, inner: ast.expr, template: str, path: str) -> Reshape:
+    """The result keeps the type and device that the wrapper asked for."""
     keywords = wrapper.keywords if isinstance(wrapper, ast.Call) else []
-    asked = ", ".join(ast.unparse(keyword) for keyword in keywords if keyword.arg in ("dtype", "device"))
-    return f".to({asked})".replace("{", "{{").replace("}", "}}") if asked else ""
+    asked = [keyword for keyword in keywords if keyword.arg in ("dtype", "device")]
+    conversion = ", ".join(f"{keyword.arg}={{{number}}}" for number, keyword in enumerate(asked, 1))
+    parts = tuple(Span.of(path, part) for part in (inner, *(keyword.value for keyword in asked)))
+    return Reshape(Span.of(path, wrapper), f"{template}.to({conversion})" if asked else template, parts)
 
 
 def _leaves_tensors(cause: Cause, outer: Span, inner: Span) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gradpath_rules.flow.events import Write
+from gradpath_rules.flow.events import Backward, Write
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Fact, Node, Origin
 from gradpath_rules.span import Span
@@ -27,8 +27,7 @@ def leaf_writes(graph: FlowGraph) -> Iterator[LeafWrite]:
     """In-place changes to a leaf that requires grad, while gradients are recorded."""
     for write in graph.all(Write):
         leaf = next(filter(_is_trainable, write.overwritten), None)
-        # A caller that is out of sight may switch gradients off, but not between making a leaf and writing to it.
-        if leaf and write.with_grad and (graph.is_program or _is_made_by_entry(graph, leaf)):
+        if leaf and write.with_grad and (graph.is_program or _expects_gradients(graph, leaf)):
             yield LeafWrite(write, leaf)
 
 
@@ -36,8 +35,11 @@ def _is_trainable(node: Node) -> bool:
     return node.origin is Origin.LEAF and node.requires_grad is Fact.MUST
 
 
-def _is_made_by_entry(graph: FlowGraph, leaf: Node) -> bool:
-    return leaf.time > graph.began and not leaf.cut
+def _expects_gradients(graph: FlowGraph, leaf: Node) -> bool:
+    """A caller that is out of sight may switch gradients off, as for a function that converts one layer to another."""
+    if leaf.time <= graph.began or leaf.cut:
+        return False
+    return leaf.layer is None or leaf.layer.root.name == "self" or graph.has(Backward)
 
 
 def inference_uses(graph: FlowGraph) -> Iterator[InferenceUse]:
