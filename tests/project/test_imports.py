@@ -3,9 +3,10 @@ import sys
 
 import pytest
 
+from gradpath.check import check_file
 from gradpath.project import Project
 from gradpath.project.environment import Environment
-from support.programs import write
+from support.programs import HELPER, write
 
 FILES = ["train.py", "tools/run.py", "tools/util.py", "util.py", "src/lib/__init__.py", "loose/part.py", "far/extra.py"]
 PACKAGE = ["pkg/__init__.py", "pkg/a.py", "pkg/torch.py", "pkg/sub/__init__.py", "pkg/sub/b.py"]
@@ -48,3 +49,33 @@ def test_a_buffer_stands_in_for_its_file_and_reads_are_recorded(tmp_path):
 
 def test_an_interpreter_is_asked_for_its_search_path():
     assert os.path.dirname(os.path.dirname(pytest.__file__)) in Environment(sys.executable).search_path
+
+
+def _used_by(tmp_path, main, files):
+    write(
+        tmp_path, {"main.py": f"import torch\n{main}\nsquash(torch.ones(1, requires_grad=True)).backward()\n", **files}
+    )
+    result, used = check_file(str(tmp_path / "main.py"), Project([tmp_path]))
+    return result, {os.path.relpath(path, tmp_path).replace(os.sep, "/") for path in used.files}
+
+
+def _zoo(size):
+    stars = "".join(f"from .model{number} import *\n" for number in range(size))
+    return {"zoo/__init__.py": stars, **{f"zoo/model{number}.py": "x = 1\n" for number in range(size)}}
+
+
+def test_a_submodule_is_found_without_searching_the_packages_star_imports(tmp_path):
+    result, used = _used_by(tmp_path, "from zoo import ops\nsquash = ops.squash", {**_zoo(5), "zoo/ops.py": HELPER})
+    assert [report.code for report in result.reports] == ["GP201"]
+    assert used == {"main.py", "zoo/__init__.py", "zoo/ops.py"}
+
+
+def test_a_star_import_may_hide_a_submodule_behind_its_own_function(tmp_path):
+    files = {"zoo/__init__.py": "from .squash import *\n", "zoo/squash.py": HELPER}
+    assert [report.code for report in _used_by(tmp_path, "from zoo import squash", files)[0].reports] == ["GP201"]
+
+
+def test_a_search_through_star_imports_is_bounded_and_says_so(tmp_path):
+    result, used = _used_by(tmp_path, "from zoo import squash", _zoo(1000))
+    assert (result.reports, result.truncated) == ((), ("<module>",))
+    assert len(used) < 500

@@ -115,6 +115,9 @@ class Machine(Paths):
         self.step_limit = 0
         self.foreign_steps = 0
         """Those spent in other files, which must leave some for this one."""
+        self.parsed: set[SourceFile] = set()
+        """The other files whose trees were needed. Each costs foreign steps once."""
+        self.star_searches = 0
         self.ran_out = False
         self.is_deep = True
         """Whether submodules are built and other files followed, as they are where something is trained."""

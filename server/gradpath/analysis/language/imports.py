@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import ast
+import re
 from functools import partial
 
 from gradpath.analysis.core.machine import GETTERS, STATEMENTS, Machine
 from gradpath.analysis.core.syntax import Syntax
 from gradpath.analysis.core.values import Deferred, External, Imported, Value
-from gradpath.analysis.language.bindings import STAR, bound_name
+from gradpath.analysis.language.bindings import STAR, bindings_of, bound_name
 from gradpath.analysis.language.top_level import STAR_IMPORTS, top_level_name
 from gradpath.semantics.names import canonical, is_torch_name
+from gradpath.source import SourceFile
 
 _CHARACTERS_A_STEP = 400
+_STAR_IMPORT = re.compile(r"import[\s\\]*\*")
 _NEVER_FOLLOWED = frozenset({"torch", "numpy"})
 
 
@@ -47,20 +50,44 @@ def _module(m: Machine, name: str, level: int, origin: str) -> Value:
 
 @GETTERS.on(Imported)
 def _member(m: Machine, module: Imported, name: str, site: Syntax) -> Value:
-    if value := _defined_in(m, module, name):
-        return value
-    return _module(m, f"{module.name}.{name}" if module.name else name, module.level, module.origin)
+    def submodule() -> Value:
+        return _module(m, f"{module.name}.{name}" if module.name else name, module.level, module.origin)
+
+    source = _read(m, module, name)
+    if source is None:
+        return submodule()
+    # Searching every star import of a large package for what is plainly a submodule would read all of it.
+    if name not in bindings_of(source.tree) and type(found := submodule()) is Imported:
+        return (_defined_in(m, found, name) or found) if _imports_all_of(source, name) else found
+    return top_level_name(m, source, name) or submodule()
+
+
+def _imports_all_of(package: SourceFile, submodule: str) -> bool:
+    """After `from .resnet import *`, the name `resnet` may be a function of that file."""
+    stars = bindings_of(package.tree).get(STAR, ())
+    return any(isinstance(each, ast.ImportFrom) and (each.module or "").endswith(submodule) for each in stars)
 
 
 @STAR_IMPORTS.on(Imported)
 def _defined_in(m: Machine, module: Imported, name: str) -> Value | None:
+    source = _read(m, module, name)
+    return top_level_name(m, source, name) if source else None
+
+
+def _read(m: Machine, module: Imported, name: str) -> SourceFile | None:
+    """The module's file, unless its text shows that it cannot define the name."""
+    if module.path == m.source.path:
+        return m.source
     if not module.path.endswith(".py"):
         return None
-    source = m.source if module.path == m.source.path else m.project.read(module.path)
-    if source is not m.source:
-        m.foreign_steps += len(source.text) // _CHARACTERS_A_STEP if source and module.path not in m.basis.files else 0
-        m.basis.files[module.path] = source.content if source else None
-    return top_level_name(m, source, name) if source else None
+    source = m.project.read(module.path)
+    m.basis.files[module.path] = source.content if source else None
+    if source is None or not (name in source.text or _STAR_IMPORT.search(source.text)):
+        return None
+    if source not in m.parsed:
+        m.parsed.add(source)
+        m.foreign_steps += len(source.text) // _CHARACTERS_A_STEP
+    return source
 
 
 @STAR_IMPORTS.on(External)

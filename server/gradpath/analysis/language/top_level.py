@@ -18,6 +18,7 @@ STAR_IMPORTS = Table()
 """By the class of what was imported from: `(machine, module, name) -> Value | None`."""
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 _LONGEST_RUN = 400
+_MOST_STAR_SEARCHES = 400
 _ALIASING_CALLS = frozenset({"partial", "namedtuple"})
 
 
@@ -87,6 +88,10 @@ def _registry(m: Machine, source: SourceFile, name: str, statements: list[ast.st
 
 
 def _starred(m: Machine, source: SourceFile, statement: ast.stmt, name: str) -> Value | None:
+    m.star_searches += source is not m.source
+    if m.star_searches > _MOST_STAR_SEARCHES and source is not m.source:
+        m.ran_out = True
+        return None
     found = _value_from(m, source, statement, STAR)
     return STAR_IMPORTS[type(found)](m, found, name) if type(found) in STAR_IMPORTS else None
 
