@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from gradpath.source import SourceFile, Unparsed
+from properties.seeds import seeds
 
 BROKEN = {
     "open bracket": "x = f(1,\n",
@@ -96,11 +97,27 @@ def test_an_edit_keeps_the_nodes_of_the_other_functions():
     assert [one is other for one, other in zip(old.tree.body, new.tree.body, strict=True)] == [True, True, False, True]
 
 
-@pytest.mark.parametrize("seed", range(4))
+METHODS = "class A:\n" + "".join(f"    @mark\n    def {name}(self):\n        return 1\n\n" for name in "abcd")
+
+
+@pytest.mark.parametrize(
+    ("typed", "kept"),
+    [("return 12", "abd"), ("return (1 +", "abd"), ("x = 1\n        return x", "ab"), ('return """', "")],
+    ids=["valid", "broken", "a new line moves what follows", "a string may swallow what follows"],
+)
+def test_an_edit_keeps_the_nodes_of_the_other_methods(typed, kept):
+    old = parse(METHODS)
+    new = parse(METHODS.replace("c(self):\n        return 1", f"c(self):\n        {typed}"), old)
+    assert shape(new) == shape(parse(new.text))
+    assert "".join(each.name for each in old.tree.body[0].body if each in new.tree.body[0].body) == kept
+
+
+@pytest.mark.parametrize("seed", seeds(8))
 def test_parsing_after_random_edits_equals_parsing_afresh(seed):
     chance = random.Random(seed)
-    original = (Path(__file__).parents[2] / "examples" / "style_transfer.py").read_text()
+    original = METHODS if seed % 2 else (Path(__file__).parents[2] / "examples" / "style_transfer.py").read_text()
     snippets = ["", "\n", "(", ")", '"', '"""', "\\", "    ", "\t", ":", "else:", "@", "\r", "\f", "é", "# %%\n", ";"]
+    snippets += [" ", "'", "#", "class B:\n", "    @other\n", "    if x:\n"]
     source = parse(original)
     for step in range(400):
         text = source.text if step % 10 else original

@@ -6,14 +6,17 @@ Nodes are never changed once made: a node shared by two versions has the same te
 from __future__ import annotations
 
 import ast
+import sys
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from gradpath.source.fragments import SyntaxProblem, parse_fragment
 from gradpath.source.lines import common_length
 from gradpath.source.logical_lines import logical_lines, statements
 from gradpath.source.recovery import Recovery
+from gradpath.source.stubs import may_change_strings, restore, untouched_methods, with_stubs
 
 
 class Piece(NamedTuple):
@@ -33,16 +36,35 @@ def parse_range(lines: Sequence[str], start: int, stop: int, interactive: bool) 
 
 def reparse(lines: Sequence[str], old_lines: Sequence[str], old: list[Piece], interactive: bool) -> list[Piece]:
     """What `parse_range` gives for the whole of `lines`, reusing the pieces of an earlier version."""
+    same_start = common_length(lines, old_lines)
+    same_end = min(common_length(lines[::-1], old_lines[::-1]), min(len(lines), len(old_lines)) - same_start)
+    # The lines after an added or removed one have all moved, and so have their nodes' positions.
+    changed = range(same_start, len(old_lines) - same_end if len(lines) == len(old_lines) else sys.maxsize)
+    edited = chain(lines[same_start : len(lines) - same_end], old_lines[same_start : len(old_lines) - same_end])
+    if not interactive and not may_change_strings(edited) and (spared := _spared_methods(old, old_lines, changed)):
+        pieces = _reparse(with_stubs(lines, spared), changed, old, interactive)
+        nodes = (node for piece in pieces for node in piece.body)
+        if restore(nodes, (problem for piece in pieces for problem in piece.problems), spared):
+            return pieces
+    return _reparse(lines, changed, old, interactive)
+
+
+def _spared_methods(old: list[Piece], old_lines: Sequence[str], changed: range) -> list[ast.FunctionDef]:
+    piece = next((each for each in reversed(old) if each.start < changed.start), None)
+    if piece is None or len(piece.body) != 1 or not isinstance(piece.body[0], ast.ClassDef):
+        return []
+    return list(untouched_methods(piece.body[0], old_lines, piece.problems, changed))
+
+
+def _reparse(lines: Sequence[str], changed: range, old: list[Piece], interactive: bool) -> list[Piece]:
     starts = [piece.start for piece in old]
     # The edited line may have become part of the piece before it, and may close what a broken piece left open.
-    first = max(bisect_left(starts, common_length(lines, old_lines)) - 1, 0)
+    first = max(bisect_left(starts, changed.start) - 1, 0)
     first = next((index for index, piece in enumerate(old[:first]) if piece.problems), first)
     while first and (old[first].problems or lines[starts[first]][:1] in " \t\f"):
         first -= 1
     start = starts[first] if first else 0
-    kept = len(old)
-    if len(lines) == len(old_lines):
-        kept = max(bisect_left(starts, len(lines) - common_length(lines[::-1], old_lines[::-1])), first)
+    kept = max(bisect_left(starts, changed.stop), first)
     resumable = {starts[i]: i for i in range(kept, len(old)) if _stands_alone(old[i], lines)}
 
     stop = next(iter(resumable), len(lines))
