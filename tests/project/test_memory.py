@@ -6,7 +6,7 @@ import weakref
 from gradpath.check import check_file
 from gradpath.check.deep_stack import DeepStack
 from gradpath.project import Project
-from gradpath.source import parsing
+from gradpath.source import fragments
 from support.programs import CALLER, HELPER, HELPER_FIXED, write
 
 PADDING = "# " + "-" * 400_000 + "\n"
@@ -26,7 +26,8 @@ def test_the_trees_of_files_that_were_used_long_ago_are_let_go(tmp_path):
     write(tmp_path, {"main.py": CALLER, "helper.py": HELPER})
     project = Project([tmp_path])
     assert check(project, tmp_path / "main.py") == ["GP201"]
-    trees = [weakref.ref(project.read(str(tmp_path / name)).tree) for name in ("main.py", "helper.py")]
+    main, helper = str(tmp_path / "main.py"), str(tmp_path / "helper.py")
+    trees = [weakref.ref(project.read(main).tree), weakref.ref(project.read(helper).outline.tree)]
     crowd_out(project, tmp_path)
     gc.collect()
     assert [tree() for tree in trees] == [None, None]
@@ -38,10 +39,10 @@ def test_the_trees_of_files_that_were_used_long_ago_are_let_go(tmp_path):
 
 def test_an_import_is_not_parsed_again_just_to_learn_that_it_is_unchanged(tmp_path, monkeypatch):
     write(tmp_path, {"main.py": CALLER, "helper.py": HELPER_FIXED})
-    project, parsed, parse = Project([tmp_path]), [], parsing.parse_fragment
+    project, parsed, parse = Project([tmp_path]), [], fragments._parse
     check(project, tmp_path / "main.py")
     crowd_out(project, tmp_path)
-    monkeypatch.setattr(parsing, "parse_fragment", lambda text, line: parsed.append(text) or parse(text, line))
+    monkeypatch.setattr(fragments, "_parse", lambda text: parsed.append(text) or parse(text))
     check(project, tmp_path / "main.py")
     assert parsed == [CALLER]
 

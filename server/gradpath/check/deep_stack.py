@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 _STACK_BYTES = 255 << 20  # Windows refuses 256 MiB and more.
 _RECURSION_LIMIT = 20_000
-_COLLECTION_THRESHOLDS = (100_000, 10, 100)
+_COLLECTION_THRESHOLDS = (500_000, 10, 100)
 """Trees and graphs are many small, long-lived objects: by default the collector rescans them all the time."""
 
 

@@ -15,6 +15,8 @@ from gradpath.project import Project
 
 Checked = tuple[FileResult, Inputs]
 
+_KEPT_PARSED = 4_000_000
+"""More than an editor keeps: the process soon ends, and each file of a large package imports much the same."""
 _LARGEST_BATCH = 16
 _MOST_PROCESSES = 61  # Windows can wait on no more.
 
@@ -22,6 +24,7 @@ _worker: tuple[Project, DeepStack]
 
 
 def check_in_turn(paths: Sequence[str], project: Project) -> Iterator[Checked]:
+    project.kept_parsed = _KEPT_PARSED
     for path in paths:
         collect_garbage()
         result, dependencies = check_file(path, project)

@@ -40,6 +40,7 @@ class Project:
     """Paths are absolute. One thread uses a project at a time."""
 
     def __init__(self, roots: Iterable[str | os.PathLike[str]], python: str | None = None) -> None:
+        self.kept_parsed = _KEPT_PARSED
         self.roots = tuple(os.path.abspath(root) for root in roots)
         self.environment = Environment(python)
         self.configuration = Configuration(on_error=lambda _: None)
@@ -108,7 +109,7 @@ class Project:
         finally:
             self._recording = outer
             if outer is None:
-                _trim(self._sources, _KEPT_PARSED, used.files)
+                _trim(self._sources, self.kept_parsed, used.files)
                 _trim(self._saved, _KEPT_TEXT, used.files)
 
     def _fetch(self, path: str) -> Content:

@@ -6,13 +6,14 @@ import ast
 import io
 import re
 from bisect import bisect_right
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import NamedTuple
 
 from gradpath.source import ipython
 from gradpath.source.fragments import SyntaxProblem
 from gradpath.source.lines import split_lines
+from gradpath.source.outline import Outline
 from gradpath.source.parsing import Piece, parse_range, reparse
 
 Content = str | tuple[str, ...]
@@ -24,7 +25,6 @@ _STRAY_BYTE = re.compile("[\ud800-\udfff]")
 class _Syntax(NamedTuple):
     lines: list[str]
     """As the parser saw them."""
-    is_interactive: bool
     pieces: list[Piece]
 
 
@@ -58,15 +58,20 @@ class SourceFile:
         return ast.Module([node for piece in self._parsed().pieces for node in piece.body], [])
 
     @cached_property
+    def outline(self) -> Outline:
+        """For a file that is only imported. It holds no reference back, so both are freed without the collector."""
+        return Outline("".join(_python_lines(self.text)), partial(_whole_tree, self.path, self.content))
+
+    @cached_property
     def syntax_errors(self) -> list[SyntaxProblem]:
         return [problem for piece in self._parsed().pieces for problem in piece.problems]
 
     @cached_property
     def displayed(self) -> frozenset[int]:
         """The lines of the expression statements whose value a cell displays."""
-        lines, is_interactive, _ = self._parsed()
-        if not is_interactive:
+        if not self._is_interactive:
             return frozenset()
+        lines = self._parsed().lines
         stops = ipython.marker_lines(lines) if self.cell_starts is None else [*self.cell_starts[1:], len(lines)]
         return ipython.displayed_lines(self.tree.body, stops)
 
@@ -85,6 +90,10 @@ class SourceFile:
         cell = max(bisect_right(self.cell_starts, line - 1) - 1, 0)
         return cell, line - self.cell_starts[cell]
 
+    @cached_property
+    def _is_interactive(self) -> bool:
+        return self.cell_starts is not None or ipython.has_cell_markers(self.text)
+
     def _parsed(self) -> _Syntax:
         if self._syntax is None:
             parse = self._parse_script if self.cell_starts is None else self._parse_cells
@@ -92,11 +101,10 @@ class SourceFile:
         return self._syntax
 
     def _parse_script(self, previous: SourceFile | None) -> _Syntax:
-        lines, is_interactive = _python_lines(self.text), ipython.has_cell_markers(self.text)
-        old = previous._parsed() if previous and previous.cell_starts is None else None
-        if old and old.is_interactive == is_interactive:
-            return _Syntax(lines, is_interactive, reparse(lines, old.lines, old.pieces, is_interactive))
-        return _Syntax(lines, is_interactive, parse_range(lines, 0, len(lines), is_interactive))
+        lines, is_interactive = _python_lines(self.text), self._is_interactive
+        if previous and previous.cell_starts is None and previous._is_interactive == is_interactive:
+            return _Syntax(lines, reparse(lines, *previous._parsed(), is_interactive))
+        return _Syntax(lines, parse_range(lines, 0, len(lines), is_interactive))
 
     def _parse_cells(self, previous: SourceFile | None) -> _Syntax:
         known: dict[tuple[int, str], list[Piece]] = {}
@@ -111,7 +119,11 @@ class SourceFile:
             lines += _python_lines(_ended(text))
             if text and ipython.is_python_cell(text):
                 pieces += known.get((start, text)) or parse_range(lines, start, len(lines), interactive=True)
-        return _Syntax(lines, True, pieces)
+        return _Syntax(lines, pieces)
+
+
+def _whole_tree(path: str, content: Content) -> ast.Module:
+    return SourceFile(path, content).tree
 
 
 def _ended(cell: str) -> str:

@@ -152,6 +152,13 @@ class Machine(Paths):
         """Whether the running code is in the file that is being checked."""
         return self.path == self.source.path
 
+    def tree_of(self, source: SourceFile) -> ast.Module:
+        """Another file's has no function bodies: ask `body_of` for those."""
+        return source.tree if source is self.source else source.outline.tree
+
+    def body_of(self, node: ast.FunctionDef | ast.AsyncFunctionDef, source: SourceFile) -> list[ast.stmt]:
+        return node.body if source is self.source else source.outline.body_of(node)
+
     def is_within(self, function_name: str) -> bool:
         return any(frame.function and frame.function.name == function_name for frame in self.frames)
 

@@ -73,7 +73,7 @@ def run_body(
     if isinstance(node, ast.Lambda):
         result: Value | None = m.evaluate(node.body)
     else:
-        result = _returned(m, frame, m.execute(node.body))
+        result = _returned(m, frame, m.execute(m.body_of(node, scope.source)))
     m.leave()
     scope.is_dead = not scope.is_captured
     m.guard = guard

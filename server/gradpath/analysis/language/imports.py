@@ -57,14 +57,14 @@ def _member(m: Machine, module: Imported, name: str, site: Syntax) -> Value:
     if source is None:
         return submodule()
     # Searching every star import of a large package for what is plainly a submodule would read all of it.
-    if name not in bindings_of(source.tree) and type(found := submodule()) is Imported:
-        return (_defined_in(m, found, name) or found) if _imports_all_of(source, name) else found
+    if name not in bindings_of(m.tree_of(source)) and type(found := submodule()) is Imported:
+        return (_defined_in(m, found, name) or found) if _imports_all_of(m.tree_of(source), name) else found
     return top_level_name(m, source, name) or submodule()
 
 
-def _imports_all_of(package: SourceFile, submodule: str) -> bool:
+def _imports_all_of(package: ast.Module, submodule: str) -> bool:
     """After `from .resnet import *`, the name `resnet` may be a function of that file."""
-    stars = bindings_of(package.tree).get(STAR, ())
+    stars = bindings_of(package).get(STAR, ())
     return any(isinstance(each, ast.ImportFrom) and (each.module or "").endswith(submodule) for each in stars)
 
 

@@ -51,7 +51,7 @@ def top_level_name(m: Machine, source: SourceFile, name: str) -> Value | None:
 
 
 def _defined(m: Machine, source: SourceFile, name: str) -> Value | None:
-    bindings = bindings_of(source.tree)
+    bindings = bindings_of(m.tree_of(source))
     statements = [statement for statement in bindings.get(name, ()) if not _sets_none(statement)]
     if name not in bindings:
         stars = (_starred(m, source, statement, name) for statement in reversed(bindings.get(STAR, ())))
@@ -76,7 +76,7 @@ def _registry(m: Machine, source: SourceFile, name: str, statements: list[ast.st
     scope, mark, state = Scope(source, None), len(m.heap.trail), (m.guard, m.in_shadow)
     m.guard, m.in_shadow = ALWAYS, True
     m.enter(Frame(scope))
-    m.execute(source.tree.body)
+    m.execute(m.tree_of(source).body)
     m.leave()
     m.guard, m.in_shadow = state
     del m.heap.trail[mark:]  # An import is not undone with the branch that needed it.

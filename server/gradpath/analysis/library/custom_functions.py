@@ -30,7 +30,7 @@ def apply_function(m: Machine, cls: Class, call: Call) -> Value:
 def _refused_inputs(m: Machine, cls: Class) -> dict[int, Span]:
     """The positions at which `backward` always returns None."""
     backward = member(m, cls, "backward")
-    if type(backward) is not Function or len(returns := _returns(backward)) != 1:
+    if type(backward) is not Function or len(returns := _returns(m, backward)) != 1:
         return {}
     members = returns[0].value.elts if isinstance(returns[0].value, ast.Tuple) else []
     if any(isinstance(each, ast.Starred) for each in members):
@@ -60,7 +60,7 @@ def check_gradient_count(m: Machine, cls: Class, needed: int) -> None:
     backward = member(m, cls, "backward")
     if type(backward) is not Function or backward.binding != "staticmethod" or backward.node.args.vararg:
         return
-    returns = _returns(backward)
+    returns = _returns(m, backward)
     _check_outputs(m, cls, backward)
     for statement in returns:
         returned = _count(m, backward, statement, is_only=len(returns) == 1)
@@ -68,14 +68,14 @@ def check_gradient_count(m: Machine, cls: Class, needed: int) -> None:
             m.emit(GradientCount, Span.of(backward.scope.source.path, statement), cls.node.name, returned, needed)
 
 
-def _returns(function: Function) -> list[ast.Return]:
-    body = function.node.body if isinstance(function.node.body, list) else []
+def _returns(m: Machine, function: Function) -> list[ast.Return]:
+    body = [] if isinstance(function.node, ast.Lambda) else m.body_of(function.node, function.scope.source)
     return [statement for statement in flattened(body) if isinstance(statement, ast.Return)]
 
 
 def _check_outputs(m: Machine, cls: Class, backward: Function) -> None:
     forward, taken = member(m, cls, "forward"), len(backward.node.args.posonlyargs + backward.node.args.args) - 1
-    results = [node.value for node in _returns(forward)] if type(forward) is Function else []
+    results = [node.value for node in _returns(m, forward)] if type(forward) is Function else []
     counts = [len(result.elts) if isinstance(result, ast.Tuple) else 0 for result in results]
     if counts and min(counts) > taken > 0:
         m.emit(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
 from gradpath.analysis.core.conditions import Truth
 from gradpath.analysis.core.machine import Machine
@@ -110,5 +111,12 @@ def _reads(m: Machine, cls: Class, name: str) -> bool:
         and isinstance(node.ctx, ast.Load)
         and getattr(node.value, "id", "") == "self"
         for each in ancestry.classes
-        for node in ast.walk(each.node)
+        for node in _code_of(m, each)
     )
+
+
+def _code_of(m: Machine, cls: Class) -> Iterator[ast.AST]:
+    for method in ast.walk(cls.node):
+        if isinstance(method, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            for statement in m.body_of(method, cls.scope.source):
+                yield from ast.walk(statement)
