@@ -1,6 +1,6 @@
 """Measure gradpath, and print each result as a Markdown table. Needs Linux or macOS.
 
-The first run fetches timm (as real model code) and the two other linters into `.benchmark_cache/`.
+The first run fetches timm and diffusers (as real model code) and the two other linters into `.benchmark_cache/`.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from benchmarks.table import Table
 BENCHMARKS: dict[str, Callable[[Path], Table]] = {
     "peers": throughput.against_peers,
     "edit": latency.in_a_real_file,
+    "edit-class": latency.in_one_long_class,
     "edit-large": latency.in_a_large_file,
     "cache": throughput.second_check,
     "scaling": scaling.tenfold,

@@ -5,10 +5,11 @@ import gc
 import random
 import statistics
 import time
+from itertools import cycle, islice
 from pathlib import Path
 
 from benchmarks.editing import editor_in, places_to_type
-from benchmarks.supplies import model_files, timm_copy
+from benchmarks.supplies import model_files, workspace_with
 from benchmarks.table import Table
 
 _LARGE_FILE_LINES = 10_000
@@ -17,12 +18,18 @@ _PARSES_PER_PLACE = 3
 
 
 def in_a_real_file(folder: Path) -> Table:
-    workspace = timm_copy(folder)
+    workspace = workspace_with("timm", folder)
     return _measured(workspace, workspace / "timm" / "models" / "swin_transformer.py", "timm's swin_transformer.py")
 
 
+def in_one_long_class(folder: Path) -> Table:
+    workspace = workspace_with("diffusers", folder)
+    path = workspace / "diffusers" / "models" / "unets" / "unet_2d_condition.py"
+    return _measured(workspace, path, "diffusers' unet_2d_condition.py")
+
+
 def in_a_large_file(folder: Path) -> Table:
-    workspace, text = timm_copy(folder), ""
+    workspace, text = workspace_with("timm", folder), ""
     for model in model_files(workspace):
         if text.count("\n") < _LARGE_FILE_LINES:
             text += model.read_text(encoding="utf-8").replace("from __future__ import annotations", "")
@@ -35,7 +42,7 @@ def _measured(workspace: Path, path: Path, title: str) -> Table:
     elapsed, busy, parses = [], [], []
     with editor_in(workspace) as editor:
         uri = editor.open(path)
-        for line, column in random.Random(0).sample(places, min(_PLACES, len(places))):
+        for line, column in islice(cycle(random.Random(0).sample(places, len(places))), _PLACES):
             parses += [_parse_seconds(text) for _ in range(_PARSES_PER_PLACE)]
             cpu_before, began = editor.cpu_seconds(), time.perf_counter()
             for _ in editor.typing(uri, line, column):

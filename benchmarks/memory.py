@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.editing import Editor, editor_in, places_to_type
-from benchmarks.supplies import model_files, timm_copy
+from benchmarks.supplies import model_files, workspace_with
 from benchmarks.table import Table
 
 _FILES = 50
@@ -15,7 +15,7 @@ _READINGS = 4
 
 
 def long_editing(folder: Path) -> Table:
-    workspace = timm_copy(folder)
+    workspace = workspace_with("timm", folder)
     paths = model_files(workspace)[:_FILES]
     with editor_in(workspace) as editor:
         edits = _endless_typing(editor, {editor.open(path): places_to_type(path) for path in paths})

@@ -7,17 +7,18 @@ from collections.abc import Callable
 from pathlib import Path
 
 _CACHE = Path(__file__).parents[1] / ".benchmark_cache"
-_TIMM = "timm==1.0.32"
+_PACKAGES = {"timm": "1.0.32", "diffusers": "0.43.0"}
 _PEERS = ("torch-preflight==0.5.0", "TorchFix==0.7.0")
 
 
-def timm_copy(folder: Path) -> Path:
-    """A workspace that holds the `timm` package. Outside the repository, none of our settings apply to it."""
+def workspace_with(package: str, folder: Path) -> Path:
+    """Outside the repository, where none of our settings apply to it."""
+    pin = f"{package}=={_PACKAGES[package]}"
 
     def install(target: Path) -> None:
-        _pip(sys.executable, "--no-deps", "--no-compile", "--target", str(target), _TIMM)
+        _pip(sys.executable, "--no-deps", "--no-compile", "--target", str(target), pin)
 
-    shutil.copytree(_once(_TIMM, install) / "timm", folder / "workspace" / "timm")
+    shutil.copytree(_once(pin, install) / package, folder / "workspace" / package)
     return folder / "workspace"
 
 

@@ -4,7 +4,7 @@ import statistics
 from pathlib import Path
 
 from benchmarks.linters import LINTERS, PEERS, gradpath
-from benchmarks.supplies import model_files, timm_copy
+from benchmarks.supplies import model_files, workspace_with
 from benchmarks.table import Table
 
 _LEAST_LINES = 20_000
@@ -12,7 +12,7 @@ _LATER_CHECKS = 3
 
 
 def against_peers(folder: Path) -> Table:
-    workspace = timm_copy(folder)
+    workspace = workspace_with("timm", folder)
     paths: list[str] = []
     lines = 0
     for path in model_files(workspace):
@@ -35,7 +35,7 @@ def against_peers(folder: Path) -> Table:
 
 
 def second_check(folder: Path) -> Table:
-    workspace = timm_copy(folder)
+    workspace = workspace_with("timm", folder)
     gradpath(["timm/__init__.py"], workspace)  # So that the first check is not charged for compiling gradpath.
     first = gradpath(["."], workspace, cached=True)
     later = [gradpath(["."], workspace, cached=True) for _ in range(_LATER_CHECKS)]
