@@ -31,7 +31,7 @@ class Piece(NamedTuple):
 def parse_range(lines: Sequence[str], start: int, stop: int, interactive: bool) -> list[Piece]:
     """`lines` end in a line feed alone. Magics and shell lines are no error where `interactive`."""
     pieces = _parse_valid(lines, start, stop)
-    return list(_recover(lines, start, stop, interactive)) if pieces is None else pieces
+    return pieces if isinstance(pieces, list) else list(_recover(lines, start, stop, interactive, pieces))
 
 
 def reparse(lines: Sequence[str], old_lines: Sequence[str], old: list[Piece], interactive: bool) -> list[Piece]:
@@ -69,9 +69,9 @@ def _reparse(lines: Sequence[str], changed: range, old: list[Piece], interactive
 
     stop = next(iter(resumable), len(lines))
     pieces = _parse_valid(lines, start, stop)
-    if pieces is None:
-        pieces, stop = [], len(lines)
-        for piece in _recover(lines, start, len(lines), interactive):
+    if not isinstance(pieces, list):
+        problem, pieces, stop = pieces, [], len(lines)
+        for piece in _recover(lines, start, len(lines), interactive, problem):
             if piece.start in resumable:
                 stop = piece.start
                 break
@@ -84,10 +84,10 @@ def _stands_alone(piece: Piece, lines: Sequence[str]) -> bool:
     return not piece.problems and lines[piece.start][:1] not in " \t\f"
 
 
-def _parse_valid(lines: Sequence[str], start: int, stop: int) -> list[Piece] | None:
+def _parse_valid(lines: Sequence[str], start: int, stop: int) -> list[Piece] | SyntaxProblem:
     body = parse_fragment("".join(lines[start:stop]), start + 1)
     if not isinstance(body, list):
-        return None
+        return body
     pieces: list[Piece] = []
     for node in body:
         decorators = getattr(node, "decorator_list", None)
@@ -99,10 +99,10 @@ def _parse_valid(lines: Sequence[str], start: int, stop: int) -> list[Piece] | N
     return pieces
 
 
-def _recover(lines: Sequence[str], start: int, stop: int, interactive: bool) -> Iterator[Piece]:
+def _recover(lines: Sequence[str], start: int, stop: int, interactive: bool, problem: SyntaxProblem) -> Iterator[Piece]:
     was_indented = interactive  # IPython removes a cell's leading indentation.
     for clauses in statements(logical_lines(lines, start, stop)):
-        recovery, line = Recovery(lines, interactive), clauses[0].header
+        recovery, line = Recovery(lines, interactive, problem.line), clauses[0].header
         body = recovery.statement(clauses)
         if line.indent and not was_indented and not recovery.problems:
             recovery.problems.append(SyntaxProblem(line.start + 1, 0, "unexpected indent"))

@@ -29,7 +29,9 @@ Located = TypeVar("Located", bound=ast.stmt | ast.expr)
 class Recovery:
     """Parses statements as far as they can be parsed, and gathers what was wrong with them."""
 
-    def __init__(self, lines: Sequence[str], interactive: bool) -> None:
+    def __init__(self, lines: Sequence[str], interactive: bool, suspect_line: int) -> None:
+        """`suspect_line` is where Python found an error. It saves time, and changes no result."""
+        self._suspect_line = suspect_line
         self._lines = lines
         self._interactive = interactive
         self._tolerated = 0
@@ -37,13 +39,18 @@ class Recovery:
 
     def statement(self, clauses: Statement, depth: int = 0) -> list[ast.stmt]:
         first, last = clauses[0].header, (clauses[-1].body or [clauses[-1].header])[-1]
-        parsed = _parse_indented("".join(self._lines[first.start : last.stop]), first)
+        text = "".join(self._lines[first.start : last.stop])
+        # A parse that fails is slow, and each block round the error would repeat it.
+        parsed = None if first.start < self._suspect_line <= last.stop else _parse_indented(text, first)
         if isinstance(parsed, list):
             return parsed
         explained = len(self.problems) + self._tolerated
         nodes: list[ast.stmt]
         nodes = self._assemble(clauses, depth) if depth < _DEEPEST_BLOCK else [self._unparsed(first, last)]
         if explained == len(self.problems) + self._tolerated:
+            parsed = parsed or _parse_indented(text, first)
+            if isinstance(parsed, list):
+                return parsed
             self._report(parsed, first, last)
         return nodes
 

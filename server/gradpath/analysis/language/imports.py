@@ -10,7 +10,7 @@ from gradpath.analysis.core.machine import GETTERS, STATEMENTS, Machine
 from gradpath.analysis.core.syntax import Syntax
 from gradpath.analysis.core.values import Deferred, External, Imported, Value
 from gradpath.analysis.language.bindings import STAR, bindings_of, bound_name
-from gradpath.analysis.language.top_level import STAR_IMPORTS, top_level_name
+from gradpath.analysis.language.top_level import IMPORTS, STAR_IMPORTS, top_level_name
 from gradpath.semantics.names import canonical, is_torch_name
 from gradpath.source import SourceFile
 
@@ -19,21 +19,19 @@ _STAR_IMPORT = re.compile(r"import[\s\\]*\*")
 _NEVER_FOLLOWED = frozenset({"torch", "numpy"})
 
 
-@STATEMENTS.on(ast.Import)
-def _import(m: Machine, node: ast.Import) -> bool:
+@STATEMENTS.on(ast.Import, ast.ImportFrom)
+def _import(m: Machine, node: ast.Import | ast.ImportFrom) -> bool:
     for alias in node.names:
-        name = alias.name if alias.asname else bound_name(alias)
-        m.heap.write(m.scope, bound_name(alias), Deferred(partial(_module, m, name, 0, m.path)))
+        m.heap.write(m.scope, bound_name(alias), Deferred(partial(IMPORTS[type(node)], m, node, alias, m.path)))
     return True
 
 
-@STATEMENTS.on(ast.ImportFrom)
-def _import_from(m: Machine, node: ast.ImportFrom) -> bool:
-    for alias in node.names:
-        m.heap.write(m.scope, bound_name(alias), Deferred(partial(_imported_name, m, node, alias, m.path)))
-    return True
+@IMPORTS.on(ast.Import)
+def _imported_module(m: Machine, node: ast.Import, alias: ast.alias, origin: str) -> Value:
+    return _module(m, alias.name if alias.asname else bound_name(alias), 0, origin)
 
 
+@IMPORTS.on(ast.ImportFrom)
 def _imported_name(m: Machine, node: ast.ImportFrom, alias: ast.alias, origin: str) -> Value:
     if origin == m.source.path:
         m.basis.names.add(bound_name(alias))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import copy
 
 from gradpath.analysis.core.machine import Frame, Machine, Table
 from gradpath.analysis.core.syntax import last_name
@@ -14,6 +13,8 @@ from gradpath.source import SourceFile
 from gradpath_rules.flow.moment import ALWAYS
 from gradpath_rules.span import Span
 
+IMPORTS = Table()
+"""By syntax class: `(machine, statement, alias, importer) -> Value`."""
 STAR_IMPORTS = Table()
 """By the class of what was imported from: `(machine, module, name) -> Value | None`."""
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
@@ -98,10 +99,11 @@ def _starred(m: Machine, source: SourceFile, statement: ast.stmt, name: str) -> 
 
 def _value_from(m: Machine, source: SourceFile, statement: ast.stmt, name: str) -> Value | None:
     """Run one statement aside, where no branch can undo it and no variable is changed."""
+    if isinstance(statement, (ast.Import, ast.ImportFrom)):
+        alias = next(each for each in reversed(statement.names) if bound_name(each) == name)
+        imported: Value = IMPORTS[type(statement)](m, statement, alias, source.path)
+        return imported
     scope, mark = Scope(source, file_scope(m, source)), len(m.heap.trail)
-    if type(statement) is ast.ImportFrom and len(statement.names) > 1:
-        statement = copy.copy(statement)
-        statement.names = [alias for alias in statement.names if bound_name(alias) == name]
     m.enter(Frame(scope))
     m.execute([statement])
     m.leave()
