@@ -26,6 +26,8 @@ class Piece(NamedTuple):
     """An index into the file's lines."""
     body: list[ast.stmt]
     problems: tuple[SyntaxProblem, ...] = ()
+    rebuilt: frozenset[ast.stmt] = frozenset()
+    """The blocks in it that Python's parser has not accepted whole."""
 
 
 def parse_range(lines: Sequence[str], start: int, stop: int, interactive: bool) -> list[Piece]:
@@ -53,7 +55,7 @@ def _spared_methods(old: list[Piece], old_lines: Sequence[str], changed: range) 
     piece = next((each for each in reversed(old) if each.start < changed.start), None)
     if piece is None or len(piece.body) != 1 or not isinstance(piece.body[0], ast.ClassDef):
         return []
-    return list(untouched_methods(piece.body[0], old_lines, piece.problems, changed))
+    return list(untouched_methods(piece.body[0], old_lines, piece.rebuilt, changed))
 
 
 def _reparse(lines: Sequence[str], changed: range, old: list[Piece], interactive: bool) -> list[Piece]:
@@ -107,4 +109,4 @@ def _recover(lines: Sequence[str], start: int, stop: int, interactive: bool, pro
         if line.indent and not was_indented and not recovery.problems:
             recovery.problems.append(SyntaxProblem(line.start + 1, 0, "unexpected indent"))
         was_indented = line.indent > 0
-        yield Piece(line.start, body, tuple(recovery.problems))
+        yield Piece(line.start, body, tuple(recovery.problems), frozenset(recovery.rebuilt))

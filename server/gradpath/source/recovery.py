@@ -36,6 +36,8 @@ class Recovery:
         self._interactive = interactive
         self._tolerated = 0
         self.problems: list[SyntaxProblem] = []
+        self.rebuilt: set[ast.stmt] = set()
+        """The blocks that were put together from their lines."""
 
     def statement(self, clauses: Statement, depth: int = 0) -> list[ast.stmt]:
         first, last = clauses[0].header, (clauses[-1].body or [clauses[-1].header])[-1]
@@ -75,6 +77,7 @@ class Recovery:
                 nodes.append(self._unparsed(header, header))
             node = parsed[0] if parsed else self._stand_in(header)
             self._fill(node, clause, depth)
+            self.rebuilt.add(node)
             if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
                 node.decorator_list = decorators
             if not (owner and _attach(owner, header.keyword, node)):

@@ -6,7 +6,7 @@ They are replaced by stubs for the parse, and their old nodes are then put in th
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from gradpath.source.fragments import SyntaxProblem
@@ -21,19 +21,18 @@ def may_change_strings(lines: Iterable[str]) -> bool:
 
 
 def untouched_methods(
-    cls: ast.ClassDef, lines: Sequence[str], problems: Sequence[SyntaxProblem], changed: range
+    cls: ast.ClassDef, lines: Sequence[str], rebuilt: Container[ast.stmt], changed: range
 ) -> Iterator[ast.FunctionDef]:
     """The class's sound methods that no changed line is part of, or could have joined."""
     for member, following in zip_longest(cls.body, cls.body[1:]):
-        if not isinstance(member, ast.FunctionDef):
+        if not isinstance(member, ast.FunctionDef) or member in rebuilt or "\\" in lines[(member.end_lineno or 0) - 1]:
             continue
         # Up to the next member's first line, which shows where this one ends.
         first, last = _start(member), _start(following) if following else len(lines)
         is_touched = first < changed.stop and changed.start <= last
-        is_broken = any(first <= problem.line - 1 <= last for problem in problems)
         margin = _margin(member, lines)
         ends_plainly = not following or lines[last].startswith((f"{margin}def ", f"{margin}@"))
-        if ends_plainly and not is_touched and not is_broken:
+        if ends_plainly and not is_touched:
             yield member
 
 
