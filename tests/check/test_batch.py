@@ -86,3 +86,12 @@ def test_workers_give_the_same_results_even_if_one_is_killed(tmp_path, check):
 
     assert check(*files, jobs=2, use_cache=False, on_progress=kill_one) == check(*files, use_cache=False)
     assert not killed[0].is_alive()
+
+
+def test_two_checks_that_write_the_cache_at_once_leave_it_whole(tmp_path, check, analysed):
+    write(tmp_path, {"a.py": DISCARDED, "b.py": DISCARDED})
+    expected = shown(check("a.py", "b.py", use_cache=False))
+    check("a.py", on_progress=lambda _: check("b.py"))
+    analysed.clear()
+    assert shown(check("a.py", "b.py")) == expected
+    assert analysed == ["b.py"]

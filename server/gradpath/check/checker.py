@@ -107,6 +107,8 @@ def _syntax_notice(source: SourceFile) -> list[Diagnostic]:
 
 
 def _failure_notice(subject: str, span: Span, error: object) -> Diagnostic:
+    if isinstance(error, RecursionError):
+        return _notice(INTERNAL_ERROR, f"gradpath did not check {subject}: it is nested too deeply", span)
     reason = f"{type(error).__name__}: {error}" if isinstance(error, BaseException) else error
     return _notice(INTERNAL_ERROR, f"gradpath failed on {subject}, which was not checked ({reason})", span)
 

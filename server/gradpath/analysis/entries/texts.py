@@ -43,12 +43,15 @@ class Texts:
         self._source = source
         self._bindings = bindings_of(source.tree)
         self._binding_texts: dict[str, Text] = {}
+        self._by_lines: dict[tuple[int, int | None], Passage] = {}
+        """The statements of one line share a passage, or a long line would be read once for each."""
 
     def passage(self, statement: ast.stmt) -> Passage:
         found = _passages.get(statement)
         if found is None:
             first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
-            found = _passages[statement] = Passage("".join(self._source.lines[first - 1 : statement.end_lineno]))
+            text = "".join(self._source.lines[first - 1 : statement.end_lineno])
+            found = _passages[statement] = self._by_lines.setdefault((first, statement.end_lineno), Passage(text))
         return found
 
     def of(self, statements: Iterable[ast.stmt]) -> Text:

@@ -24,15 +24,16 @@ def bindings_of(owner: ast.Module | ast.ClassDef) -> Bindings:
 
 def flattened(statements: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
     """The statements and those in their blocks, but not those inside definitions."""
-    for statement in statements:
-        yield statement
+    pending = list(statements)[::-1]  # Not recursion, in which a long `elif` chain would take quadratic time.
+    while pending:
+        yield (statement := pending.pop())
         if isinstance(statement, (ast.If, ast.For, ast.While)):
-            yield from flattened(statement.body + statement.orelse)
+            pending += reversed(statement.body + statement.orelse)
         elif isinstance(statement, ast.With):
-            yield from flattened(statement.body)
+            pending += reversed(statement.body)
         elif isinstance(statement, ast.Try):
             handled = [inner for handler in statement.handlers for inner in handler.body]
-            yield from flattened(statement.body + handled + statement.orelse + statement.finalbody)
+            pending += reversed(statement.body + handled + statement.orelse + statement.finalbody)
 
 
 def bound_name(alias: ast.alias) -> str:

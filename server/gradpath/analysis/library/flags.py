@@ -7,14 +7,14 @@ from collections.abc import Iterator
 
 from gradpath.analysis.core.conditions import Truth
 from gradpath.analysis.core.machine import Machine
-from gradpath.analysis.core.notes import CONVERTED
+from gradpath.analysis.core.notes import CLASS, CONVERTED
 from gradpath.analysis.core.recorder import CONSTANT
 from gradpath.analysis.core.syntax import Syntax
 from gradpath.analysis.core.values import Class, Const, Kind, Symbol, Value
 from gradpath.analysis.language.ancestry import ancestry_of
 from gradpath.analysis.language.escapes import maybe_frozen, thaw
 from gradpath.semantics import vocabulary
-from gradpath_rules.flow.events import Unfreeze
+from gradpath_rules.flow.events import Escape, Unfreeze
 from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Node, Origin
 from gradpath_rules.flow.slips import FlagFault, FlagSet
 from gradpath_rules.queries.walks import leaf_of, state_dict_of
@@ -28,7 +28,9 @@ def set_flag(m: Machine, tensor: Symbol, wanted: Truth, span: Span) -> None:
         if wanted is not False:
             _start_graph(m, tensor, old, span, wanted is True)
     elif leaf.requires_grad is Fact.MAY:
-        return  # It stands for many parameters, and this may be any few of them.
+        # It stands for many parameters, and this may be any few of them.
+        if wanted is not True and CLASS in tensor.memo:
+            m.emit(Escape, span, (leaf,))  # So that a submodule which may be frozen never counts as starved.
     elif wanted is True:
         if old.requires_grad is not Fact.MUST:
             m.set_version(tensor, leaf)

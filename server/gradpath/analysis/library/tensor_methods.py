@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gradpath.analysis.core.machine import Machine
-from gradpath.analysis.core.notes import DATA_OF, WEIGHTS
+from gradpath.analysis.core.notes import CLASS, DATA_OF, WEIGHTS
 from gradpath.analysis.core.recorder import CONSTANT
 from gradpath.analysis.core.values import (
     TRUE,
@@ -13,6 +13,7 @@ from gradpath.analysis.core.values import (
     Value,
 )
 from gradpath.analysis.language.escapes import thaw, unknown_call
+from gradpath.analysis.language.members import stand_in
 from gradpath.analysis.language.truth import truth_of
 from gradpath.analysis.library import autograd
 from gradpath.analysis.library.constructors import new_tensor, sources_of, wanted_flag
@@ -30,6 +31,8 @@ def _requires_grad(m: Machine, receiver: Symbol, name: str, call: Call) -> Value
         set_flag(m, receiver, wanted, m.span(call.site))
     elif wanted is not False:
         thaw(m)
+    elif CLASS in receiver.memo:
+        set_flag(m, stand_in(m, receiver), wanted, m.span(call.site))
     return receiver
 
 
