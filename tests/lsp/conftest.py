@@ -20,5 +20,5 @@ def start(tmp_path):
 
 @pytest.fixture
 def editor(start):
-    """A client that declares only ordinary capabilities, and answers every request with null."""
+    """A client that declares no capability, and answers every request with null."""
     return start().initialize()

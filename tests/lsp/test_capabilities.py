@@ -1,13 +1,12 @@
-"""The server uses nothing that the client has not announced."""
+"""What the server makes of the client's capabilities."""
 
 import pytest
 
 from support.lens_client import execute, hints, messages, position
 from support.lsp_client import Refusal, span
-from support.programs import DISCARDED, DISCARDED_FIXED, UNWRAPPED, write
+from support.programs import DISCARDED, UNWRAPPED, write
 
 ASSIGN = "Assign the result to `G`"
-APPLIES = {"workspace": {"applyEdit": True}}
 
 
 def hover_contents(editor):
@@ -20,15 +19,16 @@ def refuse(_):
     raise Refusal
 
 
-def test_a_client_with_no_capability_gets_only_what_every_client_takes(start):
-    editor = start().initialize(ordinary=False, initializationOptions={"settings": {"cutHints": True}})
-    assert not {"codeActionProvider", "diagnosticProvider", "notebookDocumentSync"} & editor.capabilities.keys()
+def test_a_client_with_no_capability_gets_everything_and_is_asked_nothing(start):
+    editor = start().initialize(initializationOptions={"settings": {"cutHints": True}})
+    assert not {"diagnosticProvider", "notebookDocumentSync"} & editor.capabilities.keys()
     assert editor.capabilities["positionEncoding"] == "utf-16"
-    assert "`w` is a leaf" in hover_contents(editor)
+    assert "`w` is a leaf" in hover_contents(editor)["value"]
     uri = editor.uri("model.py")
     (found,) = editor.published(uri)
-    assert found.keys() == {"range", "message", "severity", "code", "source"}
-    assert [type(hint["tooltip"]) for hint in hints(editor, uri).values()] == [str]
+    assert {"relatedInformation", "codeDescription"} <= found.keys()
+    assert [hint["tooltip"]["kind"] for hint in hints(editor, uri).values()] == ["plaintext"]
+    assert editor.actions(uri, found["range"])["Remove `.data`"]["edit"]
 
     editor.notify("workspace/didChangeConfiguration", {"settings": {"gradpath": {"codeLens": False}}})
     execute(editor, "gradpath.why", {"uri": uri, "position": position(editor, uri, "loss")})
@@ -42,10 +42,10 @@ def test_a_client_with_no_capability_gets_only_what_every_client_takes(start):
     ("capability", "field"),
     [("relatedInformation", "relatedInformation"), ("codeDescriptionSupport", "codeDescription")],
 )
-def test_each_extra_of_a_diagnostic_has_its_own_capability(start, way, capability, field):
-    editor = start().initialize({"textDocument": {way: {capability: True}}}, ordinary=False)
+def test_each_extra_of_a_diagnostic_can_be_declined(start, way, capability, field):
+    editor = start().initialize({"textDocument": {way: {capability: False}}})
     (found,) = editor.published(editor.open("model.py", UNWRAPPED))
-    assert found.keys() & {"relatedInformation", "codeDescription"} == {field}
+    assert {"relatedInformation", "codeDescription"} - found.keys() == {field}
 
 
 @pytest.mark.parametrize(
@@ -61,30 +61,9 @@ def test_a_hover_is_in_the_first_of_the_clients_formats_that_we_know(start, form
     assert hover_contents(editor)["kind"] == kind
 
 
-def test_no_action_is_preferred_unless_the_client_knows_of_that(start):
+def test_no_action_is_preferred_if_the_client_declines_that(start):
     editor = start().initialize({"textDocument": {"codeAction": {"isPreferredSupport": False}}})
     assert "isPreferred" not in editor.actions(editor.open("model.py", DISCARDED), span(4, 6))[ASSIGN]
-
-
-def test_a_client_without_action_literals_gets_commands_that_apply_the_fix(start):
-    editor = start(provoked=True).initialize(APPLIES, ordinary=False)
-    assert editor.capabilities["codeActionProvider"] is True
-    uri = editor.open("model.py", DISCARDED)
-    command = editor.actions(uri, span(4, 6))[ASSIGN]
-    assert command.keys() == {"title", "command", "arguments"}
-    assert command["command"] in editor.capabilities["executeCommandProvider"]["commands"]
-
-    editor.answers["workspace/applyEdit"] = lambda _: {"applied": True}
-    execute(editor, command["command"], *command["arguments"])
-    assert editor.result_of(editor.expect("workspace/applyEdit")) == {uri: DISCARDED_FIXED}
-    assert not messages(editor)
-
-    editor.answers["workspace/applyEdit"] = lambda _: {"applied": False, "failureReason": "it is read-only"}
-    execute(editor, command["command"], *command["arguments"])
-    assert "it is read-only" in messages(editor)
-
-    editor.change(uri, "\n", span(0, 0))
-    assert editor.response("workspace/executeCommand", command)["error"]["code"] == -32801
 
 
 @pytest.mark.parametrize(("is_asked", "options"), [(True, None), (False, {"section": "gradpath"})])

@@ -112,11 +112,11 @@ def test_a_wrong_argument_is_named(start):
         assert (error["code"], problem in error["message"]) == (-32602, True)
 
 
-def test_hints_lie_within_the_range_that_was_asked_for(start):
+def test_hints_lie_on_the_lines_that_were_asked_for(start):
     editor = start().initialize(initializationOptions={"settings": {"cutHints": True}})
     uri = editor.open("model.py", UNWRAPPED)
 
     def count(*where):
         return len(editor.request("textDocument/inlayHint", {"textDocument": {"uri": uri}, "range": span(*where)}))
 
-    assert [count(0, 0, 2, 0), count(2, 0, 3, 0), count(2, 20, 9, 0)] == [0, 1, 0]
+    assert [count(0, 0, 1, 9), count(2, 0, 2, 0), count(3, 0, 9, 0)] == [0, 1, 0]

@@ -13,13 +13,6 @@ from contextlib import suppress
 PATIENCE = 60
 """Seconds. Only a broken server makes a test wait this long."""
 
-ORDINARY = {
-    "publishDiagnostics": {"relatedInformation": True, "codeDescriptionSupport": True},
-    "codeAction": {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": []}}, "isPreferredSupport": True},
-    "hover": {"contentFormat": ["plaintext"]},
-}
-"""The capabilities for text documents that nearly every editor has."""
-
 
 class Refusal(Exception):
     """Raised in `Client.answers`, to answer with an error."""
@@ -53,12 +46,8 @@ class Client:
         with suppress(OSError):
             self.process.stdin.close()
 
-    def initialize(self, capabilities=None, *, ordinary=True, **params):
-        capabilities = dict(capabilities or {})
-        if ordinary:
-            given = capabilities.get("textDocument", {})
-            capabilities["textDocument"] = given | {key: each | given.get(key, {}) for key, each in ORDINARY.items()}
-        params = {"processId": None, "rootUri": self.root.as_uri(), "capabilities": capabilities, **params}
+    def initialize(self, capabilities=None, **params):
+        params = {"processId": None, "rootUri": self.root.as_uri(), "capabilities": capabilities or {}, **params}
         self.capabilities = self.request("initialize", params)["capabilities"]
         self.notify("initialized", {})
         return self

@@ -22,7 +22,6 @@ CLEAR = "gradpath.clear"
 PICTURE = "gradpath.picture"
 WHY = "gradpath.why"
 LOCATE = "gradpath.locate"
-FIX = "gradpath.fix"
 
 
 class Argument:

@@ -65,17 +65,21 @@ class Server(LanguageServer):
             value = getattr(value, name, None)
         return value
 
+    def client_declines(self, capability: str) -> bool:
+        """Many small clients announce nothing, and pass over a field that they do not know."""
+        return self.client_supports(capability) is False
+
     @property
     def client_is_extension(self) -> bool:
         """Whether the client understands our own `gradpath/...` messages."""
         experimental = self.client_supports("experimental")
         return isinstance(experimental, dict) and experimental.get(NAME) is True
 
-    def markup(self, text: str) -> types.MarkupContent | str:
+    def markup(self, text: str) -> types.MarkupContent:
         """`text` is Markdown that also reads as plain text. The client's formats come in its order of preference."""
         formats = self.client_supports("text_document.hover.content_format") or ()
-        kind = next((each for each in formats if isinstance(each, types.MarkupKind)), None)
-        return types.MarkupContent(kind, text) if kind else text
+        kind = next((each for each in formats if isinstance(each, types.MarkupKind)), types.MarkupKind.PlainText)
+        return types.MarkupContent(kind, text)
 
     def location(self, place: Place) -> types.Location:
         return types.Location(self.files.part(place.path, place.cell).uri, self.positions.range(place))

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 from itertools import count
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from gradpath.check import Report
-from gradpath.lsp.commands import FIX, Argument, add_command
 from gradpath.lsp.diagnostic import as_diagnostic
 from gradpath.lsp.offers import FIX_ALL, FIX_NOTEBOOK, QUICK_FIX, Offer, fix_everything, quick_fixes
 from gradpath.lsp.open_files import OpenFile
@@ -18,8 +16,6 @@ from gradpath.lsp.workspace_edit import workspace_edit
 from gradpath_rules.fixes.document import ParserMissing, Unfixable
 
 _REMEMBERED_OFFERS = 500
-_LITERALS = "text_document.code_action.code_action_literal_support"
-"""A client without this takes only commands."""
 
 
 class Outdated(Exception):
@@ -32,7 +28,7 @@ class CodeActions:
         self._numbers = count()
         self._unresolved: dict[int, tuple[OpenFile, Offer]] = {}
 
-    async def offer(self, params: types.CodeActionParams) -> list[types.CodeAction | types.Command]:
+    async def offer(self, params: types.CodeActionParams) -> list[types.CodeAction]:
         if (file := self._server.files.with_document(params.text_document.uri)) is None:
             return []
         reports = await self._server.checks.settled(file.path)
@@ -40,51 +36,37 @@ class CodeActions:
             return []
         actions = []
         for offer in self._offers(file, reports, params):
+            action = types.CodeAction(offer.title, offer.kind)
+            if offer.is_preferred and not self._server.client_declines(
+                "text_document.code_action.is_preferred_support"
+            ):
+                action.is_preferred = True
+            action.diagnostics = [as_diagnostic(self._server, offer.report)] if offer.report else None
             try:
-                actions.append(await self._describe(file, offer))
+                if self._client_resolves():
+                    action.data = self._remember(file, offer)
+                else:
+                    action.edit = await self._edit(file, offer)
             except ParserMissing as error:
                 self._server.complain(str(error))
             except (Unfixable, Outdated):
                 continue
+            else:
+                actions.append(action)
         return actions
 
     async def resolve(self, action: types.CodeAction) -> types.CodeAction:
-        if action.edit is None:
-            # An action must have an edit, even if that does nothing.
-            action.edit = await self._remembered_edit(action.data) or workspace_edit(self._server, {})
-        return action
-
-    async def apply(self, argument: Argument) -> None:
-        if edit := await self._remembered_edit(argument.required("offer", int)):
-            answer = await asyncio.shield(self._server.workspace_apply_edit_async(types.ApplyWorkspaceEditParams(edit)))
-            if answer and not answer.applied:
-                self._server.warn(f"The editor did not make the fix: {answer.failure_reason or 'it gave no reason'}")
-
-    async def _describe(self, file: OpenFile, offer: Offer) -> types.CodeAction | types.Command:
-        supports = self._server.client_supports
-        if not supports(_LITERALS):
-            return types.Command(title=offer.title, command=FIX, arguments=[{"offer": self._remember(file, offer)}])
-        action = types.CodeAction(offer.title, offer.kind)
-        action.diagnostics = [as_diagnostic(self._server, offer.report)] if offer.report else None
-        if offer.is_preferred and supports("text_document.code_action.is_preferred_support"):
-            action.is_preferred = True
-        if self._client_resolves():
-            action.data = self._remember(file, offer)
-        else:
-            action.edit = await self._edit(file, offer)
-        return action
-
-    async def _remembered_edit(self, number: object) -> types.WorkspaceEdit | None:
-        """None if it cannot be made, which the user is told."""
         try:
-            if not isinstance(number, int) or number not in self._unresolved:
-                raise Outdated
-            return await self._edit(*self._unresolved[number])
+            if action.edit is None:
+                if not isinstance(action.data, int) or action.data not in self._unresolved:
+                    raise Outdated
+                action.edit = await self._edit(*self._unresolved[action.data])
         except Outdated:
             raise JsonRpcException("the file has changed", types.LSPErrorCodes.ContentModified) from None
         except Unfixable as error:
             self._server.warn(f"This fix cannot be made here: {error}")
-            return None
+            action.edit = workspace_edit(self._server, {})  # An action must have an edit, even if that does nothing.
+        return action
 
     def _offers(self, file: OpenFile, reports: list[Report], params: types.CodeActionParams) -> list[Offer]:
         def asked_for(kind: str) -> bool:
@@ -147,20 +129,12 @@ def _text(kind: types.CodeActionKind | str) -> str:
 
 def register(server: Server) -> None:
     actions = CodeActions(server)
+    options = types.CodeActionOptions([QUICK_FIX, FIX_ALL, FIX_NOTEBOOK], resolve_provider=True)
 
-    async def offer(params: types.CodeActionParams) -> list[types.CodeAction | types.Command]:
+    @server.feature(types.TEXT_DOCUMENT_CODE_ACTION, options)
+    async def offer(params: types.CodeActionParams) -> list[types.CodeAction]:
         return await actions.offer(params)
 
+    @server.feature(types.CODE_ACTION_RESOLVE)
     async def resolve(action: types.CodeAction) -> types.CodeAction:
         return await actions.resolve(action)
-
-    def initialize(_: types.InitializeParams) -> None:
-        if server.client_supports(_LITERALS):
-            options = types.CodeActionOptions([QUICK_FIX, FIX_ALL, FIX_NOTEBOOK], resolve_provider=True)
-            server.feature(types.TEXT_DOCUMENT_CODE_ACTION, options)(offer)
-            server.feature(types.CODE_ACTION_RESOLVE)(resolve)
-        elif server.client_supports("workspace.apply_edit"):
-            server.feature(types.TEXT_DOCUMENT_CODE_ACTION)(offer)
-            add_command(server, FIX, actions.apply)
-
-    server.on_initialize.append(initialize)

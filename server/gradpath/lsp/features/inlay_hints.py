@@ -35,7 +35,8 @@ class InlayHints:
             return []
 
         def is_wanted(place: Place) -> bool:
-            return place.cell == cell and params.range.start <= server.positions.range(place).end <= params.range.end
+            # By whole lines, since some clients ask for a line by its start alone.
+            return place.cell == cell and params.range.start.line < place.end_line <= params.range.end.line + 1
 
         found = [self._hint(*cut) for cut in cuts if is_wanted(cut.place)]
         for place, mark, snapshot in server.observations.marks(file.path, cell):
