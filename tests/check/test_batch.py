@@ -1,4 +1,5 @@
 import multiprocessing
+import os
 from pathlib import Path
 
 import pytest
@@ -95,3 +96,15 @@ def test_two_checks_that_write_the_cache_at_once_leave_it_whole(tmp_path, check,
     analysed.clear()
     assert shown(check("a.py", "b.py")) == expected
     assert analysed == ["b.py"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in for a version manager is a shell script")
+def test_workers_ask_the_interpreter_from_the_working_folder(tmp_path, monkeypatch):
+    model = "from torch import nn\nfrom lib import Base\nclass M(Base):\n    def __init__(self):\n"
+    model += "        self.layers = [nn.Linear(2, 2)]\n    def forward(self, x): ...\n"
+    write(tmp_path, {"a.py": model, "b.py": model, "python": f"#!/bin/sh\npwd -P >> '{tmp_path}/asked'\necho []\n"})
+    (tmp_path / "python").chmod(0o755)
+    monkeypatch.chdir(tmp_path)
+    project = Project([tmp_path], str(tmp_path / "python"))
+    check_files([str(tmp_path / "a.py"), str(tmp_path / "b.py")], project, 2, use_cache=False)
+    assert set((tmp_path / "asked").read_text().splitlines()) == {str(tmp_path.resolve())}

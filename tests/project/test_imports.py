@@ -64,14 +64,30 @@ def _zoo(size):
     return {"zoo/__init__.py": stars, **{f"zoo/model{number}.py": "x = 1\n" for number in range(size)}}
 
 
-def test_a_submodule_is_found_without_searching_the_packages_star_imports(tmp_path):
-    result, used = _used_by(tmp_path, "from zoo import ops\nsquash = ops.squash", {**_zoo(5), "zoo/ops.py": HELPER})
+def test_a_submodule_is_found_without_searching_all_the_packages_star_imports(tmp_path):
+    result, used = _used_by(tmp_path, "from zoo import ops\nsquash = ops.squash", {**_zoo(200), "zoo/ops.py": HELPER})
     assert [report.code for report in result.reports] == ["GP201"]
-    assert used == {"main.py", "zoo/__init__.py", "zoo/ops.py"}
+    assert (len(used) < 50, result.truncated) == (True, ())
 
 
-def test_a_star_import_may_hide_a_submodule_behind_its_own_function(tmp_path):
-    files = {"zoo/__init__.py": "from .squash import *\n", "zoo/squash.py": HELPER}
+HIDDEN = {
+    "by its own file": {"zoo/__init__.py": "from .squash import *\n", "zoo/squash.py": HELPER},
+    "among many": {
+        **_zoo(100),
+        "zoo/__init__.py": "from .squash import *\n" + _zoo(100)["zoo/__init__.py"],
+        "zoo/squash.py": HELPER,
+    },
+    "through another": {
+        "zoo/__init__.py": "from .api import *\n",
+        "zoo/api.py": "from .squash import squash\n",
+        "zoo/squash.py": HELPER,
+    },
+    "a plain folder": {"zoo/__init__.py": "from .api import *\n", "zoo/api.py": HELPER, "zoo/squash/data.txt": ""},
+}
+
+
+@pytest.mark.parametrize("files", HIDDEN.values(), ids=HIDDEN)
+def test_a_star_import_may_hide_a_submodule_behind_a_function(tmp_path, files):
     assert [report.code for report in _used_by(tmp_path, "from zoo import squash", files)[0].reports] == ["GP201"]
 
 
@@ -79,3 +95,19 @@ def test_a_search_through_star_imports_is_bounded_and_says_so(tmp_path):
     result, used = _used_by(tmp_path, "from zoo import squash", _zoo(1000))
     assert (result.reports, result.truncated) == ((), ("<module>",))
     assert len(used) < 500
+
+
+def test_searching_the_same_star_imports_for_many_names_spends_no_more(tmp_path):
+    uses = "len, abs, min, max, sum, int, str, list, dict, set, zip, map, any, all, range, print"
+    result, _ = _used_by(tmp_path, f"from zoo import *\n{uses}", {**_zoo(50), "zoo/model0.py": HELPER})
+    assert [report.code for report in result.reports] == ["GP201"]
+
+
+def test_a_name_that_a_package_gains_replaces_its_submodule_at_once(tmp_path):
+    write(tmp_path, {"zoo/squash.py": HELPER, "zoo/step.py": "from . import squash\ndef f(w):\n    return squash(w)\n"})
+    write(tmp_path, {"zoo/__init__.py": ""})
+    project, path = Project([tmp_path]), str(tmp_path / "zoo" / "__init__.py")
+    text = "import torch\nfrom .step import f\ndef main():\n    f(torch.ones(1, requires_grad=True)).backward()\n"
+    for added, codes in [("", []), ("from .squash import squash\n", ["GP201"])]:
+        project.set_buffers({path: text + added})
+        assert [report.code for report in check_file(path, project)[0].reports] == codes

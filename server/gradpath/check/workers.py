@@ -54,7 +54,7 @@ def _until_one_dies(paths: list[str], project: Project, jobs: int) -> Iterator[C
     # Neighbours go together because they import the same modules.
     size = max(min(len(paths) // (4 * jobs), _LARGEST_BATCH), 1)
     context = multiprocessing.get_context("spawn")
-    arguments = project.roots, project.environment.python
+    arguments = project.roots, project.environment.python, os.getcwd()
     with _away_from_the_users_files():
         pool = ProcessPoolExecutor(min(jobs, _MOST_PROCESSES), context, _start, arguments)
     with pool:
@@ -78,8 +78,9 @@ def _away_from_the_users_files() -> Iterator[None]:
         os.chdir(home)
 
 
-def _start(roots: tuple[str, ...], python: str | None) -> None:
+def _start(roots: tuple[str, ...], python: str | None, folder: str) -> None:
     global _worker
+    os.chdir(folder)  # A version manager's `python` goes by it. The search path is the parent's by now.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     _worker = Project(roots, python), DeepStack()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gradpath.semantics.vocabulary import CRITERION, LOSS, TELLING_METHODS
 from gradpath.source import SourceFile
+from gradpath.source.fragments import first_line_of
 from gradpath_rules.span import Span
 
 _ENTRY_POINTS = frozenset({"forward", "training_step", "compute_loss"})
@@ -47,7 +48,7 @@ def runnable_at(source: SourceFile, line: int) -> Runnable:
     """The innermost function around a line (from 1), with a lens or without; failing that, the file."""
     found = Runnable(None, Span(source.path, 1, 0, 1, 0))
     for name, node in _functions(source.tree, "", nested=True):
-        if min(each.lineno for each in (node, *node.decorator_list)) <= line <= (node.end_lineno or node.lineno):
+        if first_line_of(node) <= line <= (node.end_lineno or node.lineno):
             found = Runnable(name, Span.of(source.path, node))
     return found
 

@@ -50,6 +50,11 @@ def parse_fragment(text: str, first_line: int) -> list[ast.stmt] | SyntaxProblem
     return tree.body
 
 
+def first_line_of(statement: ast.stmt) -> int:
+    """With its decorators."""
+    return min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
+
+
 def _parse(text: str) -> ast.Module:
     """CPython 3.11 counts the depth of all threads' parses in one place, and fails one that another interrupts."""
     for _ in range(_MOST_INTERRUPTIONS):

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from gradpath.source.fragments import SyntaxProblem, parse_fragment
+from gradpath.source.fragments import SyntaxProblem, first_line_of, parse_fragment
 from gradpath.source.lines import common_length
 from gradpath.source.logical_lines import logical_lines, statements
 from gradpath.source.recovery import Recovery
@@ -93,7 +93,7 @@ def _parse_valid(lines: Sequence[str], start: int, stop: int) -> list[Piece] | S
     pieces: list[Piece] = []
     for node in body:
         decorators = getattr(node, "decorator_list", None)
-        index = (decorators[0] if decorators else node).lineno - 1
+        index = first_line_of(node) - 1
         if pieces and (node.col_offset or (decorators and not lines[index].startswith("@"))):
             pieces[-1].body.append(node)
         else:

@@ -9,7 +9,7 @@ import ast
 from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import zip_longest
 
-from gradpath.source.fragments import SyntaxProblem
+from gradpath.source.fragments import SyntaxProblem, first_line_of
 
 _STUB_NAME = "__untouched__"
 _SPANS_LINES = ('"""', "'''", "\\")
@@ -66,7 +66,7 @@ def _stands_for(node: ast.stmt, method: ast.FunctionDef) -> bool:
 
 def _start(member: ast.stmt) -> int:
     """An index into the file's lines."""
-    return min(node.lineno for node in (member, *getattr(member, "decorator_list", ()))) - 1
+    return first_line_of(member) - 1
 
 
 def _margin(method: ast.FunctionDef, lines: Sequence[str]) -> str:

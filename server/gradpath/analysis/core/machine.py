@@ -57,6 +57,7 @@ SETTERS = Table()
 MODELS = Table()
 """By the dotted name of a builtin or library function: `(machine, call) -> Value`."""
 
+MOST_STARS = 400
 _OPERANDS = {"__getitem__": 1, "__setitem__": 2}
 _DEEPEST_NESTING = 100
 _CANCEL_INTERVAL = 200
@@ -117,7 +118,9 @@ class Machine(Paths):
         """Those spent in other files, which must leave some for this one."""
         self.parsed: set[SourceFile] = set()
         """The other files whose trees were needed. Each costs foreign steps once."""
-        self.star_searches = 0
+        self.searched_stars: set[ast.stmt] = set()
+        """The star imports of other files that a name has been looked for in."""
+        self.star_limit = MOST_STARS
         self.ran_out = False
         self.is_deep = True
         """Whether submodules are built and other files followed, as they are where something is trained."""

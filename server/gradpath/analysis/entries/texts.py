@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from gradpath.analysis.language.bindings import bindings_of
 from gradpath.semantics.vocabulary import TRAINING_CODE
 from gradpath.source import SourceFile
+from gradpath.source.fragments import first_line_of
 
 Text = tuple[str, ...]
 
@@ -49,7 +50,7 @@ class Texts:
     def passage(self, statement: ast.stmt) -> Passage:
         found = _passages.get(statement)
         if found is None:
-            first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
+            first = first_line_of(statement)
             text = "".join(self._source.lines[first - 1 : statement.end_lineno])
             found = _passages[statement] = self._by_lines.setdefault((first, statement.end_lineno), Passage(text))
         return found

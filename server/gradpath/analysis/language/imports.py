@@ -15,6 +15,7 @@ from gradpath.semantics.names import canonical, is_torch_name
 from gradpath.source import SourceFile
 
 _CHARACTERS_A_STEP = 400
+_STARS_BEFORE_A_SUBMODULE = 32
 _STAR_IMPORT = re.compile(r"import[\s\\]*\*")
 _NEVER_FOLLOWED = frozenset({"torch", "numpy"})
 
@@ -51,19 +52,19 @@ def _member(m: Machine, module: Imported, name: str, site: Syntax) -> Value:
     def submodule() -> Value:
         return _module(m, f"{module.name}.{name}" if module.name else name, module.level, module.origin)
 
-    source = _read(m, module, name)
+    source, limit = _read(m, module, name), m.star_limit
     if source is None:
         return submodule()
-    # Searching every star import of a large package for what is plainly a submodule would read all of it.
-    if name not in bindings_of(m.tree_of(source)) and type(found := submodule()) is Imported:
-        return (_defined_in(m, found, name) or found) if _imports_all_of(m.tree_of(source), name) else found
-    return top_level_name(m, source, name) or submodule()
+    if name not in bindings_of(m.tree_of(source)) and type(found := submodule()) is Imported and _is_file(found):
+        # A star import may still rebind the name, but searching them all would read the whole of a large package.
+        m.star_limit = min(limit, len(m.searched_stars) + _STARS_BEFORE_A_SUBMODULE)
+    value = top_level_name(m, source, name)
+    m.star_limit = limit
+    return value or submodule()
 
 
-def _imports_all_of(package: ast.Module, submodule: str) -> bool:
-    """After `from .resnet import *`, the name `resnet` may be a function of that file."""
-    stars = bindings_of(package).get(STAR, ())
-    return any(isinstance(each, ast.ImportFrom) and (each.module or "").endswith(submodule) for each in stars)
+def _is_file(module: Imported) -> bool:
+    return module.path.endswith(".py")
 
 
 @STAR_IMPORTS.on(Imported)
@@ -76,7 +77,7 @@ def _read(m: Machine, module: Imported, name: str) -> SourceFile | None:
     """The module's file, unless its text shows that it cannot define the name."""
     if module.path == m.source.path:
         return m.source
-    if not module.path.endswith(".py"):
+    if not _is_file(module):
         return None
     source = m.project.read(module.path)
     m.basis.files[module.path] = source.content if source else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from gradpath.analysis.core.machine import Frame, Machine, Table
+from gradpath.analysis.core.machine import MOST_STARS, Frame, Machine, Table
 from gradpath.analysis.core.syntax import last_name
 from gradpath.analysis.core.values import Deferred, External, Key, Mapping, Scope, Value
 from gradpath.analysis.language.bindings import STAR, bindings_of, bound_name
@@ -19,7 +19,6 @@ STAR_IMPORTS = Table()
 """By the class of what was imported from: `(machine, module, name) -> Value | None`."""
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 _LONGEST_RUN = 400
-_MOST_STAR_SEARCHES = 400
 _ALIASING_CALLS = frozenset({"partial", "namedtuple"})
 
 
@@ -55,8 +54,8 @@ def _defined(m: Machine, source: SourceFile, name: str) -> Value | None:
     bindings = bindings_of(m.tree_of(source))
     statements = [statement for statement in bindings.get(name, ()) if not _sets_none(statement)]
     if name not in bindings:
-        stars = (_starred(m, source, statement, name) for statement in reversed(bindings.get(STAR, ())))
-        return next((value for value in stars if value), None)
+        stars = sorted(bindings.get(STAR, ()), key=lambda star: _is_named_after(star, name))
+        return next(filter(None, (_starred(m, source, star, name) for star in reversed(stars))), None)
     imports = [each for each in statements if isinstance(each, (ast.Import, ast.ImportFrom))]
     if imports or (statements and all(isinstance(statement, _DEFINITIONS) for statement in statements)):
         return _value_from(m, source, imports[0] if imports else statements[-1], name)
@@ -66,6 +65,11 @@ def _defined(m: Machine, source: SourceFile, name: str) -> Value | None:
         return table
     is_literal = all(isinstance(getattr(statement, "value", None), ast.Constant) for statement in statements)
     return m.datum() if is_literal and statements else outsider(m, name, Span.of(source.path, bindings[name][0]))
+
+
+def _is_named_after(star: ast.stmt, name: str) -> bool:
+    """`from .resnet import *` is the likeliest place for `resnet`, and the search may not get far."""
+    return isinstance(star, ast.ImportFrom) and (star.module or "").rpartition(".")[2] == name
 
 
 def _registry(m: Machine, source: SourceFile, name: str, statements: list[ast.stmt]) -> Value | None:
@@ -89,10 +93,11 @@ def _registry(m: Machine, source: SourceFile, name: str, statements: list[ast.st
 
 
 def _starred(m: Machine, source: SourceFile, statement: ast.stmt, name: str) -> Value | None:
-    m.star_searches += source is not m.source
-    if m.star_searches > _MOST_STAR_SEARCHES and source is not m.source:
-        m.ran_out = True
-        return None
+    if source is not m.source and statement not in m.searched_stars:
+        if len(m.searched_stars) >= m.star_limit:
+            m.ran_out |= m.star_limit == MOST_STARS
+            return None
+        m.searched_stars.add(statement)
     found = _value_from(m, source, statement, STAR)
     return STAR_IMPORTS[type(found)](m, found, name) if type(found) in STAR_IMPORTS else None
 
