@@ -30,7 +30,8 @@ RULE = Rule(
     torch refuses this, for a view of the leaf too. For an update or an initialisation, the fix runs the statement under
     `torch.no_grad()`. For a total that other tensors are added to, it makes a new tensor.
 
-    A function that only fills a layer which it has built is left alone, since its caller may switch gradients off.
+    A function or method that only fills a layer which it has built is left alone, since its caller may switch gradients
+    off. A constructor or a `forward` is not.
     """,
     example=Example(
         """

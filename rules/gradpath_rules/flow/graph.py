@@ -27,6 +27,8 @@ class FlowGraph:
     """Recorded from a real run, rather than predicted."""
     is_program: bool = True
     """False for a function or method whose caller is out of sight."""
+    is_constructor: bool = False
+    """The entry is a class being built."""
     periodic: set[int] = field(default_factory=set)
     """The conditions that hold once in so many rounds: `step % 4 == 0`."""
     inference_tensors: dict[Node, Span] = field(default_factory=dict)

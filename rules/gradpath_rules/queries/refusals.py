@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gradpath_rules.flow.events import Backward, Write
+from gradpath_rules.flow.events import Backward, Output, Write
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Fact, Node, Origin
 from gradpath_rules.span import Span
@@ -39,7 +39,7 @@ def _expects_gradients(graph: FlowGraph, leaf: Node) -> bool:
     """A caller that is out of sight may switch gradients off, as for a function that converts one layer to another."""
     if leaf.time <= graph.began or leaf.cut:
         return False
-    return leaf.layer is None or leaf.layer.root.name == "self" or graph.has(Backward)
+    return leaf.layer is None or graph.is_constructor or graph.has(Backward, Output)
 
 
 def inference_uses(graph: FlowGraph) -> Iterator[InferenceUse]:

@@ -52,6 +52,7 @@ def run_class(session: Session, cls: Class, is_wanted: Wanted) -> None:
         return
     with session.aside():
         with session.run(name) as built:
+            built.is_constructor = True
             instance = _construct(session, cls, ancestry_of(m, cls))
             for node in definitions:
                 if node.name == "backward" and is_wanted(node):
