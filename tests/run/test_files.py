@@ -57,3 +57,14 @@ def test_safetensors_are_redirected_too(tmp_path):
     """
     assert run_program(tmp_path, program).output == "[1.0, 1.0]\n"
     assert (tmp_path / "model.safetensors").read_text() == "precious"
+
+
+def test_rotating_a_checkpoint_leaves_it_in_place(tmp_path):
+    write(tmp_path, "last.pt", "precious")
+    program = """
+        import os
+        os.replace("last.pt", "previous.pt")
+        print(open("previous.pt").read(), os.path.exists("last.pt"))
+    """
+    assert run_program(tmp_path, program).output == "precious False\n"
+    assert (tmp_path / "last.pt").read_text() == "precious"

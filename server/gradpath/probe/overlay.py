@@ -135,7 +135,7 @@ class Overlay:
         if any(kwargs.values()) or not source or not target or os.path.isdir(source):
             original(src, dst, **kwargs)
             return
-        if source not in self._copies and self._is_the_users(source) and self._is_the_users(target):
+        if source not in self._copies and self._is_the_users(source):
             self._copy(source)
         if source in self._copies:
             original(self._copies[source], self._stand_in(target))
