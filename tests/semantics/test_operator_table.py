@@ -12,6 +12,7 @@ import torch
 import yaml
 
 from gradpath.semantics.operators import Result, layer_kind, operator
+from operator_table.merging import merge
 
 ROOT = Path(__file__).parents[2]
 FUNCTIONAL = torch.nn.functional
@@ -52,11 +53,17 @@ def test_network_functions_are_measured_and_nearly_all_carry_gradient():
     assert exceptions == {"one_hot": Result.CUT, "native_channel_shuffle": Result.NO_DERIVATIVE}
 
 
-def test_measuring_again_gives_the_committed_tables():
+def test_the_installed_torch_contradicts_no_row():
     # In a process of its own, because importing torch's OpInfo database changes global settings.
     command = [sys.executable, "-m", "tools.operator_table", "--check"]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_where_versions_differ_the_milder_claim_stands():
+    cut, smooth = {"result": "cut", "pure": True}, {"result": "differentiable", "inert": ["a"], "saves_inputs": True}
+    assert merge(cut, smooth) == merge(smooth, cut) == merge(smooth, {"result": "other"}) == smooth
+    assert merge(smooth, {"result": "differentiable", "saves_result": True}) == {"result": "differentiable"}
 
 
 def promised_results():

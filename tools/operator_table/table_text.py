@@ -9,18 +9,24 @@ from enum import Enum
 
 from gradpath.semantics.operators import LayerKind, Operator
 
-
-def table_text(rows: Iterable[Operator | LayerKind]) -> str:
-    return "{\n" + ",\n".join(sorted(map(_line, rows))) + "\n}\n"
+from .merging import Row
 
 
-def _line(row: Operator | LayerKind) -> str:
-    stated = {
+def as_rows(measured: Iterable[Operator | LayerKind]) -> dict[str, Row]:
+    rows: dict[str, Row] = json.loads(json.dumps({each.name: _stated(each) for each in measured}, default=_plain))
+    return rows
+
+
+def table_text(rows: dict[str, Row]) -> str:
+    return "{\n" + ",\n".join(sorted(f"{json.dumps(name)}: {json.dumps(row)}" for name, row in rows.items())) + "\n}\n"
+
+
+def _stated(row: Operator | LayerKind) -> Row:
+    return {
         field.name: value
         for field in fields(row)
         if field.name != "name" and (value := getattr(row, field.name)) != field.default
     }
-    return f"{json.dumps(row.name)}: {json.dumps(stated, default=_plain)}"
 
 
 def _plain(value: Enum | frozenset[str]) -> object:
