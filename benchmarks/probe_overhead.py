@@ -15,7 +15,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from gradpath.run import Listener, RunRequest, run
+from gradpath.runtime import Listener, RunRequest, run
 
 STEPS = 12
 ROUNDS = 3

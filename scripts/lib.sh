@@ -1,5 +1,8 @@
 # What the scripts share. They source it from the repository's root.
 
+# Without bytecode, every run in the tests would compile torch anew.
+unset PYTHONDONTWRITEBYTECODE
+
 # Runs a command unless it already succeeded with these very inputs.
 unless_current() {
   local stamp=$1 inputs=$2 digest

@@ -38,7 +38,7 @@ STEPS = "STEPS = {}\nfor name in 'a':\n    STEPS[ord(name) - 97] = lambda h: h.d
 
 ENDLESS = """\
 import os, time, torch
-with open("pid.tmp", "w") as file:
+with open("run.pid", "w") as file:
     file.write(str(os.getpid()))
 w = torch.ones(1, requires_grad=True)
 print("waiting")
@@ -153,7 +153,7 @@ def start_endless_run(editor):
         id="run", method="workspace/executeCommand", params={"command": "gradpath.run", "arguments": [{"uri": uri}]}
     )
     editor.expect("window/logMessage")
-    return uri, int((editor.root / "pid.tmp").read_text())
+    return uri, int((editor.root / "run.pid").read_text())
 
 
 def wait_for_end(process):
@@ -208,7 +208,7 @@ def test_an_untrusted_workspace_runs_nothing(start):
     assert lenses(editor, uri) == []
     assert execute(editor, "gradpath.run", {"uri": uri}) is None
     assert "not trusted" in messages(editor)
-    assert not (editor.root / "pid.tmp").exists()
+    assert not (editor.root / "run.pid").exists()
 
 
 def test_a_setting_turns_lenses_off_and_the_command_still_runs_with_script_arguments(extension):

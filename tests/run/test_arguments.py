@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from gradpath.run import Arguments, RunError, remembered_call
-from gradpath.run.remembered import remember_call
+from gradpath.runtime import Arguments, RunError, remembered_call
+from gradpath.runtime.remembered import remember_call
 from support.running import run_file, run_program, write
 
 MODEL = """

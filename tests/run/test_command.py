@@ -61,3 +61,33 @@ def test_wrong_options_are_named(tmp_path):
         done = gradpath(tmp_path, "main.py", option, value)
         assert done.returncode == 2
         assert value in done.stderr.splitlines()[-1]
+
+
+def test_a_module_is_run_as_python_would_run_it(tmp_path):
+    write(tmp_path, "package/__init__.py", "")
+    write(tmp_path, "package/parts.py", "\nnet = nn.Linear(2, 1)", HEADER)
+    main = """
+        import sys, torch
+        from .parts import net
+        print(__name__, __spec__.name, sys.argv[1:])
+        net(torch.ones(2)).backward()
+    """
+    write(tmp_path, "package/__main__.py", main)
+    done = gradpath(tmp_path, "--output-format", "json", "-m", "package", "--", "-m", "x")
+    report = json.loads(done.stdout)
+    assert (done.returncode, done.stderr) == (0, "__main__ package.__main__ ['-m', 'x']\n")
+    assert (report["verdict"], report["tensors"][0]["name"]) == ("healthy", "net.weight")
+
+
+def test_a_module_that_is_missing_is_named(tmp_path):
+    done = gradpath(tmp_path, "-m", "json.trainer")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "there is no module `json.trainer`" in done.stderr
+
+
+def test_a_run_that_saw_no_training_is_inconclusive(tmp_path):
+    done = gradpath(tmp_path, "main.py", "--output-format", "json", program="\nscore = nn.Linear(2, 1)(torch.ones(2))")
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["verdict"], report["status"]) == (2, "inconclusive", "finished")
+    assert report["notes"][-1].startswith("No training was seen: the program ended without calling backward. Give it")
+    assert report["summary"].startswith("inconclusive · no training was seen")

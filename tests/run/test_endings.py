@@ -7,10 +7,11 @@ import sys
 import time
 import venv
 
+import psutil
 import pytest
 
-from gradpath.run import Listener, RunError
-from gradpath.run.process import MOST_OUTPUT
+from gradpath.runtime import Listener, RunError
+from gradpath.runtime.launch.process import MOST_OUTPUT
 from support.running import HEADER, PYTHON, run_file, run_program, write
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="uses signals and file locks")
@@ -25,7 +26,7 @@ FAMILY = (
     + """
     import subprocess, sys, time
     hold = "import fcntl, time; f = open('lock', 'a'); fcntl.flock(f, fcntl.LOCK_EX); print('held'); time.sleep(600)"
-    subprocess.Popen([sys.executable, "-c", hold])
+    subprocess.Popen([sys.executable, "-c", hold], start_new_session=True)
     time.sleep(600)
 """
 )
@@ -120,8 +121,8 @@ def test_cancelling_ends_the_whole_family(tmp_path):
 def test_a_timeout_keeps_what_was_seen(tmp_path, monkeypatch):
     printed, clock = [], time.monotonic
     # The clock jumps once the program is stuck, so that the test neither waits nor races.
-    late = type("Clock", (), {"monotonic": lambda: clock() + 1000 * ("held" in "".join(printed))})
-    monkeypatch.setattr("gradpath.run.launch.time", late)
+    late = type("Clock", (), {"monotonic": lambda: clock() + 1000 * ("held" in "".join(printed)), "sleep": time.sleep})
+    monkeypatch.setattr("gradpath.runtime.launch.launcher.time", late)
     ran = run_program(tmp_path, FAMILY, listener=Listener(output=printed.append))
     assert (ran.status, ran.state("weight")) == ("timeout", "gradient")
     assert "timeout of 120 s" in ran.notes
@@ -129,14 +130,19 @@ def test_a_timeout_keeps_what_was_seen(tmp_path, monkeypatch):
 
 
 @posix
-def test_the_family_ends_when_gradpath_is_killed(tmp_path):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+def test_nothing_outlives_gradpath(tmp_path, name):
+    (scratch := tmp_path / "scratch").mkdir()
     command = [sys.executable, "-m", "gradpath", "run", write(tmp_path, "main.py", FAMILY, HEADER), "--python", PYTHON]
-    with subprocess.Popen(
-        command, cwd=tmp_path, env={**os.environ, "TMPDIR": str(tmp_path)}, stderr=subprocess.PIPE
-    ) as gradpath:
+    environment = {**os.environ, "TMPDIR": str(scratch)}
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE) as gradpath:
         assert b"held\n" in iter(gradpath.stderr.readline, b"")
-        gradpath.send_signal(signal.SIGKILL)
+        assert list(scratch.iterdir())
+        family = psutil.Process(gradpath.pid).children(recursive=True)
+        gradpath.send_signal(getattr(signal, name))
     assert_family_ends(tmp_path)
+    psutil.wait_procs(family, 30)
+    assert not list(scratch.iterdir())
 
 
 def test_an_unusable_interpreter_or_file_is_named(tmp_path):

@@ -1,70 +1,221 @@
-"""A run loses nothing of the user's."""
+"""A run loses nothing of the user's, and leaves nothing half-made."""
 
+import shutil
+import sqlite3
+import subprocess
 import sys
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
-from support.running import PYTHON, run_program, write
+from gradpath.runtime import Listener
+from support.running import HEADER, PYTHON, needs, run_file, run_program, snapshot, write
 
-PROGRAM = """
-    import os, pathlib, shutil, tempfile
+posix = pytest.mark.skipif(sys.platform == "win32", reason="uses symbolic links and descriptors of folders")
 
-    torch.save({"step": 1}, "best.pt")
-    assert torch.load("best.pt") == {"step": 1}
-    torch.save(2, pathlib.Path("new.pt"))
-    assert os.path.exists("new.pt")
-    with open("handle.pt", "wb") as file:
-        torch.save(3, file)
-    torch.save(4, "partial.tmp")
-    os.replace("partial.tmp", "last.pt")
-    assert (torch.load("handle.pt"), torch.load("last.pt")) == (3, 4)
-
-    with open("log.txt", "a") as log:
-        log.write(" and more")
-    assert pathlib.Path("log.txt").read_text() == "precious and more"
-    pathlib.Path("config.json").write_text("{}")
-    os.remove("old.pt")
-    assert not os.path.exists("old.pt")
-    shutil.rmtree("runs")
-    os.makedirs("runs")
-    assert not os.path.exists("runs/1/model.pt")
-    with tempfile.TemporaryDirectory(dir=".") as folder:
-        pathlib.Path(folder, "notes").write_text("passing")
-    assert os.environ["WANDB_MODE"] == "disabled"
-"""
+TREES = 40
 
 
-def test_writes_are_redirected_and_can_be_read_back(tmp_path):
-    precious = ["best.pt", "handle.pt", "last.pt", "log.txt", "config.json", "old.pt", "runs/1/model.pt"]
-    for name in precious:
-        write(tmp_path, name, "precious")
-    ran = run_program(tmp_path, PROGRAM)
+def run_untouched(folder, program, **options):
+    path = write(folder, "main.py", program, HEADER)
+    before = snapshot(folder)
+    ran = run_file(folder, path, **options)
+    assert snapshot(folder) == before
+    return ran
+
+
+def precious(folder, *names):
+    for name in names:
+        write(folder, name, "precious")
+
+
+def database(path):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("create table counts (n)")
+        connection.execute("insert into counts values (1)")
+
+
+@posix
+def test_random_operations_look_real_and_change_nothing(tmp_path):
+    guarded, plain = tmp_path / "guarded", tmp_path / "plain"
+    for tree in (guarded / "trees" / str(seed) for seed in range(TREES)):
+        precious(tree, "a.pt", "b.txt", "d/a.pt", "d/e/b.txt")
+        (tree / "link").symlink_to("d")
+        (tree / "d/link").symlink_to("../a.pt")
+        database(tree / "counts.db")
+    program = shutil.copy(Path(__file__).parent / "programs/random_file_operations.py", guarded / "main.py")
+    shutil.copytree(guarded, plain, symlinks=True)
+    before = snapshot(guarded)
+    ran = run_file(guarded, str(program), arguments=(str(TREES),))
+    expected = subprocess.run([PYTHON, "main.py", str(TREES)], cwd=plain, capture_output=True, text=True, check=True)
+    assert ran.output.splitlines() == expected.stdout.splitlines()
+    after = snapshot(guarded)
+    assert after == after | before != snapshot(plain)
+    assert len(after) - len(before) <= 1  # Until the first file is held, a new log is really written.
+
+
+def test_torch_and_numpy_write_to_the_scratch_folder(tmp_path):
+    names = ["best.pt", "last.pt", "script.pt", "package.pt", "shared.bin", "a.npy", "a.npz", "raw", "map", "x.bz2"]
+    precious(tmp_path, *names, "exported.pt2", "x.xz")
+    program = """
+        import bz2, lzma, os, pathlib
+        import numpy as np
+        import torch.package
+
+        torch.save({"step": 1}, "best.pt")
+        os.replace("last.pt", "previous.pt")
+        torch.save(torch.ones(1), pathlib.Path("last.pt"))
+        assert (torch.load("best.pt"), torch.load("last.pt", mmap=True).item()) == ({"step": 1}, 1)
+        assert open("previous.pt").read() == "precious"
+        net = nn.Linear(2, 1)
+        if hasattr(torch.jit, "script"):
+            torch.jit.script(net).save("script.pt")
+            torch.jit.save(torch.jit.trace(net, torch.ones(2)), "script.pt")
+            assert torch.jit.load("script.pt").weight.equal(net.weight)
+        with torch.package.PackageExporter("package.pt") as exporter:
+            exporter.save_text("notes", "a.txt", "packed")
+        assert torch.package.PackageImporter("package.pt").load_text("notes", "a.txt") == "packed"
+        if torch.__version__ >= "2.9":
+            torch.export.save(torch.export.export(net, (torch.ones(2),)), "exported.pt2")
+            assert torch.export.load("exported.pt2").state_dict["bias"].equal(net.bias)
+        torch.from_file("shared.bin", shared=True, size=2).zero_()
+        assert open("shared.bin", "rb").read() == bytes(8)
+
+        np.save("a.npy", np.ones(1))
+        np.savez_compressed("a.npz", ones=np.ones(1))
+        np.ones(1).tofile("raw")
+        np.memmap("map", mode="r+")[:] = 1
+        assert np.load("a.npy") == np.load("a.npz")["ones"] == np.fromfile("raw") == np.fromfile("map", "u1")[0]
+        for module, name in [(bz2, "x.bz2"), (lzma, "x.xz")]:
+            with module.open(name, "wb") as file:
+                file.write(b"small")
+            assert module.open(name).read() == b"small"
+        assert os.environ["WANDB_MODE"] == "disabled"
+    """
+    ran = run_untouched(tmp_path, program)
     assert ran.status == "finished", ran.output
-    left = {path.relative_to(tmp_path).as_posix(): path.read_text() for path in tmp_path.rglob("*") if path.is_file()}
-    del left["main.py"]
-    assert left == dict.fromkeys(precious, "precious")
-    assert "best.pt" in ran.notes
-    assert "scratch folder" in ran.notes
+    assert "Writes to a.npy, a.npz, best.pt and" in ran.notes.replace(f"{tmp_path}/", "")
 
 
-@pytest.mark.skipif(sys.executable != PYTHON, reason="another interpreter may lack safetensors")
+@needs("safetensors")
 def test_safetensors_are_redirected_too(tmp_path):
-    write(tmp_path, "model.safetensors", "precious")
+    precious(tmp_path, "model.safetensors")
     program = """
         from safetensors.torch import load_file, save_file
         save_file({"weight": torch.ones(2)}, "model.safetensors")
         print(load_file("model.safetensors")["weight"].tolist())
     """
-    assert run_program(tmp_path, program).output == "[1.0, 1.0]\n"
-    assert (tmp_path / "model.safetensors").read_text() == "precious"
+    assert run_untouched(tmp_path, program).output == "[1.0, 1.0]\n"
 
 
-def test_rotating_a_checkpoint_leaves_it_in_place(tmp_path):
-    write(tmp_path, "last.pt", "precious")
+@needs("h5py")
+def test_hdf5_is_updated_in_a_copy(tmp_path):
+    subprocess.run([PYTHON, "-c", "import h5py; h5py.File('rows.h5', 'w')['old'] = 1"], cwd=tmp_path, check=True)
     program = """
-        import os
-        os.replace("last.pt", "previous.pt")
-        print(open("previous.pt").read(), os.path.exists("last.pt"))
+        import h5py
+        with h5py.File("rows.h5", "a") as file:
+            file["new"] = 2
+        print(*h5py.File("rows.h5"))
     """
-    assert run_program(tmp_path, program).output == "precious False\n"
-    assert (tmp_path / "last.pt").read_text() == "precious"
+    assert run_untouched(tmp_path, program).output == "new old\n"
+
+
+def test_a_checkpoint_is_never_left_half_made(tmp_path):
+    precious(tmp_path, "out/checkpoint-1/model.pt", "out/checkpoint-2/model.pt")
+    program = """
+        import glob, json, os, shutil
+        net = nn.Linear(2, 1)
+        optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+        for step in range(3, 99):
+            net(torch.ones(2)).backward()
+            optimizer.step()
+            os.makedirs(f"out/checkpoint-{step}")
+            with open(f"out/checkpoint-{step}/state.json", "w") as file:
+                json.dump(step, file)
+            torch.save(net.state_dict(), f"out/checkpoint-{step}/model.pt")
+            with open("out/latest", "w") as file:
+                file.write(f"checkpoint-{step}")
+            shutil.rmtree(min(glob.glob("out/checkpoint-*")))
+            print(*sorted(os.listdir("out")))
+    """
+    ran = run_untouched(tmp_path, program)
+    assert ran.output.splitlines() == ["checkpoint-2 checkpoint-3 latest", "checkpoint-3 checkpoint-4 latest"]
+    assert ran.notes.replace(f"{tmp_path}/", "").endswith(
+        "Writes to out/checkpoint-3/, out/checkpoint-4/, out/latest went to a scratch folder."
+        " The program moved or removed out/checkpoint-1, out/checkpoint-2, which only it could see."
+    )
+
+
+def test_notes_say_only_what_happened(tmp_path):
+    precious(tmp_path, "config.json")
+    database(tmp_path / "counts.db")
+    program = """
+        import os, sqlite3, tempfile
+        print(sqlite3.connect("counts.db").execute("select n from counts").fetchall(), open("config.json", "r+").read())
+        torch.save(1, "passing.pt")
+        os.remove("passing.pt")
+        torch.save(1, os.path.join(tempfile.mkdtemp(), "temporary.pt"))
+        torch.ones(1, requires_grad=True).backward()
+    """
+    ran = run_untouched(tmp_path, program)
+    assert (ran.output, ran.notes) == ("[(1,)] precious\n", "")
+
+
+def test_a_new_log_is_really_written(tmp_path):
+    ran = run_program(tmp_path, "\nprint('begun', file=open('train.log', 'w'), flush=True)\n")
+    assert (tmp_path / "train.log").read_text() == "begun\n"
+    assert "really wrote" in ran.notes
+
+
+def test_the_program_can_import_and_run_what_it_wrote(tmp_path):
+    write(tmp_path, "helper.py", "")
+    program = """
+        import os, subprocess, sys, helper
+        os.mkdir("code")
+        for name in ("generated.py", "code/script.py"):
+            with open(name, "w") as file:
+                file.write(f"print({name!r})")
+        import generated
+        subprocess.run([sys.executable, "code/script.py"])
+        subprocess.run([sys.executable, "script.py"], cwd="code")
+    """
+    assert run_untouched(tmp_path, program).output.split() == ["generated.py", "code/script.py", "code/script.py"]
+
+
+@posix
+@pytest.mark.parametrize(
+    "change",
+    [
+        "io.FileIO('best.pt', 'w')",
+        "posix.rename('best.pt', 'other.pt')",
+        "sqlite3.Connection('counts.db').execute('drop table counts')",
+        "sqlite3.connect('').executescript('attach \"counts.db\" as old; delete from old.counts')",
+    ],
+)
+def test_a_change_that_cannot_be_redirected_ends_the_run(tmp_path, change):
+    precious(tmp_path, "best.pt")
+    database(tmp_path / "counts.db")
+    ran = run_untouched(tmp_path, f"\nimport io, posix, sqlite3\ntry: {change}\nfinally: print('went on')\n")
+    assert (ran.status, ran.output, ran.result.is_inconclusive) == ("stopped", "", True)
+    assert f"Stopped before the program changed {'best.pt' if 'best' in change else 'counts.db'}" in ran.notes
+
+
+def test_a_job_beside_the_run_keeps_what_it_writes(tmp_path):
+    precious(tmp_path, "last.pt")
+
+    def real_job(printed):
+        if "saved" in printed:
+            write(tmp_path, "last.pt", "newer")
+            write(tmp_path, "out/model.pt", "newer")
+
+    program = """
+        import os, time
+        os.mkdir("out")
+        torch.save(1, "last.pt"), torch.save(1, "out/model.pt")
+        print("saved")
+        time.sleep(600)
+    """
+    listener = Listener(output=real_job, cancelled=(tmp_path / "out/model.pt").exists)
+    run_program(tmp_path, program, listener=listener)
+    assert [(tmp_path / name).read_text() for name in ("last.pt", "out/model.pt")] == ["newer", "newer"]

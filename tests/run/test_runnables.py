@@ -1,6 +1,6 @@
 import textwrap
 
-from gradpath.run import runnable_at, runnables
+from gradpath.runtime import runnable_at, runnables
 from gradpath.source import SourceFile
 
 TEXT = textwrap.dedent("""\
@@ -57,3 +57,9 @@ def test_the_function_at_the_cursor():
     found = [runnable_at(source, line).qualname for line in (1, 8, 18, 24, 25)]
     assert found == [None, "Net.forward", "evaluate", "hinge.inner", "hinge"]
     assert runnable_at(source, 18).span.line == 19
+
+
+def test_a_trainer_trains_and_a_module_only_changes_mode():
+    assert names("from transformers import Trainer\ntrainer = Trainer(model)\ntrainer.train()\n") == [None]
+    assert names("from trl import SFTTrainer\ndef main():\n    SFTTrainer(model).train()\nmain()\n") == [None, "main"]
+    assert names("import torch\nmodel.train()\n") == []

@@ -1,10 +1,14 @@
 """Running small programs under the real probe. Each run imports torch afresh, so tests share runs where they can."""
 
 import os
+import subprocess
 import sys
 import textwrap
+from functools import cache
 
-from gradpath.run import Listener, RunRequest, run
+import pytest
+
+from gradpath.runtime import Listener, RunRequest, run
 
 PYTHON = os.environ.get("GRADPATH_TEST_PYTHON", sys.executable)
 """Set the variable to try the probe on another Python or torch."""
@@ -58,3 +62,31 @@ class Ran:
     def faults(self):
         """The code and squiggled text of each error and warning."""
         return [(d.code, self.text(d.span)) for d in self.result.diagnostics if d.severity.value != "hint"]
+
+
+def snapshot(folder):
+    """Every path beneath the folder, with its bytes or the target of its link."""
+    return {
+        path.relative_to(folder).as_posix(): os.readlink(path)
+        if path.is_symlink()
+        else path.is_dir() or path.read_bytes()
+        for path in folder.rglob("*")
+    }
+
+
+@cache
+def has(*packages):
+    """Whether the interpreter under test has them all."""
+    question = f"import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, {packages})))"
+    return subprocess.run([PYTHON, "-c", question]).returncode == 0
+
+
+def needs(*packages):
+    return pytest.mark.skipif(not has(*packages), reason=f"needs {', '.join(packages)}")
+
+
+@cache
+def has_torch(version):
+    question = "import importlib.metadata as m; print(m.version('torch'))"
+    found = subprocess.run([PYTHON, "-c", question], capture_output=True, text=True, check=True).stdout
+    return [int(part) for part in found.split(".")[:2]] >= [int(part) for part in version.split(".")]

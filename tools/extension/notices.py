@@ -10,8 +10,8 @@ _RULE = "=" * 100
 _INTRODUCTION = """\
 gradpath is under the MIT licence. This package also holds the libraries below, each under its own licence.
 
-The Python libraries lie in bundled/libs as their authors published them, less some unused files. All but libcst's
-compiled parser are in source form. The npm packages are merged into the JavaScript in client/dist.
+The Python libraries lie in bundled/libs as their authors published them, less some unused files. All but the compiled
+parts of libcst and psutil are in source form. The npm packages are merged into the JavaScript in client/dist.
 
 grandalf is offered under the GNU General Public License 2 or the Eclipse Public License 1.0. It is distributed here
 under the Eclipse Public License 1.0. Its source is bundled/libs/grandalf, and https://github.com/bdcht/grandalf.

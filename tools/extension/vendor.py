@@ -30,7 +30,9 @@ def libraries(target: str, cache: Path) -> Path:
         with tempfile.TemporaryDirectory(dir=cache) as scratch:
             libs = Path(scratch, "libs")
             (libcst,) = (name for name in dependencies if name.startswith("libcst"))
-            _install_pure([name for name in dependencies if name != libcst], libs)
+            (psutil,) = (name for name in dependencies if name.startswith("psutil"))
+            _install_pure([name for name in dependencies if name not in (libcst, psutil)], libs)
+            _unpack(_download(psutil, target, PYTHONS[0], Path(scratch, "psutil")), libs)  # It has a stable ABI.
             _install_libcst(libcst, target, libs, Path(scratch))
             for unused in [path for pattern in UNUSED for path in libs.glob(pattern)]:
                 shutil.rmtree(unused)
@@ -55,8 +57,12 @@ def _install_libcst(requirement: str, target: str, libs: Path, scratch: Path) ->
         except NoWheelError:
             print(f"{target}: libcst {version} has no wheel for Python {python}, so fixes will not work there")
             continue
-        with zipfile.ZipFile(wheel) as archive:
-            archive.extractall(libs)
+        _unpack(wheel, libs)
+
+
+def _unpack(wheel: Path, libs: Path) -> None:
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(libs)
 
 
 def _download(requirement: str, target: str, python: str, scratch: Path) -> Path:

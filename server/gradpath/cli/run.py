@@ -6,13 +6,14 @@ import argparse
 import contextlib
 import json
 import math
-import os
 import shlex
+import signal
 import sys
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gradpath import run as running
+from gradpath import runtime
 from gradpath.check import FileResult, Report, select_reports
 from gradpath.check.checker import locate
 from gradpath.cli.formats import text
@@ -22,11 +23,14 @@ from gradpath.project.configuration import Configuration
 from gradpath.project.environment import InterpreterError, find_interpreter
 from gradpath.project.imports import is_installed
 from gradpath.project.settings import SettingsError
-from gradpath.run import Listener, RunError, RunRequest, RunResult, State, Status, table
-from gradpath.run.report import as_json
-from gradpath.run.request import DEFAULT_STEPS, DEFAULT_TIMEOUT
-from gradpath_rules.diagnostic import Severity
+from gradpath.runtime import Listener, RunError, RunRequest, RunResult, State, Status
+from gradpath.runtime.launch.progress import WAITING
+from gradpath.runtime.request import DEFAULT_STEPS, LONGEST_PREPARATION, LONGEST_TRAINING
+from gradpath.runtime.results import table
+from gradpath.runtime.results.report import as_json, verdict_of
+from gradpath.runtime.results.result import Verdict
 
+_LOG_SECONDS = 10
 _STYLES = {
     State.GRADIENT: "green",
     State.CUT: "red",
@@ -38,12 +42,16 @@ _STYLES = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    parser.usage = "%(prog)s FILE[::QUALNAME] [options] [-- SCRIPT ARGS]"
-    add("target", metavar="FILE[::QUALNAME]", help="a script or notebook, or a function in one: model.py::Net.forward")
+    parser.usage = "%(prog)s [options] (FILE[::QUALNAME] | -m MODULE) [-- ARGS]"
+    what = parser.add_mutually_exclusive_group(required=True)
+    a_file = "a script or notebook, or a function in one: model.py::Net.forward"
+    what.add_argument("target", nargs="?", metavar="FILE[::QUALNAME]", help=a_file)
+    what.add_argument("-m", dest="module", metavar="MODULE", help="a module, as for python -m; its arguments follow --")
     add("--call", metavar="EXPR", help="how to call the function; it is remembered, and '' forgets it")
     add("--device", help="auto (the default), cpu, cuda, cuda:N or mps")
     add("--steps", type=positive_integer, metavar="N", help=f"steps for each optimizer (default: {DEFAULT_STEPS})")
-    add("--timeout", type=_seconds, metavar="SECONDS", help=f"stop after so long (default: {DEFAULT_TIMEOUT:g})")
+    patience = f"{LONGEST_PREPARATION:g} until the first backward call, then {LONGEST_TRAINING:g}"
+    add("--timeout", type=_seconds, metavar="SECONDS", help=f"stop after so long (default: {patience})")
     add("--python", metavar="PATH", help="the interpreter, or virtual environment, that has torch")
     add("--output-format", choices=("full", "json", "html"), default="full")
     _keep_script_arguments(parser)
@@ -51,9 +59,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     configuration = Configuration()
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # The run is cleared up before we go.
     try:
-        result = _run_asking(_request(args, configuration))
-        reports = _reports(result, os.path.abspath(_split(args.target)[0]), configuration)
+        result = _run_asking(request := _request(args, configuration))
+        reports = _reports(result, request.anchor, configuration)
     except (RunError, SettingsError, InterpreterError) as error:
         raise CommandError(error) from error
     if args.output_format == "json":
@@ -61,11 +70,11 @@ def run(args: argparse.Namespace) -> int:
     elif args.output_format == "html":
         from gradpath import picture
 
-        print(picture.of_run(result, args.target))
+        print(picture.of_run(result, args.target or args.module))
     else:
         print(*_table(result), "", text.full(reports), sep="\n", end="")
         print(*map(printable, result.notes), result.summary, sep="\n")
-    return int(result.status is Status.RAISED or any(report.severity is not Severity.HINT for report in reports))
+    return list(Verdict).index(verdict_of(result, reports))
 
 
 def _keep_script_arguments(parser: argparse.ArgumentParser) -> None:
@@ -86,17 +95,18 @@ def _split(target: str) -> tuple[str, str | None]:
 
 
 def _request(args: argparse.Namespace, configuration: Configuration) -> RunRequest:
-    file, qualname = _split(args.target)
-    defaults = configuration.settings(os.path.abspath(file)).run
-    return RunRequest(
-        file,
-        qualname,
-        args.call,
-        args.device or defaults.device or "auto",
-        args.steps or defaults.steps or DEFAULT_STEPS,
-        args.timeout or defaults.timeout or DEFAULT_TIMEOUT,
-        find_interpreter(args.python),
-        args.script_arguments,
+    if args.module is not None and args.call is not None:
+        raise RunError("--call needs a file, and not -m")
+    request = RunRequest(*_split(args.target or ""), args.call, module=args.module, arguments=args.script_arguments)
+    if not (request.file or request.module):
+        raise RunError("name a file, or a module with -m")
+    defaults = configuration.settings(request.anchor).run
+    return replace(
+        request,
+        device=args.device or defaults.device or "auto",
+        steps=args.steps or defaults.steps or DEFAULT_STEPS,
+        timeout=args.timeout or defaults.timeout,
+        python=find_interpreter(args.python),
     )
 
 
@@ -124,16 +134,23 @@ def _ask(suggestion: str) -> str:
 
 
 def _run_showing_progress(request: RunRequest) -> RunResult:
-    """On a terminal, progress takes the last line, unless the program has left that unfinished."""
+    """On a terminal, progress takes the last line, unless the program has left that unfinished.
+
+    Elsewhere only a long wait for training is logged.
+    """
     erase = "\r\x1b[K" if is_terminal(sys.stderr) else ""
-    line_is_ours = True
+    line_is_ours, last_line = True, time.monotonic()
 
     def write(output: str) -> None:
         print(f"{erase if line_is_ours else ''}{output}", end="", file=sys.stderr, flush=True)
 
     def progress(message: str) -> None:
+        nonlocal last_line
         if erase and line_is_ours:
             write(f"{message}...")
+        elif message.startswith(WAITING) and line_is_ours and time.monotonic() > last_line + _LOG_SECONDS:
+            last_line = time.monotonic()
+            write(f"gradpath: {message}\n")
 
     def output(printed: str) -> None:
         nonlocal line_is_ours
@@ -141,7 +158,7 @@ def _run_showing_progress(request: RunRequest) -> RunResult:
         line_is_ours = printed.endswith("\n")
 
     try:
-        return running.run(request, Listener(progress, output))
+        return runtime.run(request, Listener(progress, output))
     finally:
         write("" if line_is_ours else "\n")
 

@@ -10,7 +10,7 @@ from gradpath.insight.phrases import SEPARATOR, Phrases, listed, literal, only_z
 from gradpath.insight.sightings import Sighting, sightings
 from gradpath.insight.subject import subject_at
 from gradpath.project import Project
-from gradpath.run.states import losses, obstacles
+from gradpath.runtime.results.states import losses, obstacles
 from gradpath.source import SourceFile
 from gradpath_rules.flow.events import Backward
 from gradpath_rules.flow.graph import FlowGraph

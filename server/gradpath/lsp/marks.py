@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gradpath.insight.phrases import Phrases, listed, literal
-from gradpath.run import LayerResult, RunResult, State, TensorResult
-from gradpath.run.states import Fate, fate_of, together
+from gradpath.runtime import LayerResult, RunResult, State, TensorResult
+from gradpath.runtime.results.states import Fate, fate_of, together
 from gradpath_rules.span import Span
 
 _MOST_SENTENCES = 6
@@ -19,6 +19,7 @@ _FATES = {
     State.CUT: "got no gradient",
     State.FROZEN: "got no gradient",
     State.UNUSED: "got no gradient, as no loss depended on it",
+    State.NOT_REACHED: "was not reached by a backward call before the run ended",
     State.CONSTANT: "was a constant",
 }
 _CAUSES = {State.ZERO: "zeroed", State.CUT: "cut", State.FROZEN: "frozen"}

@@ -12,7 +12,7 @@ from gradpath.lsp.observations import Observed, Picture, Target
 from gradpath.lsp.snapshot import Snapshot
 from gradpath.project import Project
 from gradpath.project.imports import is_installed
-from gradpath.run import Arguments, Listener, RunRequest, Status, run
+from gradpath.runtime import Arguments, Listener, RunRequest, Status, run
 from gradpath.source import SourceFile
 from gradpath.source.file import Content
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from gradpath.picture.groups import Group, group_parameters
-from gradpath.run.states import Fate, losses, together
+from gradpath.runtime.results.states import Fate, losses, together
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Flow, Node, Origin
 from gradpath_rules.span import Span

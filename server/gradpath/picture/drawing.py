@@ -8,8 +8,8 @@ from itertools import pairwise
 from gradpath.picture.diagram import Box, Kind
 from gradpath.picture.layout import BOX_HEIGHT, Arrow, Point, lay_out
 from gradpath.picture.links import Links, escape
-from gradpath.run.result import State
-from gradpath.run.states import Fate
+from gradpath.runtime.results.result import State
+from gradpath.runtime.results.states import Fate
 
 _LONGEST_TITLE = 42
 _CHARACTER_WIDTH = 7.3
@@ -62,7 +62,9 @@ def _box(box: Box, centre: Point, width: float, links: Links) -> str:
         f' rx="{corner}"/><text class="name" x="{x:.0f}" y="{y - 3:.0f}">{escape(title)}</text>'
         f'<text class="detail" x="{x:.0f}" y="{y + 13:.0f}">{escape(detail)}</text>'
     )
-    return links.to(box.span, content, f"box {box.kind.value} {box.fate.state.value if box.fate else ''}".strip())
+    return links.to(
+        box.span, content, f"box {box.kind.value} {box.fate.state.name.lower() if box.fate else ''}".strip()
+    )
 
 
 def _arrow(arrow: Arrow) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import groupby
 
-from gradpath.run.states import Fate
+from gradpath.runtime.results.states import Fate
 from gradpath_rules.flow.nodes import Layer, Node
 
 _MOST_GROUPS = 14

@@ -13,8 +13,8 @@ from gradpath.picture.diagram import condense, drop_shortcuts
 from gradpath.picture.drawing import draw
 from gradpath.picture.links import Links, escape
 from gradpath.picture.plot import plot
-from gradpath.run.result import RunResult, State
-from gradpath.run.states import Fate, fate_of, obstacles
+from gradpath.runtime.results.result import RunResult, State
+from gradpath.runtime.results.states import Fate, fate_of, obstacles
 from gradpath_rules.diagnostic import Severity
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Flow, Node, Origin

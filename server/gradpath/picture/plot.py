@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from gradpath.picture.drawing import describe, shorten
 from gradpath.picture.links import Links, escape
-from gradpath.run.result import State, TensorResult
-from gradpath.run.states import fate_of, together
+from gradpath.runtime.results.result import State, TensorResult
+from gradpath.runtime.results.states import fate_of, together
 
 _LABELS, _BARS, _AXIS = 250, 300, 22
 _LONGEST_LABEL = 34
@@ -49,6 +49,6 @@ def plot(parameters: Sequence[TensorResult], links: Links) -> str:
             content += f'<text class="label" x="{_LABELS - 8}" y="{baseline:.0f}">{label}</text>'
             if not has_bar and every == 1:
                 content += f'<text x="{_LABELS + 6}" y="{baseline:.0f}">{describe(fate)}</text>'
-        shapes.append(links.to(span, content, f"bar {fate.state.value}"))
+        shapes.append(links.to(span, content, f"bar {fate.state.name.lower()}"))
     size = f'width="{_LABELS + _BARS + 24}" height="{bottom + 8}"'
     return f'<svg class="plot" {size} aria-label="Gradient norm by layer">{"".join(shapes)}</svg>'

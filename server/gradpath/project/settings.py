@@ -97,7 +97,8 @@ def _fields(table: Any, parsers: Mapping[str, Callable[[Any], Any]]) -> dict[str
         if key not in parsers:
             raise SettingsError(f"unknown key `{key}`; {suggestion(key, parsers)}")
         try:
-            parsed[key.replace("-", "_")] = parsers[key](value)
+            if value is not None:  # An editor sends null for a setting that is empty.
+                parsed[key.replace("-", "_")] = parsers[key](value)
         except (SettingsError, ValueError) as error:
             raise SettingsError(f"`{key}`: {error}") from None
     return parsed

@@ -7,6 +7,8 @@ export const CODE_SERVER = process.env.CODE_SERVER_PREFIX ?? path.join(ROOT, ".t
 export const SCREENSHOTS = path.join(ROOT, "build/screenshots");
 /** The development interpreter, which has torch. */
 export const PYTHON = path.join(ROOT, ".venv/bin/python");
+/** It has the newest torch and the frameworks. */
+export const NEWEST_PYTHON = path.join(ROOT, ".tools/torch-newest/bin/python");
 
 export function chromiumPath() {
   const onPath = process.env.PATH.split(path.delimiter).map((folder) => path.join(folder, "chromium"));

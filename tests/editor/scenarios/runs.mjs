@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
+import path from "node:path";
 import { notebook } from "../driver/fixtures.mjs";
 import { cursorAt, lens, line, picture, word } from "../driver/lenses.mjs";
+import { NEWEST_PYTHON, PYTHON } from "../driver/paths.mjs";
 import { scenario } from "../driver/shared.mjs";
 import { until } from "../driver/until.mjs";
 import { squiggles, untilCount } from "../driver/window.mjs";
@@ -68,6 +70,36 @@ scenario("a click on the lens gives hints, a summary and a picture, which edits 
   await untilCount(line(editor, "score cut = "), 0);
   await window.page.locator(".tab", { hasText: "Out of date: train" }).waitFor();
   await window.save("tagger.py");
+});
+
+const FINE_TUNE = `from peft import LoraConfig, get_peft_model
+from transformers import BertConfig, BertForSequenceClassification
+from transformers import Trainer, TrainingArguments
+
+config = BertConfig(hidden_size=12, intermediate_size=8, num_hidden_layers=2)
+base = BertForSequenceClassification(config)
+model = get_peft_model(base, LoraConfig(r=2, task_type="SEQ_CLS"))
+rows = [{"input_ids": [n + 1, 5, 7], "labels": n % 2} for n in range(64)]
+options = TrainingArguments("out", save_steps=1, report_to=[], use_cpu=True)
+trainer = Trainer(model=model, args=options, train_dataset=rows)
+trainer.train()
+`;
+
+scenario("a click traces a Trainer on the newest torch, and leaves its folder as it was", async (window) => {
+  window.write(".vscode/settings.json", { "gradpath.python": NEWEST_PYTHON });
+  const editor = await window.open("fine_tune.py", FINE_TUNE);
+  await window.status("is running", NEWEST_PYTHON);
+  const contents = () => fs.readdirSync(window.path("."), { recursive: true }).sort();
+  const before = contents();
+  await lens(editor, "Trace gradients in this script").click();
+  await lens(editor, /^10 of \d+ parameters got gradients/).waitFor({ timeout: 120_000 });
+  await line(editor, "BertForSequenceClassification(config) gradient").waitFor();
+  await line(editor, '"SEQ_CLS")) gradient').waitFor();
+  await window.screenshot("trainer");
+  assert.deepEqual(contents(), before);
+  await untilCount(squiggles(editor), 0);
+  window.write(".vscode/settings.json", {});
+  await window.status("is running", path.dirname(PYTHON));
 });
 
 scenario("the function at the cursor is asked for arguments that cannot be guessed", async (window) => {

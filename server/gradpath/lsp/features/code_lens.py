@@ -13,7 +13,7 @@ from gradpath.lsp.observations import Target
 from gradpath.lsp.open_files import OpenFile
 from gradpath.lsp.refreshing import refresher
 from gradpath.lsp.server import Server
-from gradpath.run import Runnable, runnable_at, runnables
+from gradpath.runtime import Runnable, runnable_at, runnables
 from gradpath.source import SourceFile
 
 

@@ -5,10 +5,8 @@ from __future__ import annotations
 import asyncio
 import os
 import shlex
-from concurrent.futures import Future, wait
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -22,11 +20,10 @@ from gradpath.lsp.open_files import OpenFile
 from gradpath.lsp.progress import Progress
 from gradpath.lsp.server import Server
 from gradpath.project.imports import is_inside
-from gradpath.run import Listener, RunError, RunRequest, remembered_call, runnable_at
-from gradpath.run.request import DEFAULT_STEPS, DEFAULT_TIMEOUT
+from gradpath.runtime import Listener, RunError, RunRequest, remembered_call, runnable_at
+from gradpath.runtime.request import DEFAULT_STEPS
 
 _ASK = "gradpath/ask"
-_CLEAN_UP_SECONDS = 1
 
 
 class Runs:
@@ -35,7 +32,6 @@ class Runs:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._script_arguments: dict[str, str] = {}
-        self._job: Future[Any] | None = None
 
     @cached_property
     def _stack(self) -> DeepStack:
@@ -74,11 +70,6 @@ class Runs:
         if running := self._server.observations.running:
             running.cancelled.set()
 
-    def end(self) -> None:
-        """The probe dies with the server in any case. This lets its scratch folder be removed too."""
-        self.cancel()
-        wait([self._job] if self._job else [], _CLEAN_UP_SECONDS)
-
     async def _run_asking(self, file: OpenFile, target: Target, call: str | None) -> str | None:
         while isinstance(outcome := await self._run_once(target, replace(self._request(target), call=call)), Question):
             if not self._server.client_is_extension:
@@ -101,21 +92,20 @@ class Runs:
         observations.set_running(running)
         progress = Progress(self._server, f"Running {title_of(target)}".replace("](", "] ("), running.cancelled)
         listener = Listener(progress.report, progress.write, running.cancelled.is_set)
-        self._job = self._stack.submit(partial(observe, request, listener, self._server.client_is_extension))
+        job = self._stack.submit(partial(observe, request, listener, self._server.client_is_extension))
         try:
-            outcome = await progress.follow(self._job)
+            outcome = await progress.follow(job)
             return None if running.cancelled.is_set() else outcome
         finally:
             running.cancelled.set()
             if observations.running is running:
-                self._job = None
                 observations.set_running(None)
 
     def _request(self, target: Target) -> RunRequest:
         folder = self._server.folders.of(target.path)
         defaults = folder.configuration.settings(target.path).run
         try:
-            arguments = tuple(shlex.split(self._script_arguments.get(target.path, ""), posix=os.name == "posix"))
+            arguments = _split_arguments(self._script_arguments.get(target.path, ""))
         except ValueError as error:
             raise RunError(f"its arguments cannot be read ({error})") from None
         return RunRequest(
@@ -123,7 +113,7 @@ class Runs:
             target.qualname,
             device=defaults.device or "auto",
             steps=defaults.steps or DEFAULT_STEPS,
-            timeout=defaults.timeout or DEFAULT_TIMEOUT,
+            timeout=defaults.timeout,
             python=folder.python,
             arguments=arguments,
             buffers=self._server.files.contents(),
@@ -155,6 +145,15 @@ class Runs:
         return answer if isinstance(answer, str) else None
 
 
+def _split_arguments(line: str) -> tuple[str, ...]:
+    """On Windows a backslash is part of a path, and only double quotes group. Raises `ValueError`."""
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if os.name == "nt":
+        lexer.escape, lexer.quotes = "", '"'
+    return tuple(lexer)
+
+
 def register(server: Server) -> None:
     runs = Runs(server)
 
@@ -174,4 +173,4 @@ def register(server: Server) -> None:
     server.checks.other_results.append(server.observations.findings)
     server.checks.listeners.append(server.observations.follow)
     server.observations.listeners.append(announce_soon)
-    server.on_exit.append(runs.end)
+    server.on_exit.append(runs.cancel)

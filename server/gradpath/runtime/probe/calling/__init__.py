@@ -1,0 +1,1 @@
+"""Getting the user's file, module or function to run."""

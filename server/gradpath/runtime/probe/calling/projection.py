@@ -1,0 +1,91 @@
+"""A stand-in for the loss, where the code never calls backward."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Iterator, Mapping
+
+import torch
+
+from ..records import Output, Projected
+from ..tracing.probe import Probe
+from ..tracing.tensors import is_continuous
+
+_DEEPEST = 4
+_SAVED = re.compile("_saved_|saved_tensors")
+
+
+def project(result: object, probe: Probe) -> None:
+    """Backpropagate from the result or, if it holds no tensor, from the named tensors that nothing continues."""
+    recorder, operations, training = probe.recorder, probe.operations, probe.training
+    if training.tally.backwards or recorder.gradients.has_missed:
+        return
+    outputs: list[torch.Tensor] = []
+    of_result = False
+    frames = recorder.names.frames()  # They keep the last function's locals alive.
+    with recorder:
+        recorder.locate([])
+        recorder.inventory.survey()
+        outputs = list({id(tensor): tensor for tensor in _tensors(result, _DEEPEST)}.values())
+        of_result = bool(outputs)
+        if training.tally.derivatives:  # The code takes gradients itself. Only a penalty made of them goes further.
+            outputs = [tensor for tensor in outputs if tensor.requires_grad and _can_go_back(tensor)]
+            if not outputs:
+                return
+        if not outputs:
+            outputs = [tensor for tensor, node in recorder.named.items() if node not in operations.consumed]
+        for tensor in outputs:
+            is_loss = tensor.dim() == 0 and is_continuous(tensor)
+            recorder.sink(Output(recorder.node_of(tensor), is_loss))
+        outputs = [tensor for tensor in outputs if tensor.requires_grad]
+    del frames
+    if outputs:
+        training.propagate(lambda: torch.autograd.backward(outputs, _directions(outputs)))
+        recorder.sink(Projected(of_result))
+
+
+def _can_go_back(tensor: torch.Tensor) -> bool:
+    """False if `autograd.grad` has freed part of its graph, which shows when a saved value is asked for."""
+    pending, seen = [tensor.grad_fn], set()
+    while pending:
+        if (function := pending.pop()) is not None and function not in seen:
+            seen.add(function)
+            pending += (earlier for earlier, _ in function.next_functions)
+            try:
+                for name in filter(_SAVED.match, dir(function)):
+                    getattr(function, name)
+            except RuntimeError:
+                return False
+    return True
+
+
+def _directions(outputs: list[torch.Tensor]) -> list[torch.Tensor]:
+    """A plain sum would give false zeros after softmax or LayerNorm. A scalar keeps its own gradient."""
+    generator = torch.Generator("cpu").manual_seed(0)
+    return [
+        torch.randn(output.shape, generator=generator, device="cpu").to(output)
+        if output.dim()
+        else torch.ones_like(output)
+        for output in outputs
+    ]
+
+
+def _tensors(value: object, depth: int) -> Iterator[torch.Tensor]:
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif depth:
+        for member in _members(value):
+            yield from _tensors(member, depth - 1)
+
+
+def _members(value: object) -> list[object]:
+    if isinstance(value, Mapping):
+        return list(value.values())
+    if isinstance(value, (tuple, list)):
+        return list(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return [getattr(value, field.name, None) for field in dataclasses.fields(value)]
+    if isinstance(value, torch.distributions.Distribution):
+        return list(vars(value).values())
+    return []

@@ -1,0 +1,1 @@
+"""Recording what autograd does. `probe.Probe` is the way in."""

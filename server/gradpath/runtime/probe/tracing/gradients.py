@@ -1,0 +1,112 @@
+"""Whether gradient really arrives. Only autograd's hooks can tell: `requires_grad` is True again after a rewrap."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils.hooks import RemovableHandle
+
+from ..records import Gradient, Sink
+from .identity import IdentityMap
+from .tensors import grad_fn, without_modes
+
+_Norm = float | torch.Tensor | None
+
+
+class Gradients:
+    """On a GPU the hooks run on autograd's own threads. So they only append, and `report` does the rest."""
+
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._hooks: IdentityMap[torch.Tensor, RemovableHandle] = IdentityMap()
+        self._arrived: list[tuple[int, _Norm]] = []
+        self._scalings: list[tuple[int, Callable[[], float]]] = []
+        self.listening = False
+        """Set during each backward call that the probe sees."""
+        self.has_missed = False
+
+    def watch(self, tensor: torch.Tensor, node: int) -> None:
+        if (function := grad_fn(tensor)) is not None:
+            # The hook is on the graph, not the tensor, which must stay as it is for pickling.
+            position, watched = tensor.output_nr, function.metadata.setdefault(id(self), set())
+            if (position, node) not in watched:
+                watched.add((position, node))
+                function.register_prehook(lambda gradients: self.arrive(node, gradients[position]))
+        elif tensor.requires_grad and self._hooks.get(tensor) is None:
+            self._hooks.set(tensor, tensor.register_hook(_Hook(self, node)))
+
+    def watch_scaling(self, scaled: torch.Tensor, node: int, read_scale: Callable[[], float]) -> None:
+        """What flows back through a GradScaler's product is too large by its scale."""
+        if (function := grad_fn(scaled)) is not None:
+            function.register_prehook(lambda _: self._scalings.append((node, read_scale)))
+
+    def arrive(self, node: int, gradient: torch.Tensor | None) -> None:
+        self.has_missed |= not self.listening
+        if gradient is None or not self.listening:
+            return
+        norm: _Norm = None
+        with contextlib.suppress(Exception), without_modes():  # Batched, nested and meta tensors have no norm to read.
+            norm = _measure(gradient)
+        self._arrived.append((node, norm))
+
+    def report(self) -> None:
+        """Reading a number waits for the GPU, so all the norms of a backward call are read together."""
+        arrived, self._arrived = self._arrived, []
+        scalings, self._scalings = self._scalings, []
+        scaled_at, read_scale = max(scalings, key=lambda scaling: scaling[0], default=(0, lambda: 1.0))
+        scale = read_scale() or 1.0
+        read = _read([norm for _, norm in arrived if isinstance(norm, torch.Tensor)])
+        for node, measured in arrived:
+            norm = read.get(id(measured)) if isinstance(measured, torch.Tensor) else measured
+            self._sink(Gradient(node, norm / scale if norm and node < scaled_at else norm))
+
+    def close(self) -> None:
+        self.listening = False
+        for _, handle in self._hooks.items():
+            handle.remove()
+
+
+class _Hook:
+    __torch_unserializable__ = True  # Otherwise torch warns whenever the tensor is saved.
+
+    def __init__(self, gradients: Gradients, node: int) -> None:
+        self._gradients, self._node = gradients, node
+
+    def __call__(self, gradient: torch.Tensor | None) -> None:
+        self._gradients.arrive(self._node, gradient)
+
+
+def _measure(gradient: Any) -> _Norm:
+    """The norm on the CPU. On an accelerator, a tensor of the norm and the largest magnitude, which is not awaited."""
+    gradient = gradient.detach()
+    if hasattr(gradient, "to_local"):  # A DTensor's whole norm would take a collective that other ranks never join.
+        gradient = gradient.to_local()
+    if gradient.is_sparse:
+        gradient = gradient.coalesce().values()
+    if not gradient.numel():
+        return 0.0
+    wide = torch.float32 if gradient.element_size() < 4 else None
+    norm = torch.linalg.vector_norm(gradient, dtype=wide)
+    if not gradient.is_cpu:
+        return torch.stack([norm, torch.linalg.vector_norm(gradient, math.inf, dtype=wide)]).float()
+    if 0 < (exact := float(norm)) < math.inf:
+        return exact
+    # The squares may have underflowed or overflowed, which the gradient itself has not.
+    largest = float(gradient.abs().max())
+    return largest * float(torch.linalg.vector_norm(gradient / largest)) if 0 < largest < math.inf else exact
+
+
+def _read(pairs: list[torch.Tensor]) -> dict[int, float]:
+    """By the id of each pair, with one transfer for each device."""
+    norms = {}
+    for device in {pair.device for pair in pairs}:
+        if device.type == "meta" or (device.type == "cuda" and torch.cuda.is_current_stream_capturing()):
+            continue
+        local = [pair for pair in pairs if pair.device == device]
+        for pair, (norm, largest) in zip(local, torch.stack(local).tolist(), strict=True):
+            norms[id(pair)] = norm if 0 < norm < math.inf else largest
+    return norms

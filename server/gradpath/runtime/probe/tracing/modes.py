@@ -1,0 +1,51 @@
+"""The probe's own torch function modes."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import sys
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from ..patches import Original, Patches
+
+_UPDATE = re.compile("_(single|multi)_tensor_")
+
+
+class ProbeMode(TorchFunctionMode):
+    """It has no interest in an optimizer's update."""
+
+
+def sees_indexing() -> bool:
+    """Older versions of torch do not show a mode the indexing of a plain tensor."""
+    seen = []
+
+    class Witness(TorchFunctionMode):
+        def __torch_function__(self, func: Original, types: object, args: Any = (), kwargs: Any = None) -> Any:
+            seen.append(func)
+            return func(*args, **(kwargs or {}))
+
+    tensor = torch.empty(1, device="cpu")
+    with Witness():
+        tensor[0]
+    return bool(seen)
+
+
+def skip_updates(patches: Patches) -> None:
+    """Even ignoring an operation takes time, and an update is dozens of them for each parameter."""
+    current: Any = getattr(torch.overrides, "_get_current_function_mode", lambda: None)
+
+    def unobserved(original: Original, /, *args: Any, **kwargs: Any) -> Any:
+        with contextlib.ExitStack() as stack:
+            while isinstance(current(), ProbeMode):
+                (mode := current()).__exit__(None, None, None)
+                stack.callback(mode.__enter__)
+            return original(*args, **kwargs)
+
+    for name, module in list(sys.modules.items()):
+        if name.startswith("torch.optim."):
+            for update in filter(_UPDATE.match, list(vars(module))):
+                patches.wrap(module, update, unobserved)

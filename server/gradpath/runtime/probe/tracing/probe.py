@@ -1,0 +1,51 @@
+"""The probe: a context manager that records what autograd does inside it, and leaves torch as it found it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable
+
+from ..locating.sites import Sites
+from ..patches import Patches
+from ..records import Sink
+from .interception import Interception
+from .observer import Observer
+from .operations import Operations
+from .recorder import Recorder
+from .training import Training
+
+
+class Probe:
+    """It records the thread that enters it, and sends each record to the sink. It never ends the program."""
+
+    def __init__(self, sink: Sink, main_file: str, users_files: Iterable[str] = ()) -> None:
+        """`main_file` stands for code with no frame of the user's. `users_files` are theirs, wherever they lie."""
+        self.recorder = Recorder(sink, Sites(sink, main_file, users_files))
+        self.operations = Operations(self.recorder)
+        self.training = Training(self.recorder)
+        self.observer = Observer(self.recorder, self.operations, self.training)
+        self._patches = Patches()
+
+    def __enter__(self) -> Probe:
+        patches = self._patches
+        patches.callback(self.recorder.gradients.close)
+        Interception(self.recorder, self.operations, self.training, self.observer).install(patches)
+        with self.recorder.notes.feature("operations cannot be recorded"):
+            patches.enter_context(self.observer)
+        self.recorder.thread = threading.get_ident()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.settle()
+        self.recorder.thread = None
+        self._patches.close()
+
+    def settle(self, mid_statement: bool = False) -> None:
+        """Sends the names and models that are not sent yet. A statement that is cut short has assigned nothing."""
+        with self.recorder:
+            self.recorder.locate(None if mid_statement else [])
+        with self.recorder:
+            self.recorder.inventory.survey()
+            self.training.announce_rank()
+        if self.recorder.gradients.has_missed:
+            self.recorder.notes.say("A backward call was made out of sight, as on another thread, and is not shown.")

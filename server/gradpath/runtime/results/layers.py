@@ -1,0 +1,51 @@
+"""Putting the recorded modules together, and naming their parameters as the user would."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+
+from gradpath.runtime.probe.records import Module
+from gradpath_rules.flow.nodes import Layer, Node
+from gradpath_rules.span import Span
+
+_WRAPPED = re.compile(r"_orig_mod|_\w+_wrapped_module")
+
+
+def assemble(records: Mapping[int, Module], nodes: Mapping[int, Node], place: Callable[[Module], Span]) -> list[Layer]:
+    """In order of construction."""
+    modules = [records[number] for number in sorted(records)]
+    layers = {each.id: Layer(each.kind, place(each), each.name, is_prepared=each.is_prepared) for each in modules}
+    held = {child for module in modules for child in module.children.values()}
+    for module in modules:
+        layer = layers[module.id]
+        if (inner := _unwrapped(module, records)) is not module:
+            layers[inner.id].name = layers[inner.id].name or module.name
+            continue
+        is_anonymous = module.name is None and module.id not in held  # As is the DDP that a framework adds.
+        for name, number in module.children.items():
+            child = layers[_unwrapped(records[number], records).id] if number in records else None
+            keeps_its_name = is_anonymous and child and child.name and child.name.isidentifier()
+            if child and child.parent is None and child is not layer.root and not keeps_its_name:
+                child.parent, child.name = layer, name
+    for module in modules:
+        layer = layers[module.id]
+        for name, leaf in ((name, nodes[leaf]) for name, leaf in module.parameters.items()):
+            if leaf.layer is None:
+                leaf.layer, leaf.name = layer, f"{layer.full_name}.{name}"
+    for node in nodes.values():
+        if node.leaf:
+            node.name = node.leaf.name
+    return list(layers.values())
+
+
+def _unwrapped(module: Module, records: Mapping[int, Module]) -> Module:
+    """FSDP, `torch.compile` and checkpoint wrappers pass for the module that they hold."""
+    seen = {module.id}
+    while len(module.children) == 1 and not module.parameters:
+        ((name, number),) = module.children.items()
+        if not _WRAPPED.fullmatch(name) or number not in records or number in seen:
+            break
+        seen.add(number)
+        module = records[number]
+    return module

@@ -1,0 +1,67 @@
+"""The tensors and layers that a result lists."""
+
+from __future__ import annotations
+
+from gradpath.runtime.probe.records import Description
+from gradpath.runtime.results.observation import Observation
+from gradpath.runtime.results.result import LayerResult, TensorResult
+from gradpath.runtime.results.states import Fate, Fates, fate_of, together
+from gradpath_rules.flow.nodes import Layer, Node
+from gradpath_rules.span import Span
+
+
+def list_tensors(seen: Observation, fates: Fates) -> list[TensorResult]:
+    """In source order. A parameter appears once, where it is first assigned if the user's code assigns it."""
+    unlisted = dict.fromkeys(_parameters_in_play(seen))
+    tensors = []
+    for variable in seen.variables.values():
+        node = variable.nodes[-1].leaf or variable.nodes[-1]
+        is_parameter = node in unlisted and all((each.leaf or each) is node for each in variable.nodes)
+        if is_parameter:
+            del unlisted[node]
+        name = node.name if is_parameter and node.layer and node.name else variable.name
+        tensors.append(_result(name, variable.span, fates.of(variable.nodes), variable.description, node, is_parameter))
+    for node in unlisted:
+        description = seen.parameters[node].description
+        name = node.name or f"{node.operation}(...)"
+        tensors.append(_result(name, node.span, fates.of([node]), description, node, True, is_assigned=False))
+    return sorted(tensors, key=lambda tensor: (tensor.span, tensor.node.time))
+
+
+def list_layers(seen: Observation, tensors: list[TensorResult]) -> list[LayerResult]:
+    held: dict[Layer, list[TensorResult]] = {layer: [] for layer in seen.layers}
+    for tensor in sorted(tensors, key=lambda tensor: tensor.node.time):
+        layer = tensor.node.layer if tensor.is_parameter else None
+        while layer:
+            held.setdefault(layer, []).append(tensor)
+            layer = layer.parent
+    return [_layer_result(layer, parameters) for layer, parameters in held.items() if parameters]
+
+
+def _parameters_in_play(seen: Observation) -> list[Node]:
+    """When one function is run, a model that the file built and the function never touched is none of its business."""
+    used = {
+        edge.source.leaf or edge.source for node in seen.graph.nodes if node.time > seen.start for edge in node.edges
+    }
+    fresh = [node for node in seen.parameters if node.time > seen.start or node in used]
+    models = {node.layer.root for node in fresh if node.layer}
+    return list(
+        dict.fromkeys([*fresh, *(node for node in seen.parameters if node.layer and node.layer.root in models)])
+    )
+
+
+def _result(
+    name: str,
+    span: Span,
+    fate: Fate,
+    description: Description,
+    node: Node,
+    is_parameter: bool,
+    is_assigned: bool = True,
+) -> TensorResult:
+    return TensorResult(name, span, fate.state, fate.norm, *description, fate.cause, node, is_parameter, is_assigned)
+
+
+def _layer_result(layer: Layer, parameters: list[TensorResult]) -> LayerResult:
+    state, norm, cause = together([fate_of(parameter) for parameter in parameters])
+    return LayerResult(layer.full_name, layer.kind, layer.span, state, norm, cause, tuple(parameters), layer)

@@ -1,0 +1,106 @@
+"""What the probe has reported: the records of each process, and how the whole run ended."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from gradpath.runtime.probe import records
+from gradpath.runtime.probe.records import Called, Ended, Failure, Heartbeat, Projected, Record, Started, Status
+
+
+@dataclass(eq=False)
+class Recording:
+    """Of one process. The counts leave out what it inherited through a fork."""
+
+    records: list[Record] = field(default_factory=list)
+    inherited: list[Record] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    started: Started | None = None
+    ended: Ended | None = None
+    refusal: str | None = None
+    rank: int | None = None
+    called: Called | None = None
+    heartbeat: Heartbeat = Heartbeat(0, None)  # noqa: RUF009 - a tuple
+    projected: Projected | None = None
+    has_optimizer: bool = False
+    steps: int = 0
+    backwards: int = 0
+    failed_backwards: int = 0
+
+    @property
+    def is_first(self) -> bool:
+        return self.started is not None and self.started.is_first
+
+    @property
+    def trains(self) -> bool:
+        """Whether it has trained, or is about to."""
+        return bool(self.backwards or self.failed_backwards or self.has_optimizer or self.rank is not None)
+
+    @property
+    def status(self) -> Status | None:
+        return self.ended and self.ended.status
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.ended and self.ended.failure
+
+    def add(self, record: Record) -> None:
+        self.records.append(record)
+        match record:
+            case records.Started():
+                self.started = record
+            case records.Ended():
+                self.ended = self.ended or record
+            case records.Refused(reason):
+                self.refusal = reason
+            case records.Note(text):
+                self.notes.append(text)
+            case records.Rank(rank):
+                self.rank = rank
+            case records.Called():
+                self.called = record
+            case records.Heartbeat():
+                self.heartbeat = record
+            case records.Projected():
+                self.projected = record
+            case records.Optimizer():
+                self.has_optimizer = True
+            case records.Step(is_real=is_real):
+                self.steps += is_real
+            case records.BackwardEnded(raised):
+                self.failed_backwards += raised
+                self.backwards += not raised
+            case records.Begin():
+                self.steps = self.backwards = self.failed_backwards = 0
+                self.has_optimizer, self.projected = False, None
+
+
+@dataclass
+class Outcome:
+    """Of one attempt at a run."""
+
+    status: Status
+    device: str | None
+    """None if it ended before torch was imported."""
+    seconds: float
+    recordings: list[Recording]
+    """In the order in which the processes began."""
+    notes: list[str]
+    failed: Recording | None = None
+    """The process whose failure ended the run."""
+
+    @property
+    def first(self) -> Recording:
+        return next((each for each in self.recordings if each.is_first), Recording())
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.failed.failure if self.failed else None
+
+    @property
+    def watched(self) -> list[Recording]:
+        """The processes that the result is about, by rank. A launcher and a DataLoader's workers are not among them."""
+        trained = [each for each in self.recordings if each.backwards or each.failed_backwards]
+        chosen = trained or [each for each in self.recordings if each.trains]
+        chosen = list(dict.fromkeys([*chosen, *filter(None, [self.failed])])) or [self.first]
+        return sorted(chosen, key=lambda each: (each.rank is None, each.rank))

@@ -1,0 +1,128 @@
+"""What a run found."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+from gradpath.runtime.probe.records import Arguments as Arguments
+from gradpath.runtime.probe.records import Status as Status
+from gradpath.source import SourceFile
+from gradpath_rules.diagnostic import Diagnostic
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.nodes import Layer, Node
+from gradpath_rules.span import Span
+
+
+class Verdict(Enum):
+    """In the order of their exit statuses."""
+
+    HEALTHY = "healthy"
+    FAULTY = "faulty"
+    INCONCLUSIVE = "inconclusive"
+
+
+class State(Enum):
+    """In order of precedence, for a name that was given several tensors."""
+
+    NONFINITE = "nonfinite"
+    GRADIENT = "gradient"
+    ZERO = "zero"
+    CUT = "cut"
+    """It reaches the loss only through a cut, or was itself computed through one."""
+    FROZEN = "frozen"
+    UNUSED = "unused"
+    """It requires grad, and no loss depends on it."""
+    NOT_REACHED = "not reached"
+    """It requires grad, and the run ended before a backward call could show more."""
+    CONSTANT = "constant"
+
+
+@dataclass(frozen=True)
+class TensorResult:
+    name: str
+    """`hidden`, `self.loss`, or `model.fc.weight` for a parameter."""
+    span: Span
+    """The name where it is assigned. For a parameter that the user's code never assigns, its layer's span."""
+    state: State
+    grad_norm: float | None
+    """From the last backward call that gave one. It may be NaN or infinite."""
+    shape: tuple[int, ...]
+    dtype: str
+    device: str
+    grad_fn: str | None
+    cause: Span | None
+    """Where the gradient was cut, zeroed or frozen."""
+    node: Node
+    is_parameter: bool = False
+    """Held by a module or an optimizer."""
+    is_assigned: bool = True
+    """False when `span` is borrowed from its layer, so that the layer's hint speaks for it."""
+    ranks: tuple[tuple[int, State], ...] = ()
+    """Its state in each process, if they differ."""
+
+
+@dataclass(frozen=True)
+class LayerResult:
+    """A module that has parameters, its submodules' included."""
+
+    name: str
+    kind: str
+    span: Span
+    """The constructor call. The layers inside a library's model all share the user's one call."""
+    state: State
+    """`CUT` if any parameter is cut, otherwise the first state that any of them has."""
+    grad_norm: float | None
+    cause: Span | None
+    parameters: tuple[TensorResult, ...]
+    layer: Layer
+
+
+@dataclass(frozen=True)
+class RunResult:
+    status: Status
+    device: str
+    """The device that was really used."""
+    seconds: float
+    """Spent in the user's program, without the start of Python and torch."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the user: why it stopped, a fallback, synthesised arguments, a redirected file."""
+    tensors: tuple[TensorResult, ...] = ()
+    layers: tuple[LayerResult, ...] = ()
+    """In order of construction, so a model comes before its parts."""
+    diagnostics: tuple[Diagnostic, ...] = ()
+    graph: FlowGraph = field(default_factory=lambda: FlowGraph("<module>", complete=False, observed=True))
+    arguments: Arguments | None = None
+    """None for a whole file."""
+    call: str | None = None
+    """The expression that was evaluated or, with `NEEDS_ARGUMENTS`, the one to pre-fill."""
+    sources: Mapping[str, SourceFile] = field(default_factory=dict)
+    """The user's files as they were run, which is the text that every span refers to."""
+    is_inconclusive: bool = False
+    """It should have seen training, and saw none. The last note says why."""
+
+    def verdict(self, has_faults: bool) -> Verdict:
+        """`has_faults` is whether a warning or an error is left, after the user's settings and comments."""
+        if has_faults or self.status is Status.RAISED:
+            return Verdict.FAULTY
+        return Verdict.INCONCLUSIVE if self.is_inconclusive else Verdict.HEALTHY
+
+    @property
+    def parameters(self) -> tuple[TensorResult, ...]:
+        return tuple(tensor for tensor in self.tensors if tensor.is_parameter)
+
+    @property
+    def summary(self) -> str:
+        """`4 of 6 parameters got gradients · cuda:0 · 0.8 s`."""
+        if self.status is Status.NEEDS_ARGUMENTS:
+            return "needs arguments"
+        noun, counted = "parameter", self.parameters
+        if not counted:
+            noun, counted = "tensor", tuple(t for t in self.tensors if t.state is not State.CONSTANT)
+        reached = sum(tensor.state is State.GRADIENT for tensor in counted)
+        count = f"{reached} of {len(counted)} {noun}{'' if len(counted) == 1 else 's'} got gradients"
+        ending = [] if self.status in (Status.FINISHED, Status.STOPPED) else [self.status.value]
+        if self.is_inconclusive:
+            ending, count = ["inconclusive", *ending], "no training was seen"
+        return " · ".join([*ending, count, self.device, f"{self.seconds:.1f} s"])
