@@ -59,6 +59,22 @@ def test_a_download_that_is_cut_short_leaves_nothing(tmp_path, url):
     assert sorted(snapshot(tmp_path)) == ["main.py"]
 
 
+def test_only_whole_downloads_and_what_they_held_are_kept(tmp_path, url):
+    program = """
+        import os, shutil, sys, urllib.request
+        urllib.request.urlretrieve(sys.argv[1], "set.zip")
+        shutil.unpack_archive("set.zip", "elsewhere")
+        os.makedirs("out/checkpoint-0")
+        torch.save(0, "out/checkpoint-0/config.pt"), torch.save(0, "best.pt")
+        unfinished = urllib.request.urlopen(sys.argv[1])
+        with open("half.zip", "wb") as file:
+            file.write(unfinished.read(100))
+        torch.ones(1, requires_grad=True).backward()
+    """
+    run_program(tmp_path, program, arguments=(url,))
+    assert sorted(snapshot(tmp_path)) == ["elsewhere", "elsewhere/set", "elsewhere/set/rows.csv", "main.py", "set.zip"]
+
+
 def test_a_cache_gains_files_and_loses_none(tmp_path, url):
     write(tmp_path, "project/.cache/old.bin", "precious")
     program = """
@@ -66,6 +82,8 @@ def test_a_cache_gains_files_and_loses_none(tmp_path, url):
         os.environ["TORCH_HOME"] = "../stores/torch"
         os.makedirs(torch.hub.get_dir())
         torch.hub.download_url_to_file(sys.argv[1], os.path.join(torch.hub.get_dir(), "set.zip"), progress=False)
+        os.makedirs("hub/models--some--model")
+        torch.save(1, "hub/models--some--model/blob"), torch.save(1, "hub/checkpoint.pt")
         torch.save(1, ".cache/old.bin")
         os.mkdir(".cache/partial")
         torch.save(1, ".cache/partial/new.bin")
@@ -77,6 +95,7 @@ def test_a_cache_gains_files_and_loses_none(tmp_path, url):
     assert sorted(files) == [
         "project/.cache/old.bin",
         "project/.cache/whole/new.bin",
+        "project/hub/models--some--model/blob",
         "project/main.py",
         "stores/torch/hub/set.zip",
     ]

@@ -121,6 +121,44 @@ def test_hdf5_is_updated_in_a_copy(tmp_path):
     assert run_untouched(tmp_path, program).output == "new old\n"
 
 
+@needs("pandas", "pyarrow", "polars", "tokenizers")
+def test_tables_and_vocabularies_are_redirected(tmp_path):
+    precious(tmp_path, "a.parquet", "a.feather", "a.csv", "b.parquet", "b.csv", "vocab.json", "merges.txt")
+    program = """
+        import os, pandas, polars, pyarrow.csv, tokenizers
+        table = pandas.DataFrame({"a": [1], "b": [2]})
+        os.mkdir("out")
+        for path in ("a.parquet", "out/a.parquet"):
+            table.to_parquet(path)
+            assert pandas.read_parquet(path).equals(table)
+        table.to_feather("a.feather"), table.to_parquet("parts", partition_cols=["a"])
+        assert len(pandas.read_feather("a.feather")) == len(pandas.read_parquet("parts")) == 1
+        pyarrow.csv.write_csv(pyarrow.table({"a": [1]}), "a.csv")
+        polars.read_csv("a.csv").write_parquet("b.parquet"), polars.scan_parquet("b.parquet").sink_csv("b.csv")
+        tokenizer = tokenizers.ByteLevelBPETokenizer()
+        tokenizer.train(["b.csv"], show_progress=False)
+        tokenizer.save_model(".")
+        print(*open("b.csv").read().split(), open("vocab.json").read(1))
+    """
+    assert run_untouched(tmp_path, program).output.endswith("a 1 {\n")
+
+
+def test_a_database_with_a_write_ahead_log(tmp_path):
+    script = "pragma journal_mode=wal; create table t (n)"
+    crash = f"import os, sqlite3; d = sqlite3.connect('a.db'); d.executescript('{script}'); os._exit(0)"
+    subprocess.run([sys.executable, "-c", crash], cwd=tmp_path, check=True)
+    program = """
+        import sqlite3
+        for name in ("file:a.db?mode=ro", "a.db", "a.db", "a.db"):
+            database = sqlite3.connect(name, uri=True, isolation_level=None)
+            print(*database.execute("select count(*) from t").fetchone())
+            if name == "a.db":
+                database.execute("insert into t values (1)")
+            database.close()
+    """
+    assert run_untouched(tmp_path, program).output.split() == ["0", "0", "1", "2"]
+
+
 def test_a_checkpoint_is_never_left_half_made(tmp_path):
     precious(tmp_path, "out/checkpoint-1/model.pt", "out/checkpoint-2/model.pt")
     program = """
@@ -153,6 +191,8 @@ def test_notes_say_only_what_happened(tmp_path):
     program = """
         import os, sqlite3, tempfile
         print(sqlite3.connect("counts.db").execute("select n from counts").fetchall(), open("config.json", "r+").read())
+        if hasattr(os, "fchmod"):
+            os.fchmod(os.open("config.json", os.O_RDONLY), 0o400)
         torch.save(1, "passing.pt")
         os.remove("passing.pt")
         torch.save(1, os.path.join(tempfile.mkdtemp(), "temporary.pt"))
@@ -160,6 +200,7 @@ def test_notes_say_only_what_happened(tmp_path):
     """
     ran = run_untouched(tmp_path, program)
     assert (ran.output, ran.notes) == ("[(1,)] precious\n", "")
+    assert (tmp_path / "config.json").stat().st_mode & 0o200
 
 
 def test_a_new_log_is_really_written(tmp_path):
@@ -179,6 +220,9 @@ def test_the_program_can_import_and_run_what_it_wrote(tmp_path):
         import generated
         subprocess.run([sys.executable, "code/script.py"])
         subprocess.run([sys.executable, "script.py"], cwd="code")
+        if os.name == "posix":
+            subprocess.run(["cp", "generated.py", "code/copy.py"], cwd=".", check=True)
+            assert os.path.exists("code/copy.py")
     """
     assert run_untouched(tmp_path, program).output.split() == ["generated.py", "code/script.py", "code/script.py"]
 

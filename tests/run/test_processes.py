@@ -75,6 +75,7 @@ def test_children_are_watched_and_guarded_and_their_differences_shown(tmp_path, 
     assert (ran.status, ran.faults, (tmp_path / "best.pt").read_text()) == ("stopped", [], "precious")
     assert states(ran) == {"net.shared.weight": "gradient", "net.expert.weight": "unused"}
     assert {state.value for _, state in ran.tensor("net.expert.bias").ranks} == {"gradient", "unused"}
+    assert ran.tensor("net.shared.weight").span.line > 1
     assert "The ranks differ on `net.expert.weight` and 1 more" in ran.notes
 
 
@@ -103,6 +104,34 @@ def test_a_childs_exception_is_shown_on_its_own_line(tmp_path):
             torch.multiprocessing.spawn(train)
     """
     assert run_program(tmp_path, program).faults == [("GP003", "nn.Linear(2, 1)(torch.ones(3))")]
+
+
+def test_a_workers_exception_is_shown_on_its_own_line(tmp_path):
+    program = """
+        def collate(rows):
+            return rows[99]
+
+        if __name__ == "__main__":
+            next(iter(torch.utils.data.DataLoader([1], num_workers=1, collate_fn=collate)))
+    """
+    ran = run_program(tmp_path, program)
+    assert ran.faults == [("GP003", "return rows[99]")]
+    assert ran.result.diagnostics[0].message == "IndexError: list index out of range"
+
+
+@posix
+def test_a_training_process_that_is_killed_is_named(tmp_path):
+    program = """
+        import os
+
+        def train(rank):
+            nn.Linear(2, 1)(torch.ones(2)).backward()
+            os.kill(os.getpid(), 9)
+
+        torch.multiprocessing.start_processes(train, start_method="fork")
+    """
+    (failure,) = run_program(tmp_path, program).result.diagnostics
+    assert (failure.span.line, failure.message) == (5, "A process that trained was killed or crashed")
 
 
 def test_spawned_workers_get_what_plain_python_gives_them(tmp_path):
@@ -144,7 +173,7 @@ def test_sharded_parameters_are_named_and_judged(tmp_path, kind):
     """
     flat = "net = fsdp.FullyShardedDataParallel(net, device_id=torch.device('cpu'), use_orig_params={})"
     shard += {
-        "fully_shard": "fsdp.fully_shard(net.body, mesh=mesh), fsdp.fully_shard(net, mesh=mesh)",
+        "fully_shard": "fsdp.fully_shard(net.body, mesh=mesh), fsdp.fully_shard(net, mesh=mesh), net.to('cpu')",
         "flat": flat.format(False),
         "flat with original parameters": flat.format(True),
         "tensor parallel": "parallel.parallelize_module(net, mesh, dict(body=parallel.ColwiseParallel(), "

@@ -94,5 +94,58 @@ def test_training_on_another_thread_is_not_taken_for_health(tmp_path):
         thread.start(), thread.join()
     """
     ran = run_program(tmp_path, program)
-    assert (ran.result.is_inconclusive, ran.state("net.weight")) == (True, "not reached")
+    assert (ran.result.is_inconclusive, ran.state("net.weight")) == (True, "gradient")
     assert "on another thread" in ran.notes
+
+
+def test_a_derivative_for_another_purpose_is_no_training(tmp_path):
+    program = """
+        net, image = nn.Linear(2, 1), torch.ones(2, requires_grad=True)
+        optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+        (saliency,) = torch.autograd.grad(net(image).sum(), image)
+    """
+    assert run_program(tmp_path, program).result.is_inconclusive
+
+
+def test_a_run_that_ends_before_an_optimizers_turn_is_inconclusive(tmp_path):
+    program = """
+        critic, actor = nn.Linear(2, 1), nn.Linear(2, 1)
+        first, second = (torch.optim.SGD(net.parameters(), lr=0.1) for net in (critic, actor))
+        for _ in range(80):
+            critic(torch.ones(2)).backward()
+            first.step()
+    """
+    ran = run_program(tmp_path, program)
+    assert (ran.state("actor.weight"), ran.result.summary.split(" · ")[:2]) == (
+        "not reached",
+        ["inconclusive", "2 of 4 parameters got gradients"],
+    )
+
+
+def test_the_stand_in_for_backward_is_not_the_programs_failure(tmp_path):
+    ran = run_program(tmp_path, "\nscores = nn.Linear(2, 3)(torch.ones(2)).softmax(-1)\nscores[0] = 0\n")
+    assert (ran.status, ran.faults, ran.result.is_inconclusive) == ("finished", [], True)
+    assert "a call in its place raised" in ran.notes
+
+
+def test_a_caught_backward_call_is_not_blamed_for_a_later_failure(tmp_path):
+    program = """
+        try: nn.Linear(2, 1)(torch.ones(2)).detach().backward()
+        except RuntimeError: pass
+        open("missing.csv")
+    """
+    ran = run_program(tmp_path, program)
+    assert ran.faults == [("GP003", 'open("missing.csv")')]
+    assert "graph was lost" not in ran.result.diagnostics[0].message
+
+
+@pytest.mark.skipif(not has_torch("2.4"), reason="this torch does not swap tensors")
+def test_a_parameter_can_be_swapped(tmp_path):
+    program = """
+        torch.__future__.set_swap_module_params_on_conversion(True)
+        net = nn.Linear(2, 1)
+        peek = net.weight.data
+        net.double()(torch.ones(2).double()).backward()
+    """
+    ran = run_program(tmp_path, program)
+    assert ran.result.summary.startswith("2 of 2 parameters got gradients"), ran.output

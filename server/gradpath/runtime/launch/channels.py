@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import time
 from pathlib import Path
 
-from psutil import pid_exists
+import psutil
 
 from gradpath.runtime.probe.records import Decoder, Forked, Record, Status
 from gradpath.runtime.results.recording import Recording
+
+_IDLE_SECONDS = 1
 
 
 class _Channel:
@@ -32,6 +35,7 @@ class Channels:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._channels: dict[str, _Channel] = {}
+        self._busy_at: dict[Recording, float] = {}
 
     @property
     def recordings(self) -> list[Recording]:
@@ -54,13 +58,28 @@ class Channels:
         """The first process has ended, or any has been stopped."""
         return any(each.ended and (each.is_first or each.status is Status.STOPPED) for each in self.recordings)
 
+    def look_at_processes(self) -> None:
+        for recording in self.recordings:
+            if recording.started and not (recording.ended or recording.vanished_at):
+                try:
+                    status = psutil.Process(recording.started.pid).status()
+                except psutil.Error:
+                    status = psutil.STATUS_ZOMBIE
+                if status == psutil.STATUS_ZOMBIE:
+                    recording.vanished_at = time.time()
+                elif status != psutil.STATUS_SLEEPING:
+                    self._busy_at[recording] = time.time()
+
     @property
     def awaits_peers(self) -> bool:
-        """Whether a process is still at work that trains, or was started along with one that has been stopped."""
-        stopped = [each for each in self.recordings if each.status is Status.STOPPED and each.backwards]
+        """A process is left that trains, or is busy and was started along with one that has been stopped."""
+        stopped = [each for each in self.recordings if each.status is Status.STOPPED and each.has_trained]
         parents = {each.started.parent_pid for each in stopped if each.started}
-        running = [each for each in self.recordings if not each.ended and each.started and pid_exists(each.started.pid)]
-        return any(each.trains or (each.started and each.started.parent_pid in parents) for each in running)
+        busy = [each for each, when in self._busy_at.items() if time.time() < when + _IDLE_SECONDS]
+        running = [each for each in self.recordings if not (each.ended or each.vanished_at)]
+        return any(
+            each.trains or (each in busy and each.started and each.started.parent_pid in parents) for each in running
+        )
 
     def _inheritance(self, recording: Recording) -> list[Record]:
         if not isinstance(fork := recording.records[0], Forked):

@@ -15,6 +15,7 @@ from gradpath.runtime.request import RunError
 from gradpath.runtime.results.recording import Outcome, Recording
 
 _MOST_NAMED_FILES = 3
+_CHILD_DIED = re.compile(r"\bSIG[A-Z]+\b|exit ?code|exit status|terminated abruptly")
 _LOST_PEER = re.compile(r"Connection (reset|closed) by peer|Broken pipe")
 
 
@@ -42,6 +43,14 @@ def conclude(
         first.ended = Ended(Status.RAISED if failure else Status.FINISHED, seconds, failure=failure)
         if not any(each.trains for each in recordings if each is not first):
             notes.append("The process ended abruptly, so its last operations may be missing.")
+    for each in (each for each in recordings if each.vanished_at and each.has_trained and not each.ended):
+        who = "a process that trained" if each.rank is None else f"rank {each.rank}"
+        # The program may also have ended it on purpose, as a Pool does.
+        if first.failure and _CHILD_DIED.search(first.failure.message):
+            failure = Failure(f"{who} was killed or crashed", time=each.vanished_at or 0)
+            each.ended = Ended(Status.RAISED, seconds, failure=failure)
+        else:
+            notes.append(f"{who.capitalize()} ended abruptly, so its last operations may be missing.")
     endings = [each.ended for each in recordings if each.ended]
     outcome.notes = list(dict.fromkeys([*notes, *(each.reason for each in endings if each.reason)]))
     outcome.device = first.started and first.started.device
@@ -72,9 +81,12 @@ def describe_files(scratch: Scratch) -> Iterator[str]:
 def _first_to_fail(recordings: list[Recording], first: Recording) -> Recording | None:
     """A launcher fails because a rank did. A helper's failure does not count if the program got over it."""
     failed = {each: each.failure for each in recordings if each.failure and (each.trains or first.failure)}
-    return min(
-        failed, key=lambda each: (bool(_LOST_PEER.search(failed[each].message)), failed[each].time), default=None
-    )
+
+    def order(each: Recording) -> tuple[bool, bool, float]:
+        is_consequence = bool(_LOST_PEER.search(failed[each].message)) or (each is first and not each.trains)
+        return is_consequence, not failed[each].sites, failed[each].time
+
+    return min(failed, key=order, default=None)
 
 
 def _outermost_new(path: str) -> str:

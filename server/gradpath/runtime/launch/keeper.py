@@ -22,7 +22,7 @@ EXIT_FILE = "exit"
 _CANNOT_RUN = 127
 _SET_CHILD_SUBREAPER = 36
 _JANITORS = ("multiprocessing.resource_tracker", "torch_shm_manager")
-_PATIENCE_SECONDS = 2
+_PATIENCE_SECONDS = 6
 
 
 def main(libraries: str, folder: str, *command: str) -> None:

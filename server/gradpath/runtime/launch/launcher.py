@@ -108,11 +108,12 @@ class Launcher:
         deadline = self._began + timeout if timeout else started + LONGEST_PREPARATION
         while True:
             has_exited = program.exit_status is not None
+            channels.look_at_processes()
             channels.read()
             now, recordings = time.monotonic(), channels.recordings
             if not any(each.started for each in recordings):
                 started = now
-            if (count := sum(each.backwards for each in recordings)) != backwards:
+            if (count := sum(each.backwards + each.steps for each in recordings)) != backwards:
                 deadline = deadline if timeout or backwards else now + LONGEST_TRAINING
                 backwards, advanced = count, now
             if any(each.refusal for each in recordings):
@@ -134,4 +135,4 @@ class Launcher:
 
 
 def _has_trained(channels: Channels) -> bool:
-    return any(each.backwards for each in channels.recordings)
+    return any(each.backwards or each.steps for each in channels.recordings)

@@ -9,7 +9,6 @@ from gradpath.runtime.probe.records import DeviceFault, Failure
 from gradpath.runtime.request import RunError
 
 _DEVICE = re.compile(r"auto|cpu|mps|cuda(:\d+)?")
-_ERROR_LINE = re.compile(r"^[\w.]+Error: .*", re.MULTILINE)
 
 
 class Attempt(NamedTuple):
@@ -35,13 +34,8 @@ def fall_back(attempt: Attempt, device: str, failure: Failure) -> tuple[Attempt,
         return None
     if failure.device_fault is DeviceFault.OUT_OF_MEMORY:
         return Attempt("cpu"), f"Memory ran out on {device}, so the run was repeated on the CPU."
-    error = _gist(failure.message)
+    error = failure.message.partition("\n")[0].rstrip(".")
     if attempt.forced:
         reason = f"With every tensor on {device} the code failed ({error}), so it was left to place them itself."
         return Attempt(device, forced=False), reason
     return Attempt("cpu"), f"On {device} the code failed ({error}), so the run was repeated on the CPU."
-
-
-def _gist(message: str) -> str:
-    """Of a worker's traceback, that is the error which it ends in."""
-    return ([message, *_ERROR_LINE.findall(message)][-1]).partition("\n")[0].rstrip(".")

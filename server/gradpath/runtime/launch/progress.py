@@ -16,11 +16,11 @@ def describe_progress(recordings: Sequence[Recording]) -> str:
         return "importing torch"
     busiest = max(running, key=lambda each: (each.steps, each.backwards, each.heartbeat.operations))
     assert busiest.started
-    if busiest.backwards:
+    if busiest.backwards or busiest.steps:
         doing = f"step {busiest.steps}" if busiest.steps else f"backward {busiest.backwards}"
         return f"{doing} on {busiest.started.device}"
     operations, line = busiest.heartbeat
     if not (operations or line):
         return f"running on {busiest.started.device}"
-    details = [f"{operations:,} tensor operations"] if operations else []
+    details = [f"{operations:,} tensor operation{'s' * (operations > 1)}"] if operations else []
     return ", ".join([WAITING, *details, *([f"at {os.path.basename(line[0])}:{line[1]}"] if line else [])])

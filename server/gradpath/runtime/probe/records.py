@@ -104,6 +104,8 @@ class Failure(NamedTuple):
     device_fault: DeviceFault | None = None
     time: float = 0.0
     """The first of several processes to fail is the cause."""
+    in_backward: bool = False
+    """The last backward call to fail raised it."""
 
 
 # The graph.
@@ -194,6 +196,11 @@ class Backward(NamedTuple):
 
 class BackwardEnded(NamedTuple):
     raised: bool
+    accumulates: bool
+
+
+class UnwatchedBackward(NamedTuple):
+    """Gradients arrived from a backward call that the probe did not see."""
 
 
 class Output(NamedTuple):
@@ -295,7 +302,8 @@ class Ended(NamedTuple):
 Record = (
     Site | Stack | Node | Named | Gradient | Gap | Begin
     | Parameter | Module | Optimizer
-    | Backward | BackwardEnded | Output | Projected | Step | ZeroGrad | RetainGrad | Unfreeze | GradRead
+    | Backward | BackwardEnded | UnwatchedBackward
+    | Output | Projected | Step | ZeroGrad | RetainGrad | Unfreeze | GradRead
     | Started | Forked | Rank | Heartbeat | Called | Note | Refused | Ended
 )  # fmt: skip
 Sink = Callable[[Record], None]

@@ -101,7 +101,9 @@ class _Builder:
         self._seen.layers = assemble(self._modules, self._nodes, lambda each: self._place(each.stack, each.kind)[0])
         graph.optimizers = list(self._optimizers.values())
         # A backward call that the program expected to raise, and caught, is no fault.
-        caught = {id(each) for each in self._failed_backwards if not (failure and each is graph.events[-1])}
+        fatal = self._failed_backwards[-1:] if failure and failure.in_backward else []
+        caught = {id(each) for each in self._failed_backwards if each not in fatal}
+        self._seen.failed_in = fatal[0] if fatal else None
         graph.events[:] = [event for event in graph.events if id(event) not in caught]
         if failure and self._stacks:
             # A crash leaves no traceback: the last place seen is the best that is known.

@@ -8,7 +8,6 @@ from gradpath.runtime.results.observation import Observation
 from gradpath.runtime.results.states import Fates
 from gradpath_rules.checks import program_failed
 from gradpath_rules.diagnostic import Diagnostic, Related
-from gradpath_rules.flow.events import Backward
 from gradpath_rules.flow.nodes import Node
 from gradpath_rules.registry import diagnose, distinct, report
 from gradpath_rules.span import Span
@@ -25,8 +24,7 @@ def diagnose_run(seen: Observation, fates: Fates, failure: str | None, code: Cod
 
 
 def _cut_that_failed(seen: Observation, fates: Fates) -> Node | None:
-    last = seen.graph.events[-1] if seen.graph.events else None
-    return fates.cut_behind(last.root) if isinstance(last, Backward) else None
+    return fates.cut_behind(seen.failed_in.root) if seen.failed_in else None
 
 
 def _point_into_library(diagnostic: Diagnostic, place: tuple[str, int] | None) -> Diagnostic:

@@ -15,7 +15,7 @@ from gradpath.runtime.results import ranks
 from gradpath.runtime.results.bridges import Bridges
 from gradpath.runtime.results.builder import observe
 from gradpath.runtime.results.diagnosis import diagnose_run
-from gradpath.runtime.results.doubt import doubt_about
+from gradpath.runtime.results.doubt import missing_training, unfinished_training
 from gradpath.runtime.results.listing import list_layers, list_tensors
 from gradpath.runtime.results.observation import Observation
 from gradpath.runtime.results.recording import Outcome, Recording
@@ -54,12 +54,15 @@ def interpret(outcome: Outcome, project: Project, file: str, qualname: str | Non
         for span in (related.span for diagnostic in diagnostics for related in diagnostic.related):
             project.read(span.path)
     tensors = ranks.merge(by_rank)
-    doubt = doubt_about(outcome, is_function=arguments is not None)
+    optimised = {leaf for seen in observations for each in seen.graph.optimizers for leaf in each.parameters}
+    missing = missing_training(outcome, is_function=arguments is not None)
+    doubt = missing or unfinished_training(outcome, [tensor for tensor in tensors if tensor.node in optimised])
     notes += _describe_coverage(outcome, observations)
     notes += ranks.describe_differences(tensors)
     return replace(
         result,
         notes=tuple(dict.fromkeys(filter(None, [*notes, doubt]))),
+        saw_training=missing is None,
         is_inconclusive=doubt is not None,
         device=_device_used(tensors) or result.device,
         tensors=tuple(tensors),
@@ -91,11 +94,13 @@ def _describe_call(outcome: Outcome) -> Iterator[str]:
 def _describe_coverage(outcome: Outcome, observations: list[Observation]) -> Iterator[str]:
     if (count := sum(each.trains for each in outcome.watched)) > 1:
         yield f"The results of {count} processes are merged."
+    if any(each.has_unwatched_backward and each.has_trained for each in outcome.watched):
+        yield "Backward was also called out of sight, as on another thread."
     if gap := next((seen.gaps[0] for seen in observations if seen.gaps), None):
         yield f"Some operations could not be followed, the first at {display_path(gap.path)}:{gap.line}."
     places = [seen.failure[-1] for seen in observations if seen.failure]
     if outcome.failure and (not places or is_installed(places[0].path)):  # No diagnostic can show it.
-        yield f"The run failed outside your code: {outcome.failure.message.splitlines()[0].rstrip('.:')}."
+        yield f"The run failed: {outcome.failure.message.splitlines()[0].rstrip('.:= ')}."
 
 
 def _predict(recording: Recording, project: Project, notes: list[str]) -> Iterator[FlowGraph]:

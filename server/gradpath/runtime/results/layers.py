@@ -13,7 +13,7 @@ _WRAPPED = re.compile(r"_orig_mod|_\w+_wrapped_module")
 
 
 def assemble(records: Mapping[int, Module], nodes: Mapping[int, Node], place: Callable[[Module], Span]) -> list[Layer]:
-    """In order of construction."""
+    """Returns the layers in order of construction. One that no line of the user's made is shown with its model."""
     modules = [records[number] for number in sorted(records)]
     layers = {each.id: Layer(each.kind, place(each), each.name, is_prepared=each.is_prepared) for each in modules}
     held = {child for module in modules for child in module.children.values()}
@@ -30,9 +30,12 @@ def assemble(records: Mapping[int, Module], nodes: Mapping[int, Node], place: Ca
                 child.parent, child.name = layer, name
     for module in modules:
         layer = layers[module.id]
+        if not module.stack:
+            layer.span = layer.root.span
         for name, leaf in ((name, nodes[leaf]) for name, leaf in module.parameters.items()):
             if leaf.layer is None:
                 leaf.layer, leaf.name = layer, f"{layer.full_name}.{name}"
+                leaf.span = leaf.span if module.stack else layer.span
     for node in nodes.values():
         if node.leaf:
             node.name = node.leaf.name

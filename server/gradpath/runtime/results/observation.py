@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gradpath.runtime.probe.records import Description
+from gradpath_rules.flow.events import Backward
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Layer, Node
 from gradpath_rules.span import Span
@@ -46,5 +47,7 @@ class Observation:
     was_cut_short: bool = False
     gaps: list[Span] = field(default_factory=list)
     """Where the probe failed to follow an operation."""
+    failed_in: Backward | None = None
+    """The backward call whose error ended the program."""
     failure: list[Span] = field(default_factory=list)
     """The user's frames when the program failed, outermost first."""

@@ -25,7 +25,17 @@ class Recording:
     has_optimizer: bool = False
     steps: int = 0
     backwards: int = 0
+    derivatives: int = 0
+    """The calls to `autograd.grad`."""
     failed_backwards: int = 0
+    has_unwatched_backward: bool = False
+    vanished_at: float | None = None
+    """When the process was found to be gone, without its last record."""
+
+    @property
+    def has_trained(self) -> bool:
+        """`autograd.grad` is training only if an optimizer applies it, or there is none."""
+        return bool(self.backwards or (self.derivatives and (self.steps or not self.has_optimizer)))
 
     @property
     def is_first(self) -> bool:
@@ -34,7 +44,7 @@ class Recording:
     @property
     def trains(self) -> bool:
         """Whether it has trained, or is about to."""
-        return bool(self.backwards or self.failed_backwards or self.has_optimizer or self.rank is not None)
+        return bool(self.has_trained or self.failed_backwards or self.has_optimizer or self.rank is not None)
 
     @property
     def status(self) -> Status | None:
@@ -67,11 +77,14 @@ class Recording:
                 self.has_optimizer = True
             case records.Step(is_real=is_real):
                 self.steps += is_real
-            case records.BackwardEnded(raised):
+            case records.BackwardEnded(raised, accumulates):
                 self.failed_backwards += raised
-                self.backwards += not raised
+                self.backwards += accumulates and not raised
+                self.derivatives += not (accumulates or raised)
+            case records.UnwatchedBackward():
+                self.has_unwatched_backward = True
             case records.Begin():
-                self.steps = self.backwards = self.failed_backwards = 0
+                self.steps = self.backwards = self.derivatives = self.failed_backwards = 0
                 self.has_optimizer, self.projected = False, None
 
 
@@ -100,7 +113,7 @@ class Outcome:
     @property
     def watched(self) -> list[Recording]:
         """The processes that the result is about, by rank. A launcher and a DataLoader's workers are not among them."""
-        trained = [each for each in self.recordings if each.backwards or each.failed_backwards]
+        trained = [each for each in self.recordings if each.has_trained or each.failed_backwards]
         chosen = trained or [each for each in self.recordings if each.trains]
         chosen = list(dict.fromkeys([*chosen, *filter(None, [self.failed])])) or [self.first]
         return sorted(chosen, key=lambda each: (each.rank is None, each.rank))

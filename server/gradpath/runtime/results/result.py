@@ -100,7 +100,8 @@ class RunResult:
     sources: Mapping[str, SourceFile] = field(default_factory=dict)
     """The user's files as they were run, which is the text that every span refers to."""
     is_inconclusive: bool = False
-    """It should have seen training, and saw none. The last note says why."""
+    """It saw too little to call the training healthy. The last note says why."""
+    saw_training: bool = True
 
     def verdict(self, has_faults: bool) -> Verdict:
         """`has_faults` is whether a warning or an error is left, after the user's settings and comments."""
@@ -124,5 +125,5 @@ class RunResult:
         count = f"{reached} of {len(counted)} {noun}{'' if len(counted) == 1 else 's'} got gradients"
         ending = [] if self.status in (Status.FINISHED, Status.STOPPED) else [self.status.value]
         if self.is_inconclusive:
-            ending, count = ["inconclusive", *ending], "no training was seen"
+            ending, count = ["inconclusive", *ending], count if self.saw_training else "no training was seen"
         return " · ".join([*ending, count, self.device, f"{self.seconds:.1f} s"])

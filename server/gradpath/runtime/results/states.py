@@ -66,11 +66,11 @@ class Fates:
 
     @cached_property
     def _awaiting(self) -> set[Node]:
-        """The leaves that were in use when the run ended, or whose optimizer's turn had not come when it failed."""
+        """The leaves that were in use when the run ended, or whose optimizer's turn had not come."""
         seen, graph = self._seen, self._seen.graph
         waiting = {edge.source for node in graph.nodes if node.time > seen.last_backward for edge in node.edges}
         stepped = {step.optimizer for step in graph.all(Step)}
-        for optimizer in graph.optimizers if seen.failure else ():
+        for optimizer in graph.optimizers:
             if optimizer not in stepped:
                 waiting.update(leaf for group in optimizer.groups for leaf in group)
         return waiting - {leaf for optimizer in stepped for group in optimizer.groups for leaf in group}

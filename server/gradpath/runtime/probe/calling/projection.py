@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 
 import torch
 
+from ..hosting.failure import summarise
 from ..records import Output, Projected
 from ..tracing.probe import Probe
 from ..tracing.tensors import is_continuous
@@ -19,7 +20,7 @@ _SAVED = re.compile("_saved_|saved_tensors")
 def project(result: object, probe: Probe) -> None:
     """Backpropagate from the result or, if it holds no tensor, from the named tensors that nothing continues."""
     recorder, operations, training = probe.recorder, probe.operations, probe.training
-    if training.tally.backwards or recorder.gradients.has_missed:
+    if training.tally.backwards or recorder.gradients.unwatched:
         return
     outputs: list[torch.Tensor] = []
     of_result = False
@@ -40,8 +41,14 @@ def project(result: object, probe: Probe) -> None:
             recorder.sink(Output(recorder.node_of(tensor), is_loss))
         outputs = [tensor for tensor in outputs if tensor.requires_grad]
     del frames
-    if outputs:
+    if not outputs:
+        return
+    try:
         training.propagate(lambda: torch.autograd.backward(outputs, _directions(outputs)))
+    except Exception as error:  # The program made no such call, so this is not its failure.
+        reason = summarise(error).partition("\n")[0].rstrip(".")
+        recorder.notes.say(f"The code never calls backward, and a call in its place raised ({reason}).")
+    else:
         recorder.sink(Projected(of_result))
 
 

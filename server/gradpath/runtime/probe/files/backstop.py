@@ -46,9 +46,13 @@ class Backstop:
         self._checks[event] = check
 
     def protect(self, path: Any, dir_fd: int | None = None, follow: bool = True) -> None:
-        """Ends the run if the path leads, on the real disk, to something that the run did not make."""
+        if real := self.protected(path, dir_fd, follow):
+            self.halt_before(real)
+
+    def protected(self, path: Any, dir_fd: int | None = None, follow: bool = True) -> str | None:
+        """Returns where the path leads on the real disk, if that is something which the run did not make."""
         if not isinstance(path, (str, bytes, os.PathLike)) or not (text := os.fsdecode(path)):
-            return
+            return None
         overlay = self._redirection.overlay
         with self._redirection.suspended(), contextlib.suppress(OSError, ValueError):
             folder, name = os.path.split(text if dir_fd in (None, -1) else os.path.join(path_of(dir_fd or 0), text))
@@ -56,7 +60,8 @@ class Backstop:
             real = os.path.realpath(real) if follow else real
             is_data = not follow or stat.S_ISREG(os.lstat(real).st_mode)
             if is_data and os.path.lexists(real) and not (overlay.is_own(real) or overlay.is_cache_lock(real)):
-                self.halt_before(real)
+                return real
+        return None
 
     def halt_before(self, what: str) -> NoReturn:
         self._halt(f"Stopped before the program changed {what}, in a way that cannot be redirected.")

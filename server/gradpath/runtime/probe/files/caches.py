@@ -10,7 +10,7 @@ from pathlib import PurePath
 from .scratch import is_within
 
 _VARIABLE = re.compile(r"(^|_)CACHE(_DIR|_HOME|_PATH)?$|^(HF|TORCH|KERAS)_HOME$|^(TORCH_EXTENSIONS_DIR|NLTK_DATA)$")
-_FOLDER = re.compile(r"\.cache|(site|dist)-packages|torchinductor_.*")
+_FOLDER = re.compile(r"\.cache|(site|dist)-packages|torchinductor_.*|\.locks|(models|datasets|spaces)--.+")
 _IN_HOME = re.compile(r"\..+|Library|AppData|nltk_data|scikit_learn_data|tensorflow_datasets")
 
 
@@ -34,9 +34,6 @@ class Caches:
         # A project that lies inside a cache is still the user's.
         in_project = is_within(path, self._project)
         return any(not (in_project and is_within(self._project, root)) for root in roots)
-
-    def lie_beneath(self, folder: str) -> bool:
-        return any(is_within(root, folder) for root in _configured())
 
 
 def _configured() -> list[str]:

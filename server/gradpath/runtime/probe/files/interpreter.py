@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import subprocess
@@ -48,20 +49,25 @@ class InterpreterCalls:
 
     def _start_program(self, original: Original, process: object, /, args: Any, *rest: Any, **kwargs: Any) -> None:
         """Another program sees the real disk, so it is told where the held files that it is given really lie."""
+        folder = os.fsdecode(kwargs.get("cwd") or os.curdir)
+        if isinstance(args, (list, tuple)) and args:
+            # Python is guarded itself, once it has read its script.
+            suffix = ".py" if os.path.basename(os.fsdecode(args[0])).startswith("python") else ""
+            args = [self._located(each, folder) if os.fsdecode(each).endswith(suffix) else each for each in args]
         if kwargs.get("cwd"):
-            kwargs["cwd"] = redirect(self._redirection, kwargs["cwd"], READ)
-        elif isinstance(args, (list, tuple)):
-            args = [self._located(argument) for argument in args]
+            kwargs["cwd"] = redirect(self._redirection, folder, READ)
         original(process, args, *rest, **kwargs)
 
-    def _located(self, argument: Any) -> Any:
-        is_path = isinstance(argument, os.PathLike) or (isinstance(argument, str) and {os.sep, "."} & set(argument))
-        with self._redirection.suspended():
-            try:
-                entry = self._redirection.find(argument) if is_path else None
-            except (OSError, ValueError):
-                return argument
-        return self._scratch.upper(entry.path) if entry and entry.is_held else argument
+    def _located(self, argument: Any, folder: str) -> Any:
+        text = os.fsdecode(argument)
+        if not (isinstance(argument, os.PathLike) or {os.sep, os.extsep} & set(text)):
+            return argument
+        with self._redirection.suspended(), contextlib.suppress(OSError, ValueError):
+            entry = self._redirection.find(os.path.join(folder, text))
+            is_new_in_held_folder = entry and not entry.is_exposed and os.sep in text
+            if entry and (entry.is_held or is_new_in_held_folder):
+                return self._scratch.upper(entry.path)
+        return argument
 
     def _write_bytecode(self, original: Original, loader: object, path: str, *args: Any, **kwargs: Any) -> None:
         """An environment without bytecode would compile torch anew for each run. The project gets none."""

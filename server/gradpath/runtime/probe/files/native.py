@@ -10,12 +10,14 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from ..imports import ImportWatcher
-from ..patches import Original
+from ..patches import Around, Original
 from .redirection import Redirection
 
 READ = os.O_RDONLY
 UPDATE = os.O_RDWR | os.O_CREAT
 WRITE = UPDATE | os.O_TRUNC
+FILL = -1
+"""The path is a folder, into which the function writes files."""
 
 
 class Argument(NamedTuple):
@@ -43,8 +45,11 @@ def _by_mode(position: int, keyword: str, default: object, modes: dict[object, i
     return lambda args, kwargs: modes.get(Argument(position, keyword).get(args, kwargs, default), UPDATE)
 
 
+_SUBCLASSABLE = 1 << 10  # Py_TPFLAGS_BASETYPE
 _SHARED = _by_mode(1, "shared", False, {False: READ, None: READ})
+_ARROW = _by_mode(1, "mode", "r", {"r": READ, "rb": READ, "w": WRITE, "wb": WRITE})
 _DBM = _by_mode(1, "flags", "r", {"r": READ})
+_POLARS_FORMATS = ("csv", "parquet", "ipc", "ipc_stream", "json", "ndjson", "avro")
 _FUNCTIONS = {
     "torch": [
         _Function("_C.PyTorchFileWriter.__init__", Argument(1, "file_name"), WRITE),
@@ -71,6 +76,8 @@ _FUNCTIONS = {
     ],
     "tokenizers": [
         _Function("Tokenizer.save", Argument(1, "path"), WRITE),
+        _Function("Tokenizer.train", Argument(1, "files"), READ),
+        _Function("models.Model.save", Argument(1, "folder"), FILL),
         _Function("Tokenizer.from_file", Argument(0, "path"), READ),
     ],
     "h5py": [_Function("File.__init__", Argument(1, "name"), _by_mode(2, "mode", "r", {"r": READ, "w": WRITE}))],
@@ -79,12 +86,47 @@ _FUNCTIONS = {
         _Function("imwrite", Argument(0, "filename"), WRITE),
     ],
     "pyarrow": [
-        _Function("memory_map", Argument(0, "path"), _by_mode(1, "mode", "r", {"r": READ, "rb": READ})),
+        _Function("OSFile", Argument(0, "path"), _ARROW),
+        _Function("memory_map", Argument(0, "path"), _ARROW),
+        _Function("create_memory_map", Argument(0, "path"), WRITE),
+        _Function("input_stream", Argument(0, "source"), READ),
+        _Function("output_stream", Argument(0, "source"), WRITE),
+    ],
+    "pyarrow.ipc": [
+        _Function("RecordBatchFileWriter.__init__", Argument(1, "sink"), WRITE),
+        _Function("RecordBatchStreamWriter.__init__", Argument(1, "sink"), WRITE),
+        _Function("RecordBatchFileReader.__init__", Argument(1, "source"), READ),
+        _Function("RecordBatchStreamReader.__init__", Argument(1, "source"), READ),
     ],
     "pyarrow.parquet.core": [
         _Function("ParquetWriter.__init__", Argument(1, "where"), WRITE),
         _Function("ParquetFile.__init__", Argument(1, "source"), READ),
         _Function("read_table", Argument(0, "source"), READ),
+    ],
+    "pyarrow.dataset": [
+        _Function("write_dataset", Argument(1, "base_dir"), FILL),
+        _Function("dataset", Argument(0, "source"), READ),
+    ],
+    "pyarrow.feather": [
+        _Function("write_feather", Argument(1, "dest"), WRITE),
+        _Function("read_table", Argument(0, "source"), READ),
+    ],
+    "pyarrow.csv": [
+        _Function("write_csv", Argument(1, "output_file"), WRITE),
+        _Function("read_csv", Argument(0, "input_file"), READ),
+    ],
+    "pyarrow.orc": [
+        _Function("ORCWriter.__init__", Argument(1, "where"), WRITE),
+        _Function("ORCFile.__init__", Argument(1, "source"), READ),
+    ],
+    "polars": [
+        *(_Function(f"DataFrame.write_{kind}", Argument(1, "file"), WRITE) for kind in _POLARS_FORMATS),
+        *(_Function(f"LazyFrame.sink_{kind}", Argument(1, "path"), WRITE) for kind in _POLARS_FORMATS),
+        *(
+            _Function(f"{verb}_{kind}", Argument(0, "source"), READ)
+            for verb in ("read", "scan")
+            for kind in _POLARS_FORMATS
+        ),
     ],
     "dbm.gnu": [_Function("open", Argument(0, "filename"), _DBM)],
     "dbm.ndbm": [_Function("open", Argument(0, "filename"), _DBM, (".db", ".dir", ".pag"))],
@@ -101,14 +143,32 @@ def _cover(redirection: Redirection, functions: list[_Function], module: ModuleT
         *owners, name = function.name.split(".")
         with contextlib.suppress(AttributeError, TypeError):  # A function that this version lacks writes nothing.
             around = functools.partial(_call, redirection, function)
-            redirection.patches.wrap(functools.reduce(getattr, owners, module), name, around)
+            owner = functools.reduce(getattr, owners, module)
+            if isinstance(kind := getattr(owner, name), type) and kind.__flags__ & _SUBCLASSABLE:
+                redirection.patches.assign(owner, name, _subclass(kind, around))
+            else:
+                redirection.patches.wrap(owner, name, around)
+
+
+def _subclass(kind: Any, around: Around) -> type:
+    """A compiled class cannot be changed, and opens its file in `__new__`."""
+
+    def new(own: type, /, *args: Any, **kwargs: Any) -> Any:
+        return around(functools.partial(kind.__new__, own), *args, **kwargs)
+
+    return type(kind.__name__, (kind,), {"__new__": new, "__module__": kind.__module__})
 
 
 def _call(redirection: Redirection, function: _Function, original: Original, /, *args: Any, **kwargs: Any) -> Any:
-    path = function.path.get(args, kwargs)
-    if isinstance(path, (str, bytes, os.PathLike)) and "://" not in os.fsdecode(path):
-        flags = function.flags if isinstance(function.flags, int) else function.flags(args, kwargs)
-        args, kwargs = function.path.replace(redirect(redirection, path, flags, function.companions), args, kwargs)
+    given = function.path.get(args, kwargs)
+    flags = function.flags if isinstance(function.flags, int) else function.flags(args, kwargs)
+
+    def located(path: object) -> object:
+        is_local = isinstance(path, (str, bytes, os.PathLike)) and "://" not in os.fsdecode(path)
+        return redirect(redirection, path, flags, function.companions) if is_local else path
+
+    if (chosen := list(map(located, given)) if type(given) is list else located(given)) is not given:
+        args, kwargs = function.path.replace(chosen, args, kwargs)
     return original(*args, **kwargs)
 
 
@@ -117,13 +177,18 @@ def redirect(redirection: Redirection, path: Any, flags: int, companions: tuple[
     if redirection.is_suspended:
         return path
     with redirection.suspended():
+        wanted = os.path.expanduser(path)
+        if flags == FILL:
+            return redirection.for_filling(wanted)
         try:
-            chosen = redirection.for_opening(path, flags)
+            was_held = (entry := redirection.find(wanted)) is not None and entry.is_held
+            chosen = redirection.for_opening(wanted, flags)
         except OSError:
-            if os.path.lexists(path) or os.path.isdir(os.path.dirname(path)):
+            if os.path.lexists(wanted) or os.path.isdir(os.path.dirname(wanted)):
                 raise
             return path  # The library has its own way to fail.
-        for suffix in companions:
-            companion = redirection.for_opening(os.fsdecode(path) + suffix, flags & ~os.O_CREAT)
+        # Native code removes its companions unseen, so a second copy would bring a stale one back.
+        for suffix in () if was_held else companions:
+            companion = redirection.for_opening(os.fsdecode(wanted) + suffix, flags & ~os.O_CREAT)
             chosen = companion.removesuffix(suffix) if os.path.exists(companion) and flags == READ else chosen
-        return path if chosen == os.path.realpath(path) else chosen
+        return path if chosen == os.path.realpath(wanted) else chosen

@@ -12,7 +12,7 @@ import os
 import shutil
 import stat
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath
 from typing import NoReturn
 
@@ -21,7 +21,6 @@ from .scratch import is_within
 from .view import Entry, View, failure
 
 WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_APPEND
-_LOG_SUFFIXES = ("", ".log", ".txt", ".out")
 
 
 class Overlay:
@@ -32,7 +31,7 @@ class Overlay:
         self.caches = caches
         self._scratch = view.scratch
         self._halt = halt
-        self.before_losing: Callable[[Entry], None] = lambda entry: None
+        self._listings: list[list[str]] = []
 
     def is_own(self, path: str) -> bool:
         """Whether the run has really created it, and so may really change it."""
@@ -57,19 +56,45 @@ class Overlay:
         """A lock on a private copy would not keep another job out of the cache."""
         return path.endswith(".lock") and not os.path.getsize(path) and self.caches.contain(path)
 
-    def for_creating(self, entry: Entry, is_folder: bool = False, is_log: bool = False) -> str:
+    def for_creating(self, entry: Entry, is_log: bool = False) -> str:
         path = entry.path
         if entry.status is not None:
             raise failure(errno.EEXIST, path)
-        if entry.is_exposed:
+        if entry.is_exposed or self._make_way_into_cache(path):
             if not os.access(os.path.dirname(path), os.W_OK):
                 raise failure(errno.EACCES, path)
-            if self.is_own(path) or (is_folder and self.caches.lie_beneath(path) and not self.caches.contain(path)):
+            if self.is_own(path):
                 return path
             if (is_cached := self.caches.contain(path)) or (is_log and self._may_stand_alone(path)):
                 Path(self._scratch.receipt(path)).write_bytes(b"" if is_cached else os.fsencode(path))
                 return path
+        for listing in self._listings:
+            listing.append(path)
         return self._hold(path)
+
+    @contextlib.contextmanager
+    def listing_new_files(self) -> Iterator[list[str]]:
+        paths: list[str] = []
+        self._listings.append(paths)
+        try:
+            yield paths
+        finally:
+            self._listings = [each for each in self._listings if each is not paths]
+
+    def publish(self, path: str) -> None:
+        """Gives a new, held file a real twin. From then on that is protected like any other real file."""
+        entry = self.view.find(path, follow=False)
+        if entry and entry.is_held:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            self.copy(entry, path)
+            Path(self._scratch.receipt(f"published {path}")).write_bytes(os.fsencode(path))
+
+    def for_filling(self, folder: str) -> str:
+        """Returns the folder into which native code is to write files of its own choosing."""
+        if self.is_own(folder) or (self.caches.contain(folder) and not os.path.lexists(folder)):
+            return folder
+        os.makedirs(upper := self._hold(folder), exist_ok=True)
+        return upper
 
     def for_metadata(self, entry: Entry) -> str | None:
         """None if the change is to be dropped: a mode or a time is not worth a copy of a real file."""
@@ -79,7 +104,6 @@ class Overlay:
     def remove(self, entry: Entry) -> None:
         if entry.status is None or entry.is_folder:
             raise failure(errno.EISDIR if entry.status else errno.ENOENT, entry.path)
-        self.before_losing(entry)
         self._discard(entry)
 
     def remove_folder(self, entry: Entry) -> None:
@@ -97,14 +121,14 @@ class Overlay:
             self._discard(target)
             target = self.view.find(target.path, follow=False) or target
         if target.status is None:
-            destination = self.for_creating(target, source.is_folder)
+            destination = self.for_creating(target)
         else:
             is_own = not target.is_held and self.is_own(target.path)
             destination = target.path if is_own else self._hold(target.path)
         if source.is_held or (source.is_untouched and self.is_own(source.path)):
             self._move(self.view.location(source), destination)
         else:
-            self.copy(source, destination)
+            self.copy(source, destination, is_move=True)
         self._discard(source)
 
     def link(self, source: Entry, target: Entry) -> None:
@@ -117,11 +141,11 @@ class Overlay:
                 return os.link(self.view.location(source), destination)
         return self.copy(source, destination)
 
-    def copy(self, source: Entry, destination: str) -> None:
+    def copy(self, source: Entry, destination: str, is_move: bool = False) -> None:
         """The copy appears whole, for another process may be looking."""
         partial = os.path.join(os.path.dirname(destination), f".{uuid.uuid4().hex}")
         try:
-            self._copy_tree(source, partial)
+            self._copy_tree(source, partial, is_move)
             os.replace(partial, destination)
         except OSError as error:
             _erase(partial)
@@ -143,10 +167,18 @@ class Overlay:
         if target.is_folder and self.view.names(target):
             raise failure(errno.ENOTEMPTY, target.path)
 
+    def _make_way_into_cache(self, path: str) -> bool:
+        """A cache may lie in folders that the run has made. They become real, unless they replace removed ones."""
+        way = (str(each) for each in (path, *PurePath(path).parents))
+        if not self.caches.contain(path) or any(os.path.isfile(self._scratch.whiteout(each)) for each in way):
+            return False
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return True
+
     def _may_stand_alone(self, path: str) -> bool:
-        """Other programs watch logs and pid files. But once a file is held, a new note may point to it."""
+        """Other programs watch logs, pid files and marks. But a mark such as `latest` may point to a held file."""
         suffix = os.path.splitext(path)[1]
-        return suffix == ".pid" or (suffix in _LOG_SUFFIXES and not any(self._scratch.written()))
+        return suffix in (".pid", ".log") or (not suffix and not any(self._scratch.written()))
 
     def _hold(self, path: str) -> str:
         upper = self._scratch.upper(path)
@@ -162,13 +194,17 @@ class Overlay:
             shutil.copymode(entry.path, upper)
         return upper
 
-    def _copy_tree(self, source: Entry, destination: str) -> None:
+    def _copy_tree(self, source: Entry, destination: str, is_move: bool) -> None:
         if source.is_folder:
             os.mkdir(destination)
             for name in self.view.names(source):
-                self._copy_tree(self.view.child(source, name), os.path.join(destination, name))
-        else:
-            shutil.copy2(self.view.location(source), destination, follow_symlinks=False)
+                self._copy_tree(self.view.child(source, name), os.path.join(destination, name), is_move)
+            return
+        if is_move and source.is_held:  # The program may have it open.
+            with contextlib.suppress(OSError, NotImplementedError):
+                os.link(self.view.location(source), destination, follow_symlinks=False)
+                return
+        shutil.copy2(self.view.location(source), destination, follow_symlinks=False)
 
     def _move(self, location: str, destination: str) -> None:
         try:

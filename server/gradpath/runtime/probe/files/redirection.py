@@ -70,6 +70,10 @@ class Redirection:
         entry = self.find(path, dir_fd, follow=not (is_exclusive or flags & getattr(os, "O_NOFOLLOW", 0)))
         return path if entry is None else self.overlay.for_opening(entry, flags, is_text)
 
+    def for_filling(self, folder: Any) -> str:
+        path = self.view.scratch.logical(os.path.realpath(os.fsdecode(folder)))
+        return self.overlay.for_filling(path)
+
 
 def path_of(descriptor: int) -> str:
     if sys.platform == "darwin":

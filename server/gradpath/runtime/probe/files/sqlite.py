@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,7 @@ from .redirection import Redirection
 
 _DATABASE = Argument(0, "database")
 _JOURNALS = ("-wal", "-journal")
+_WAL_VERSION_OFFSET = 18
 _OWN = ("main", "temp")
 _WRITING = ("INSERT", "UPDATE", "DELETE", "ALTER_TABLE")  # A change of schema is also a write to its table.
 
@@ -36,6 +38,7 @@ class Databases:
         if isinstance(given, (str, bytes, os.PathLike)):
             name = os.fsdecode(given)
             path, flags = file_of(name)
+            flags = UPDATE if flags == READ and _uses_wal(path) else flags
             if path and (chosen := redirect(self._redirection, path, flags, _JOURNALS)) != path:
                 is_uri = name.startswith("file:")
                 args, kwargs = _DATABASE.replace(
@@ -53,17 +56,19 @@ class Databases:
 
     def _authorizer(self) -> Callable[..., int]:
         sqlite = self._sqlite
-        attached: list[str | None] = []
+        attached: list[str] = []
         writing = {getattr(sqlite, f"SQLITE_{action}") for action in _WRITING}
 
         def authorize(action: int, first: str | None, _: object, database: str | None, __: object) -> int:
             if action == sqlite.SQLITE_ATTACH:
-                attached.append(first)
+                # The name is None where the statement takes it as a parameter.
+                exposed = (
+                    "an attached SQLite database" if first is None else self._backstop.protected(file_of(first)[0])
+                )
+                attached.extend(filter(None, [exposed]))
             elif action in writing and (first if action == sqlite.SQLITE_ALTER_TABLE else database) not in _OWN:
-                for name in attached:  # The name is None where the statement takes it as a parameter.
-                    if name is None:
-                        self._backstop.halt_before("an attached SQLite database")
-                    self._backstop.protect(file_of(name)[0])
+                for name in attached:
+                    self._backstop.halt_before(name)
             return 0
 
         return authorize
@@ -79,3 +84,10 @@ def file_of(name: str) -> tuple[str, int]:
     if options.get("mode") == ["memory"] or path == ":memory:":
         return "", READ
     return path, READ if options.get("mode") == ["ro"] or "immutable" in options else UPDATE
+
+
+def _uses_wal(path: str) -> bool:
+    """Even a reader of such a database writes to the files beside it."""
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return file.read(_WAL_VERSION_OFFSET + 1)[_WAL_VERSION_OFFSET:] == b"\2"
+    return False

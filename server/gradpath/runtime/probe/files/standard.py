@@ -18,7 +18,7 @@ from .view import Entry, failure
 
 _READERS = ("stat", "access", "statvfs", "pathconf", "getxattr", "listxattr", "chdir")
 _LINK_READERS = ("lstat", "readlink")
-_METADATA_WRITERS = ("chmod", "chown", "utime", "setxattr", "removexattr", "chflags")
+_METADATA_WRITERS = ("chmod", "chown", "utime", "setxattr", "removexattr", "chflags", "fchmod", "fchown")
 _LINK_METADATA_WRITERS = ("lchmod", "lchown", "lchflags")
 _CAPABILITIES = (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks, os.supports_effective_ids)
 
@@ -37,10 +37,9 @@ class StandardCalls:
             **dict.fromkeys(_METADATA_WRITERS, self._write_metadata),
             **dict.fromkeys(_LINK_METADATA_WRITERS, self._write_link_metadata),
             **dict.fromkeys(("remove", "unlink"), self._remove),
-            **dict.fromkeys(("mkfifo", "mknod"), self._create),
+            **dict.fromkeys(("mkdir", "mkfifo", "mknod"), self._create),
             "open": self._open_descriptor,
             "truncate": self._truncate,
-            "mkdir": self._mkdir,
             "rmdir": self._rmdir,
             "rename": self._rename,
             "replace": self._replace,
@@ -110,17 +109,17 @@ class StandardCalls:
         self._write_metadata_of(original, path, False, args, kwargs)
 
     def _write_metadata_of(self, original: Original, path: Any, follow: bool, args: Any, kwargs: Any) -> None:
-        entry = self._find(path, kwargs.get("dir_fd"), follow)
+        is_descriptor = isinstance(path, int)
+        if is_descriptor and (sys.platform == "win32" or not os.fstat(path).st_nlink):
+            entry = None
+        else:
+            entry = self._find(path_of(path) if is_descriptor else path, kwargs.get("dir_fd"), follow)
         if (location := self._overlay.for_metadata(entry) if entry else path) is not None:
-            original(location, *args, **kwargs)
+            original(path if is_descriptor else location, *args, **kwargs)
 
     def _create(self, original: Original, path: Any, *args: Any, **kwargs: Any) -> None:
         entry = self._find(path, kwargs.get("dir_fd"), follow=False)
         original(self._overlay.for_creating(entry) if entry else path, *args, **kwargs)
-
-    def _mkdir(self, original: Original, path: Any, *args: Any, **kwargs: Any) -> None:
-        entry = self._find(path, kwargs.get("dir_fd"), follow=False)
-        original(self._overlay.for_creating(entry, is_folder=True) if entry else path, *args, **kwargs)
 
     def _symlink(self, original: Original, src: Any, dst: Any, *args: Any, **kwargs: Any) -> None:
         entry = self._find(dst, kwargs.get("dir_fd"), follow=False)

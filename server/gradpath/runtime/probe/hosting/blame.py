@@ -21,7 +21,7 @@ _DEVICE_TEST = re.compile(r"\.(device|is_cuda|is_cpu)\b")
 
 
 def device_fault(error: BaseException) -> DeviceFault | None:
-    faults = {_judge(each) for each in _chain(error)}
+    faults = {_judge(each) for each in chain_of(error)}
     return next((fault for fault in DeviceFault if fault in faults), None)
 
 
@@ -40,7 +40,7 @@ def _judge(error: BaseException) -> DeviceFault | None:
     return DeviceFault.MISPLACED if is_misplaced else None
 
 
-def _chain(error: BaseException) -> Iterator[BaseException]:
+def chain_of(error: BaseException) -> Iterator[BaseException]:
     found = [error]
     for each in found:
         yield each

@@ -35,7 +35,7 @@ class Host:
         self.stop: Callable[[str], NoReturn] = self._stop
         self.on_exit: Callable[[BaseException | None], None] = lambda error: None
         _deepen_stack()
-        atexit.register(lambda: self.on_exit(getattr(sys, "last_value", None)))
+        atexit.register(lambda: self._exit(getattr(sys, "last_value", None)))
         self.imports.after("multiprocessing.process", self._cover_processes)
         pass_on(order, self.patches)
         self.downloads = guard_files(Scratch(order.folder), order.directory, self._halt, self.patches, self.imports)
@@ -72,9 +72,13 @@ class Host:
         try:
             run()
         except BaseException as error:
-            self.on_exit(error)
+            self._exit(error)
             raise
-        self.on_exit(None)
+        self._exit(None)
+
+    def _exit(self, error: BaseException | None) -> None:
+        self.downloads.publish()
+        self.on_exit(error)
 
     def _halt(self, reason: str) -> NoReturn:
         self.stop(reason.replace(os.path.realpath(self.order.directory) + os.sep, ""))

@@ -21,9 +21,9 @@ def reason_to_stop(tally: Tally, optimizers: list[int], wanted: int) -> str | No
     if steps and max(steps) >= wanted * _STEPS_A_RARE_STEP:
         return f"Stopped after {max(steps)} steps of one optimizer, and {min(steps)} of another."
     if steps and tally.backwards_since_step >= _BACKWARDS_WITHOUT_A_STEP:
-        return f"Stopped after {tally.backwards_since_step} backward calls in which no optimizer took a step."
+        return f"Stopped after {tally.backwards_since_step} backward calls in which no optimizer completed a step."
     if not steps and tally.backwards >= wanted * _BACKWARDS_A_MANUAL_STEP:
         return f"Stopped after {tally.backwards} backward calls."
-    if tally.derivatives >= wanted * _DERIVATIVES_A_STEP:
+    if not steps and tally.derivatives >= wanted * _DERIVATIVES_A_STEP:
         return f"Stopped after {tally.derivatives} calls to autograd.grad."
     return None

@@ -22,6 +22,8 @@ from . import devices, failure, limits
 from .host import Host
 from .sources import is_unsaved
 
+_MOST_UNWATCHED_BEATS = 5
+
 
 class Session:
     """It lasts as long as the process does."""
@@ -32,6 +34,7 @@ class Session:
         self.notes = Notes(channel.send)
         self.on_enough: Callable[[str], None] = self.stop
         self._has_ended = False
+        self._unwatched_beats = 0
         self._started = time.perf_counter()
         try:
             self._device = devices.place(order, is_first, self.notes, host.patches)
@@ -81,7 +84,7 @@ class Session:
             return Ended(Status.FINISHED, self._seconds)
         recorder = self.probe.recorder
         recorder.names.abandon(failure.frames_of(error))
-        described = failure.describe(error, recorder.sites)
+        described = failure.describe(error, recorder.sites, self.probe.training.last_error)
         self.probe.settle()
         return Ended(Status.RAISED, self._seconds, failure=described)
 
@@ -97,6 +100,10 @@ class Session:
 
     def _pulse(self) -> Heartbeat:
         recorder = self.probe.recorder
+        self._unwatched_beats += bool(recorder.gradients.unwatched) and not self.probe.training.tally.backwards
+        if self._unwatched_beats > _MOST_UNWATCHED_BEATS:
+            self.probe.report_models()
+            self.stop("Stopped, because the training is out of sight.")
         frame = sys._current_frames().get(recorder.thread or 0)
         lines = ((each.f_code.co_filename, line) for each, line in (traceback.walk_stack(frame) if frame else ()))
         path, line = next(((path, line) for path, line in lines if line and recorder.sites.is_users(path)), ("", 0))

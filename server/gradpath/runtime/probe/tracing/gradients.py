@@ -27,7 +27,9 @@ class Gradients:
         self._scalings: list[tuple[int, Callable[[], float]]] = []
         self.listening = False
         """Set during each backward call that the probe sees."""
-        self.has_missed = False
+        self.unwatched: dict[int, _Norm] = {}
+        """The latest norms from backward calls that the probe did not see, such as those of another thread."""
+        self._is_closed = False
 
     def watch(self, tensor: torch.Tensor, node: int) -> None:
         if (function := grad_fn(tensor)) is not None:
@@ -39,19 +41,27 @@ class Gradients:
         elif tensor.requires_grad and self._hooks.get(tensor) is None:
             self._hooks.set(tensor, tensor.register_hook(_Hook(self, node)))
 
+    def unwatch(self, tensor: torch.Tensor) -> None:
+        if handle := self._hooks.pop(tensor):
+            handle.remove()
+            # torch installs hooks only when it makes this table, which must be made anew after a swap.
+            tensor._backward_hooks = tensor._backward_hooks or None
+
     def watch_scaling(self, scaled: torch.Tensor, node: int, read_scale: Callable[[], float]) -> None:
         """What flows back through a GradScaler's product is too large by its scale."""
         if (function := grad_fn(scaled)) is not None:
             function.register_prehook(lambda _: self._scalings.append((node, read_scale)))
 
     def arrive(self, node: int, gradient: torch.Tensor | None) -> None:
-        self.has_missed |= not self.listening
-        if gradient is None or not self.listening:
+        if gradient is None or self._is_closed:
             return
         norm: _Norm = None
         with contextlib.suppress(Exception), without_modes():  # Batched, nested and meta tensors have no norm to read.
             norm = _measure(gradient)
-        self._arrived.append((node, norm))
+        if self.listening:
+            self._arrived.append((node, norm))
+        else:
+            self.unwatched[node] = norm
 
     def report(self) -> None:
         """Reading a number waits for the GPU, so all the norms of a backward call are read together."""
@@ -64,10 +74,14 @@ class Gradients:
             norm = read.get(id(measured)) if isinstance(measured, torch.Tensor) else measured
             self._sink(Gradient(node, norm / scale if norm and node < scaled_at else norm))
 
+    def report_unwatched(self) -> None:
+        self._arrived += self.unwatched.copy().items()
+        self.report()
+
     def close(self) -> None:
-        self.listening = False
-        for _, handle in self._hooks.items():
-            handle.remove()
+        self._is_closed = True
+        for tensor, _ in self._hooks.items():
+            self.unwatch(tensor)
 
 
 class _Hook:

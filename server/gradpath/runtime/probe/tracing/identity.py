@@ -21,6 +21,11 @@ class IdentityMap(Generic[K, V]):
         entries, identity = self._entries, id(key)
         entries[identity] = weakref.ref(key, lambda _: entries.pop(identity, None)), value
 
+    def pop(self, key: K) -> V | None:
+        value = self.get(key)
+        self._entries.pop(id(key), None)
+        return value
+
     def items(self) -> list[tuple[K, V]]:
         alive = [(reference(), value) for reference, value in list(self._entries.values())]
         return [(key, value) for key, value in alive if key is not None]

@@ -48,6 +48,8 @@ class Interception:
                 wrap(torch.Tensor, "__setitem__", self._index)
         with feature("a cut by `inference_mode` is not located"):
             wrap(torch.inference_mode, "__enter__", self._enter_inference_mode)
+        if hasattr(torch.utils, "swap_tensors"):
+            wrap(torch.utils, "swap_tensors", self._swap)
         with feature("layers are not shown where they are made"):
             wrap(torch.nn.Module, "__init__", self._construct)
             wrap(torch.nn.Module, "__setstate__", self._construct)
@@ -116,6 +118,23 @@ class Interception:
                 self._recorder.locate()
                 self._operations.record("torch.from_numpy", self._operations.read((array,), {}), result)
         return result
+
+    def _swap(self, original: Original, t1: torch.Tensor, t2: torch.Tensor) -> None:
+        """torch refuses to swap a tensor that anything refers to weakly. A parameter stays the leaf that it was."""
+        recorder, leaves = self._recorder, []
+        with recorder:
+            for tensor in (t1, t2):
+                self._operations.forget(tensor)
+                recorder.named.pop(tensor)
+                leaves.append((tensor, recorder.values.forget(tensor)))
+        try:
+            with recorder.pause:
+                original(t1, t2)
+        finally:
+            with recorder:
+                for tensor, leaf in leaves:
+                    if leaf and grad_fn(tensor) is None:
+                        recorder.values.identify(tensor, leaf)
 
     def _index(self, original: Original, /, *args: Any) -> Any:
         if self._recorder.active and type(args[0]) is torch.Tensor and torch.overrides.has_torch_function(args[:1]):

@@ -60,11 +60,13 @@ class Inventory:
     def mark_loaded(self, module: torch.nn.Module) -> None:
         self._entry(self._modules, module).is_loaded = True
 
-    def label(self, owner: Any, name: str, is_alias: bool) -> None:
+    def label(self, owner: Any, name: str, is_alias: bool, stack: int) -> None:
         if isinstance(owner, torch.nn.Module):
             entry: _Entry | None = self._entry(self._modules, owner)
         else:
             entry = self._optimizers.get(owner)
+        if entry and not entry.stack and name != "self":  # It was made out of the user's sight, as by unpickling.
+            entry.stack = stack
         if entry and not is_alias:
             entry.name = entry.name or name
         elif entry and name != "self":

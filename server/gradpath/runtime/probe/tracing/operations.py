@@ -111,6 +111,12 @@ class Operations:
                 node = values.add(Role.AUTOGRAD, "data", [operands.inputs[0], Input(node, 1)], HAS_GRAPH)
             values.assign(tensor, node)
 
+    def forget(self, tensor: torch.Tensor) -> None:
+        self._unwrapped.pop(tensor)
+        for data, owner in self._unwrapped.items():
+            if owner() is tensor:
+                self._unwrapped.pop(data)
+
     def _gather(self, value: object, slot: int | str, operands: Operands) -> None:
         if isinstance(value, torch.Tensor):
             operands.tensors.append(value)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from ..locating.sites import Sites
 from ..patches import Patches
-from ..records import Sink
+from ..records import Sink, UnwatchedBackward
 from .interception import Interception
 from .observer import Observer
 from .operations import Operations
@@ -44,8 +44,12 @@ class Probe:
         """Sends the names and models that are not sent yet. A statement that is cut short has assigned nothing."""
         with self.recorder:
             self.recorder.locate(None if mid_statement else [])
+        self.report_models()
+
+    def report_models(self) -> None:
         with self.recorder:
             self.recorder.inventory.survey()
             self.training.announce_rank()
-        if self.recorder.gradients.has_missed:
-            self.recorder.notes.say("A backward call was made out of sight, as on another thread, and is not shown.")
+            if self.recorder.gradients.unwatched:
+                self.recorder.gradients.report_unwatched()
+                self.recorder.sink(UnwatchedBackward())

@@ -130,7 +130,7 @@ class Recorder:
             assert isinstance(value, torch.Tensor)
             self._bind_tensor(value, path, target)
         elif issubclass(kind, (torch.nn.Module, torch.optim.Optimizer)):
-            self.inventory.label(value, target.name, target.is_alias)
+            self.inventory.label(value, target.name, target.is_alias, self._next_stack)
 
     def _bind_tensor(self, tensor: torch.Tensor, path: str, target: Target) -> None:
         if target.is_alias and isinstance(tensor, torch.nn.Parameter):

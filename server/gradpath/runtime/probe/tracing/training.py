@@ -42,6 +42,8 @@ class Training:
         self.after_progress: Callable[[], None] = lambda: None
         """Called on the recorded thread after each backward call and step. It may end the program."""
         self._stepping: dict[int, _Stepping] = {}
+        self.last_error: BaseException | None = None
+        """What the latest backward call to fail has raised."""
         self._rank: Rank | None = None
 
     def backward(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -70,15 +72,16 @@ class Training:
             result = function(*args, **kwargs)
             if not accumulates:
                 with recorder:
-                    self._record_derivatives(wanted, result, roots)
+                    self._record_derivatives(wanted, result, () if kwargs.get("create_graph") else roots)
             return result
 
         try:
             result = self.propagate(call)
-        except BaseException:
-            recorder.sink(BackwardEnded(raised=True))
+        except BaseException as error:
+            self.last_error = error
+            recorder.sink(BackwardEnded(raised=True, accumulates=accumulates))
             raise
-        recorder.sink(BackwardEnded(raised=False))
+        recorder.sink(BackwardEnded(raised=False, accumulates=accumulates))
         self._count_backward(accumulates)
         self.after_progress()
         return result
@@ -165,13 +168,14 @@ class Training:
         return node
 
     def _record_derivatives(self, wanted: list[torch.Tensor], gradients: Any, roots: tuple[int, ...]) -> None:
+        """`roots` are those that a derivative is cut from. With `create_graph`, one without a graph is constant."""
         recorder, values = self._recorder, self._recorder.values
         for tensor, gradient in zip(wanted, gradients, strict=False):
             if gradient is None:
                 continue
             if grad_fn(tensor) is not None:  # Autograd stops short of its hook.
                 recorder.gradients.arrive(recorder.node_of(tensor), gradient)
-            if grad_fn(gradient) is None:
+            if grad_fn(gradient) is None and roots:
                 values.assign(gradient, values.add(Role.FIRST_ORDER, "grad", [Input(root, 0) for root in roots]))
             else:
                 values.known(gradient)

@@ -103,6 +103,12 @@ class Values:
             self.assign(tensor, leaf.node)
         self.follow_flag(tensor, leaf)
 
+    def forget(self, tensor: torch.Tensor) -> Leaf | None:
+        """Drops every reference to the tensor, and returns the leaf that it was."""
+        self._gradients.unwatch(tensor)
+        self._graphless.pop(tensor)
+        return self.leaves.pop(tensor)
+
     def follow_flag(self, tensor: torch.Tensor, leaf: Leaf) -> None:
         if tensor.requires_grad:
             leaf.frozen = None
