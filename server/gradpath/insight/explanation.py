@@ -10,11 +10,11 @@ from gradpath.insight.phrases import SEPARATOR, Phrases, listed, literal, only_z
 from gradpath.insight.sightings import Sighting, sightings
 from gradpath.insight.subject import subject_at
 from gradpath.project import Project
-from gradpath.runtime.results.states import losses, obstacles
 from gradpath.source import SourceFile
 from gradpath_rules.flow.events import Backward
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Fact, Node, Origin
+from gradpath_rules.queries.gradient_states import losses, obstacles
 from gradpath_rules.queries.naming import full_name
 from gradpath_rules.queries.provenance import provenance
 from gradpath_rules.span import Span
@@ -101,12 +101,12 @@ class _Narrator:
         """A sentence for each set of the nodes that fare alike."""
         alike: dict[tuple[str, str], list[Node]] = {}
         for node in nodes:
-            if words := self._fate(node):
+            if words := self._words_around(node):
                 alike.setdefault(words, []).append(node)
         for (before, after), group in list(alike.items())[:_MOST_CUTS]:
             yield f"{before} {name(group)}{after}."
 
-    def _fate(self, node: Node) -> tuple[str, str] | None:
+    def _words_around(self, node: Node) -> tuple[str, str] | None:
         """The words before and after the node's name."""
         if (route := self.route(node)) is None:
             holders = [graph for graph in self._graphs if node in graph.nodes]

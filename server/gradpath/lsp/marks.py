@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from gradpath.insight.phrases import Phrases, listed, literal
 from gradpath.runtime import LayerResult, RunResult, State, TensorResult
-from gradpath.runtime.results.states import Fate, fate_of, together
+from gradpath_rules.queries.gradient_states import Gradient, combined
 from gradpath_rules.span import Span
 
 _MOST_SENTENCES = 6
-_FATES = {
+_OUTCOMES = {
     State.GRADIENT: "got a gradient",
     State.ZERO: "got only zeros",
     State.NONFINITE: "got a gradient that is NaN or infinite",
@@ -29,21 +29,21 @@ class _Party(NamedTuple):
     """Tensors that fared alike."""
 
     names: str
-    fate: Fate
+    gradient: Gradient
 
 
 class Mark(NamedTuple):
     span: Span
     """A name where it is assigned, or a layer's constructor call."""
-    fate: Fate
+    gradient: Gradient
     parties: tuple[_Party, ...]
     facts: str
     share: str = ""
-    """For a layer whose parameters fared differently, how many are in the state of `fate`."""
+    """For a layer whose parameters fared differently, how many are in the state of `gradient`."""
 
     @property
     def label(self) -> str:
-        state, norm, _ = self.fate
+        state, norm, _ = self.gradient
         if state is State.NONFINITE:
             return "NaN gradient" if norm is not None and math.isnan(norm) else "infinite gradient"
         if state is State.GRADIENT and norm is not None:
@@ -80,14 +80,14 @@ def _mark(span: Span, tensors: list[TensorResult], facts: str) -> Mark:
     alike: dict[tuple[State, Span | None], list[TensorResult]] = {}
     for tensor in tensors:
         alike.setdefault((tensor.state, tensor.cause), []).append(tensor)
-    fate = together([fate_of(tensor) for tensor in tensors])
+    gradient = combined([tensor.gradient for tensor in tensors])
     parties = [
-        _Party(listed([literal(tensor.name) for tensor in group]), together([fate_of(tensor) for tensor in group]))
-        for group in sorted(alike.values(), key=lambda group: group[0].state is not fate.state)
+        _Party(listed([literal(tensor.name) for tensor in group]), combined([tensor.gradient for tensor in group]))
+        for group in sorted(alike.values(), key=lambda group: group[0].state is not gradient.state)
     ]
-    count = sum(tensor.state is fate.state for tensor in tensors)
+    count = sum(tensor.state is gradient.state for tensor in tensors)
     share = f" ({count} of {len(tensors)})" if count < len(tensors) else ""
-    return Mark(span, fate, tuple(parties[:_MOST_SENTENCES]), facts, share)
+    return Mark(span, gradient, tuple(parties[:_MOST_SENTENCES]), facts, share)
 
 
 def _storage(tensors: list[TensorResult]) -> str:
@@ -95,7 +95,7 @@ def _storage(tensors: list[TensorResult]) -> str:
 
 
 def _sentence(party: _Party, phrases: Phrases) -> str:
-    state, norm, cause = party.fate
+    state, norm, cause = party.gradient
     size = f" of norm {norm:.3g}" if state is State.GRADIENT and norm is not None else ""
     why = f": {_CAUSES[state]} by {phrases.code_at(cause)}" if cause and state in _CAUSES else ""
-    return f"{party.names} {_FATES[state]}{size}{why}."
+    return f"{party.names} {_OUTCOMES[state]}{size}{why}."

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from gradpath.picture.groups import Group, group_parameters
-from gradpath.runtime.results.states import Fate, losses, together
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Flow, Node, Origin
+from gradpath_rules.queries.gradient_states import Gradient, combined, losses
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
@@ -42,21 +42,23 @@ class Box:
     title: str
     detail: str
     span: Span
-    fate: Fate | None
+    gradient: Gradient | None
     sources: dict[Box, None] = field(default_factory=dict)
     """An ordered set."""
 
 
-def condense(graph: FlowGraph, fates: Mapping[Node, Fate], code: Code, focus: Node | None) -> list[Box]:
+def condense(graph: FlowGraph, gradients: Mapping[Node, Gradient], code: Code, focus: Node | None) -> list[Box]:
     """Each box comes after its sources, unless they form a loop."""
     nodes = _on_paths(graph, focus)
     shown = set(nodes)
-    groups = group_parameters({n: fate for n, fate in fates.items() if _is_parameter(n) and (n in shown or not focus)})
+    groups = group_parameters(
+        {n: gradient for n, gradient in gradients.items() if _is_parameter(n) and (n in shown or not focus)}
+    )
     if not any(group.can_open for group in groups):  # Or tensors from inside a box would be drawn outside it.
-        boxes = _Condenser(graph, fates, code, groups, detailed=True).boxes(nodes)
+        boxes = _Condenser(graph, gradients, code, groups, detailed=True).boxes(nodes)
         if len(boxes) <= _ROOM_FOR_DETAIL:
             return boxes
-    return _Condenser(graph, fates, code, groups, detailed=False).boxes(nodes)
+    return _Condenser(graph, gradients, code, groups, detailed=False).boxes(nodes)
 
 
 def drop_shortcuts(boxes: list[Box]) -> None:
@@ -109,11 +111,11 @@ class _Condenser:
     """Steps of training fall on the same boxes. With detail, a line that runs once a layer gets a box each time."""
 
     def __init__(
-        self, graph: FlowGraph, fates: Mapping[Node, Fate], code: Code, groups: list[Group], detailed: bool
+        self, graph: FlowGraph, gradients: Mapping[Node, Gradient], code: Code, groups: list[Group], detailed: bool
     ) -> None:
-        self._fates, self._code, self._detailed = fates, code, detailed
+        self._gradients, self._code, self._detailed = gradients, code, detailed
         self._losses = set(losses(graph))
-        self._group_boxes = {group: _module_box(group, fates) for group in groups}
+        self._group_boxes = {group: _module_box(group, gradients) for group in groups}
         self._module_of = {leaf: box for group, box in self._group_boxes.items() for leaf in group.leaves}
         self._known: dict[Hashable, Box] = {}
 
@@ -128,7 +130,7 @@ class _Condenser:
                 continue
             chain = self._boxes_for(node, behind)
             if chain and chain[-1].kind in (Kind.TENSOR, Kind.LOSS):
-                chain[-1].fate = self._fates.get(node, chain[-1].fate)
+                chain[-1].gradient = self._gradients.get(node, chain[-1].gradient)
             self._join(behind, chain)
             nearest[node] = frozenset(chain[-1:]) or behind
         return _sources_first([*self._known.values(), *self._group_boxes.values()])
@@ -197,8 +199,8 @@ def _sources_first(boxes: list[Box]) -> list[Box]:
     return list(ordered)
 
 
-def _module_box(group: Group, fates: Mapping[Node, Fate]) -> Box:
+def _module_box(group: Group, gradients: Mapping[Node, Gradient]) -> Box:
     first, count = group.layers[0], len(group.layers)
     kinds = {layer.kind for layer in group.layers}
     detail = first.kind if count == 1 else f"{count} {first.kind if len(kinds) == 1 else 'module'}s"
-    return Box(Kind.MODULE, group.name, detail, first.span, together([fates[leaf] for leaf in group.leaves]))
+    return Box(Kind.MODULE, group.name, detail, first.span, combined([gradients[leaf] for leaf in group.leaves]))

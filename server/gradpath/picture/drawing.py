@@ -8,8 +8,7 @@ from itertools import pairwise
 from gradpath.picture.diagram import Box, Kind
 from gradpath.picture.layout import BOX_HEIGHT, Arrow, Point, lay_out
 from gradpath.picture.links import Links, escape
-from gradpath.runtime.results.result import State
-from gradpath.runtime.results.states import Fate
+from gradpath_rules.queries.gradient_states import Gradient, State
 
 _LONGEST_TITLE = 42
 _CHARACTER_WIDTH = 7.3
@@ -30,10 +29,10 @@ def draw(boxes: list[Box], links: Links) -> str:
     return f'<svg class="path" {size} aria-label="The path from parameters to loss">{_MARKERS}{"".join(shapes)}</svg>'
 
 
-def describe(fate: Fate) -> str:
-    if fate.state is State.GRADIENT and fate.norm is not None:
-        return f"gradient {fate.norm:.3g}"
-    return {State.NONFINITE: "NaN or infinite", State.CUT: "no gradient"}.get(fate.state, fate.state.value)
+def describe(gradient: Gradient) -> str:
+    if gradient.state is State.GRADIENT and gradient.norm is not None:
+        return f"gradient {gradient.norm:.3g}"
+    return {State.NONFINITE: "NaN or infinite", State.CUT: "no gradient"}.get(gradient.state, gradient.state.value)
 
 
 def shorten(text: str, length: int) -> str:
@@ -43,7 +42,7 @@ def shorten(text: str, length: int) -> str:
 
 def _labels(box: Box) -> tuple[str, str]:
     detail = shorten(box.detail, _LONGEST_TITLE)
-    return shorten(box.title, _LONGEST_TITLE), f"{detail} · {describe(box.fate)}" if box.fate else detail
+    return shorten(box.title, _LONGEST_TITLE), f"{detail} · {describe(box.gradient)}" if box.gradient else detail
 
 
 def _text_width(text: str) -> float:
@@ -53,8 +52,8 @@ def _text_width(text: str) -> float:
 def _box(box: Box, centre: Point, width: float, links: Links) -> str:
     (x, y), (title, detail) = centre, _labels(box)
     tooltip = f"{box.title}\n{links.where(box.span)}"
-    if box.fate and box.fate.cause:
-        tooltip += f"\nCause: {links.where(box.fate.cause)}"
+    if box.gradient and box.gradient.cause:
+        tooltip += f"\nCause: {links.where(box.gradient.cause)}"
     corner = BOX_HEIGHT / 2 if box.kind in (Kind.TENSOR, Kind.LOSS) else 4
     content = (
         f"<title>{escape(tooltip)}</title>"
@@ -63,7 +62,7 @@ def _box(box: Box, centre: Point, width: float, links: Links) -> str:
         f'<text class="detail" x="{x:.0f}" y="{y + 13:.0f}">{escape(detail)}</text>'
     )
     return links.to(
-        box.span, content, f"box {box.kind.value} {box.fate.state.name.lower() if box.fate else ''}".strip()
+        box.span, content, f"box {box.kind.value} {box.gradient.state.name.lower() if box.gradient else ''}".strip()
     )
 
 

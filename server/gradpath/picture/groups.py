@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import groupby
 
-from gradpath.runtime.results.states import Fate
 from gradpath_rules.flow.nodes import Layer, Node
+from gradpath_rules.queries.gradient_states import Gradient
 
 _MOST_GROUPS = 14
 _MOST_GROUPS_FOR_A_FAULT = 24
@@ -35,17 +35,17 @@ class Group:
         return f"{first.full_name} … {last.name or last.kind}"
 
 
-def group_parameters(fates: Mapping[Node, Fate]) -> list[Group]:
+def group_parameters(gradients: Mapping[Node, Gradient]) -> list[Group]:
     """Starts with each whole model, and opens modules for as long as there is room."""
     held: dict[Layer, list[Node]] = {}
-    for leaf in fates:
+    for leaf in gradients:
         layer = leaf.layer
         while layer:
             held.setdefault(layer, []).append(leaf)
             layer = layer.parent
 
     def states(leaves: list[Node]) -> set[object]:
-        return {fates[leaf].state for leaf in leaves}
+        return {gradients[leaf].state for leaf in leaves}
 
     def siblings(layers: list[Layer]) -> list[Group]:
         if len(layers) <= _MOST_SIBLINGS:

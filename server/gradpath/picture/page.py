@@ -11,29 +11,29 @@ from pathlib import Path
 from gradpath.check.reports import Reader
 from gradpath.picture.diagram import condense, drop_shortcuts
 from gradpath.picture.drawing import draw
+from gradpath.picture.inputs import ObservedRun
 from gradpath.picture.links import Links, escape
 from gradpath.picture.plot import plot
-from gradpath.runtime.results.result import RunResult, State
-from gradpath.runtime.results.states import Fate, fate_of, obstacles
 from gradpath_rules.diagnostic import Severity
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Cut, Flow, Node, Origin
+from gradpath_rules.flow.nodes import Node
+from gradpath_rules.queries.gradient_states import Gradient, predicted_gradients
 from gradpath_rules.syntax import Code
 
 _MOST_BOXES = 150
 
 
-def of_run(result: RunResult, title: str, *, in_editor: bool = False) -> str:
+def of_run(result: ObservedRun, title: str, *, in_editor: bool = False) -> str:
     """In an editor, a click posts `{path, cell, line, column}` (all from 1, in characters) to the webview's owner."""
     links = Links(result.sources.get, in_editor)
-    fates = {each.node: fate_of(each) for each in (*result.tensors, *result.parameters)}
+    gradients = {each.node: each.gradient for each in (*result.tensors, *result.parameters)}
     remarks = [
         links.to(each.span, f"{each.code} {_prose(each.message)}", each.severity.value)
         for each in result.diagnostics
         if each.severity is not Severity.HINT
     ]
     remarks += map(_prose, result.notes)
-    sections = [_path(result.graph, fates, result.sources.get, links, None)]
+    sections = [_path(result.graph, gradients, result.sources.get, links, None)]
     if result.parameters:
         sections.append(f"<section><h2>Gradient norm by layer</h2>{plot(result.parameters, links)}</section>")
     return _page(title, result.summary, remarks, sections, links)
@@ -42,25 +42,12 @@ def of_run(result: RunResult, title: str, *, in_editor: bool = False) -> str:
 def of_graph(graph: FlowGraph, read: Reader, title: str, *, focus: Node | None = None, in_editor: bool = False) -> str:
     """A predicted graph. With a `focus`, only the paths through that node."""
     links = Links(read, in_editor)
-    sections = [_path(graph, _predicted_fates(graph), read, links, focus)]
+    sections = [_path(graph, predicted_gradients(graph), read, links, focus)]
     return _page(title, "Predicted from the source, without running it", [], sections, links)
 
 
-def _predicted_fates(graph: FlowGraph) -> dict[Node, Fate]:
-    blocked = obstacles(graph)
-    fates = {node: Fate(State.UNUSED) for node in graph.nodes if node.origin is Origin.LEAF}
-    for node, cut in blocked.items():
-        if cut is None:
-            fates[node] = Fate(State.GRADIENT if node.requires_grad else State.CUT)
-        else:
-            zeroes = any(edge.flow is Flow.ZERO for edge in cut.edges)
-            state = State.FROZEN if cut.cut is Cut.FROZEN else State.ZERO if zeroes else State.CUT
-            fates[node] = Fate(state, None, cut.cause or cut.span)
-    return fates
-
-
-def _path(graph: FlowGraph, fates: Mapping[Node, Fate], read: Reader, links: Links, focus: Node | None) -> str:
-    boxes = condense(graph, fates, Code(read), focus)
+def _path(graph: FlowGraph, gradients: Mapping[Node, Gradient], read: Reader, links: Links, focus: Node | None) -> str:
+    boxes = condense(graph, gradients, Code(read), focus)
     left_out = f"<p>The first {len(boxes) - _MOST_BOXES:,} boxes are left out.</p>" if len(boxes) > _MOST_BOXES else ""
     drop_shortcuts(boxes := boxes[-_MOST_BOXES:])
     drawing = draw(boxes, links) if boxes else "<p>Nothing here requires a gradient.</p>"

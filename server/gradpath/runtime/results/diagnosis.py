@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from gradpath.runtime.results.observation import Observation
-from gradpath.runtime.results.states import Fates
+from gradpath.runtime.results.states import ObservedGradients as Fates
 from gradpath_rules.checks import program_failed
 from gradpath_rules.diagnostic import Diagnostic, Related
 from gradpath_rules.flow.nodes import Node

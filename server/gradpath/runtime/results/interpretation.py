@@ -21,7 +21,7 @@ from gradpath.runtime.results.observation import Observation
 from gradpath.runtime.results.recording import Outcome, Recording
 from gradpath.runtime.results.result import Arguments, RunResult, State, Status, TensorResult
 from gradpath.runtime.results.spans import Spans
-from gradpath.runtime.results.states import Fates
+from gradpath.runtime.results.states import ObservedGradients as Fates
 from gradpath_rules.diagnostic import Diagnostic
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.registry import distinct

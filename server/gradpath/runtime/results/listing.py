@@ -5,12 +5,13 @@ from __future__ import annotations
 from gradpath.runtime.probe.records import Description
 from gradpath.runtime.results.observation import Observation
 from gradpath.runtime.results.result import LayerResult, TensorResult
-from gradpath.runtime.results.states import Fate, Fates, fate_of, together
+from gradpath.runtime.results.states import ObservedGradients
 from gradpath_rules.flow.nodes import Layer, Node
+from gradpath_rules.queries.gradient_states import Gradient, combined
 from gradpath_rules.span import Span
 
 
-def list_tensors(seen: Observation, fates: Fates) -> list[TensorResult]:
+def list_tensors(seen: Observation, gradients: ObservedGradients) -> list[TensorResult]:
     """In source order. A parameter appears once, where it is first assigned if the user's code assigns it."""
     unlisted = dict.fromkeys(_parameters_in_play(seen))
     tensors = []
@@ -20,11 +21,13 @@ def list_tensors(seen: Observation, fates: Fates) -> list[TensorResult]:
         if is_parameter:
             del unlisted[node]
         name = node.name if is_parameter and node.layer and node.name else variable.name
-        tensors.append(_result(name, variable.span, fates.of(variable.nodes), variable.description, node, is_parameter))
+        tensors.append(
+            _result(name, variable.span, gradients.of(variable.nodes), variable.description, node, is_parameter)
+        )
     for node in unlisted:
         description = seen.parameters[node].description
         name = node.name or f"{node.operation}(...)"
-        tensors.append(_result(name, node.span, fates.of([node]), description, node, True, is_assigned=False))
+        tensors.append(_result(name, node.span, gradients.of([node]), description, node, True, is_assigned=False))
     return sorted(tensors, key=lambda tensor: (tensor.span, tensor.node.time))
 
 
@@ -53,15 +56,17 @@ def _parameters_in_play(seen: Observation) -> list[Node]:
 def _result(
     name: str,
     span: Span,
-    fate: Fate,
+    gradient: Gradient,
     description: Description,
     node: Node,
     is_parameter: bool,
     is_assigned: bool = True,
 ) -> TensorResult:
-    return TensorResult(name, span, fate.state, fate.norm, *description, fate.cause, node, is_parameter, is_assigned)
+    return TensorResult(
+        name, span, gradient.state, gradient.norm, *description, gradient.cause, node, is_parameter, is_assigned
+    )
 
 
 def _layer_result(layer: Layer, parameters: list[TensorResult]) -> LayerResult:
-    state, norm, cause = together([fate_of(parameter) for parameter in parameters])
+    state, norm, cause = combined([parameter.gradient for parameter in parameters])
     return LayerResult(layer.full_name, layer.kind, layer.span, state, norm, cause, tuple(parameters), layer)

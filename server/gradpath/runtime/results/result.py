@@ -12,6 +12,8 @@ from gradpath.source import SourceFile
 from gradpath_rules.diagnostic import Diagnostic
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Layer, Node
+from gradpath_rules.queries.gradient_states import Gradient
+from gradpath_rules.queries.gradient_states import State as State
 from gradpath_rules.span import Span
 
 
@@ -21,22 +23,6 @@ class Verdict(Enum):
     HEALTHY = "healthy"
     FAULTY = "faulty"
     INCONCLUSIVE = "inconclusive"
-
-
-class State(Enum):
-    """In order of precedence, for a name that was given several tensors."""
-
-    NONFINITE = "nonfinite"
-    GRADIENT = "gradient"
-    ZERO = "zero"
-    CUT = "cut"
-    """It reaches the loss only through a cut, or was itself computed through one."""
-    FROZEN = "frozen"
-    UNUSED = "unused"
-    """It requires grad, and no loss depends on it."""
-    NOT_REACHED = "not reached"
-    """It requires grad, and the run ended before a backward call could show more."""
-    CONSTANT = "constant"
 
 
 @dataclass(frozen=True)
@@ -61,6 +47,10 @@ class TensorResult:
     """False when `span` is borrowed from its layer, so that the layer's hint speaks for it."""
     ranks: tuple[tuple[int, State], ...] = ()
     """Its state in each process, if they differ."""
+
+    @property
+    def gradient(self) -> Gradient:
+        return Gradient(self.state, self.grad_norm, self.cause)
 
 
 @dataclass(frozen=True)
