@@ -7,9 +7,9 @@ from functools import cache
 
 from gradpath.check.deep_stack import DeepStack
 from gradpath.cli.checking import CheckRun
-from gradpath.cli.formats import FORMATS
 from gradpath.cli.options import positive_integer
 from gradpath.cli.terminal import CommandError
+from gradpath.present.formats import FORMATS
 from gradpath.project.baseline import BASELINE_FILE
 from gradpath.project.environment import InterpreterError
 from gradpath.project.settings import Codes, SettingsError, parse_codes

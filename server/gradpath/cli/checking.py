@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from gradpath.check import FileResult, Report, select_reports
 from gradpath.check.batch import check_files
 from gradpath.check.reports import display_path
-from gradpath.cli.formats import FOR_PEOPLE, FORMATS
 from gradpath.cli.summary import summary
 from gradpath.cli.terminal import CommandError, ProgressBar, complain, counted, remark
+from gradpath.present.formats import FOR_PEOPLE, FORMATS
 from gradpath.project import Project
 from gradpath.project.baseline import BASELINE_FILE, Baseline
 from gradpath.project.configuration import Configuration

@@ -16,9 +16,10 @@ from dataclasses import replace
 from gradpath import runtime
 from gradpath.check import FileResult, Report, select_reports
 from gradpath.check.checker import locate
-from gradpath.cli.formats import text
 from gradpath.cli.options import positive_integer
-from gradpath.cli.terminal import CommandError, Palette, complain, is_terminal, printable
+from gradpath.cli.terminal import CommandError, complain
+from gradpath.present.formats import text
+from gradpath.present.terminal import Palette, is_terminal, printable
 from gradpath.project.configuration import Configuration
 from gradpath.project.environment import InterpreterError, find_interpreter
 from gradpath.project.imports import is_installed
@@ -68,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
     if args.output_format == "json":
         print(json.dumps(as_json(result, reports), indent=2))
     elif args.output_format == "html":
-        from gradpath import picture
+        from gradpath.present import picture
 
         print(picture.of_run(result, args.target or args.module))
     else:

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from gradpath.check.checker import INTERNAL_ERROR, SYNTAX_ERROR
 from gradpath.check.reports import Report, display_path
-from gradpath.cli.terminal import counted, printable
+from gradpath.cli.terminal import counted
+from gradpath.present.terminal import printable
 from gradpath_rules.diagnostic import Severity
 
 _MOST_NAMED_FILES = 5

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gradpath.insight.phrases import Phrases, listed, literal
+from gradpath.present.hovers.phrases import Phrases, listed, literal
 from gradpath.runtime import LayerResult, RunResult, State, TensorResult
 from gradpath_rules.queries.gradient_states import Gradient, combined
 from gradpath_rules.span import Span

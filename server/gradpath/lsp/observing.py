@@ -26,7 +26,7 @@ class Question(NamedTuple):
 
 def observe(request: RunRequest, listener: Listener, in_panel: bool) -> Observed | Question | None:
     """None if it was cancelled. Raises `RunError`."""
-    from gradpath import picture  # Slow to import, and many a server never draws one.
+    from gradpath.present import picture  # Slow to import, and many a server never draws one.
 
     if listener.cancelled():
         return None

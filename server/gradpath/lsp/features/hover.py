@@ -7,10 +7,10 @@ from collections.abc import Callable
 from lsprotocol import types
 
 from gradpath.check import Place
-from gradpath.insight import explain
-from gradpath.insight.phrases import SEPARATOR, Phrases
 from gradpath.lsp.lookups import point_in
 from gradpath.lsp.server import Server
+from gradpath.present.hovers import explain
+from gradpath.present.hovers.phrases import SEPARATOR, Phrases
 from gradpath.project import Project
 from gradpath.source import SourceFile
 

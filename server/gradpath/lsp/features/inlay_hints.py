@@ -8,11 +8,11 @@ import logging
 from lsprotocol import types
 
 from gradpath.check import Place
-from gradpath.insight import CutMark, cut_marks
-from gradpath.insight.phrases import Phrases
 from gradpath.lsp.open_files import OpenFile
 from gradpath.lsp.refreshing import refresher
 from gradpath.lsp.server import Server
+from gradpath.present.hovers import CutHint, cut_hints
+from gradpath.present.hovers.phrases import Phrases
 from gradpath.project import Project
 from gradpath.source.storage import FileError
 
@@ -23,7 +23,7 @@ class InlayHints:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._refresh = refresher(server, "inlay_hint", server.workspace_inlay_hint_refresh)
-        self._cuts: dict[str, tuple[OpenFile, asyncio.Task[list[CutMark]]]] = {}
+        self._cuts: dict[str, tuple[OpenFile, asyncio.Task[list[CutHint]]]] = {}
         """By path. Clients ask again at every scroll, and for every cell."""
 
     async def hints(self, params: types.InlayHintParams) -> list[types.InlayHint]:
@@ -55,7 +55,7 @@ class InlayHints:
         end = self._server.positions.range(place).end
         return types.InlayHint(end, label, tooltip=self._server.markup(text), padding_left=True)
 
-    async def _cuts_of(self, file: OpenFile) -> list[CutMark]:
+    async def _cuts_of(self, file: OpenFile) -> list[CutHint]:
         if self._server.folders.of(file.path).options.get("cutHints") is not True:
             return []
         await self._server.checks.settled(file.path)  # Diagnostics come first.
@@ -65,14 +65,14 @@ class InlayHints:
             self._cuts[file.path] = now, asyncio.ensure_future(self._find_cuts(file.path))
         return await asyncio.shield(self._cuts[file.path][1])
 
-    async def _find_cuts(self, path: str) -> list[CutMark]:
+    async def _find_cuts(self, path: str) -> list[CutHint]:
         from gradpath.analysis import Cancelled
 
         task = asyncio.current_task()
 
-        def job(project: Project) -> list[CutMark]:
+        def job(project: Project) -> list[CutHint]:
             with project.recording():
-                return cut_marks(project.load(path), project, lambda: task not in self._cuts.get(path, ()))
+                return cut_hints(project.load(path), project, lambda: task not in self._cuts.get(path, ()))
 
         try:
             return await self._server.checks.in_project(path, job)

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from gradpath.insight import explain
 from gradpath.lsp.commands import LOCATE, PICTURE, WHY, Argument, add_command
 from gradpath.lsp.lookups import point_in
 from gradpath.lsp.observations import Picture
 from gradpath.lsp.protocol import has_failed
 from gradpath.lsp.server import Server
 from gradpath.lsp.snapshot import Snapshot
+from gradpath.present.hovers import explain
 from gradpath.project import Project
 from gradpath.project.cache_folder import cache_folder
 from gradpath.source import SourceFile, storage
@@ -42,7 +42,7 @@ class Pictures:
         (file, cell), position, in_panel = argument.document(), argument.position(), self._server.client_is_extension
 
         def draw(source: SourceFile, project: Project, cancelled: Callable[[], bool]) -> tuple[Picture, str] | None:
-            from gradpath import picture  # Slow to import, and many a server never draws one.
+            from gradpath.present import picture  # Slow to import, and many a server never draws one.
 
             with project.recording() as used:
                 found = explain(source, *point_in(source, cell, position, self._server.positions), project, cancelled)

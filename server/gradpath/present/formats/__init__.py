@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Sequence
 
 from gradpath.check import Report
-from gradpath.cli.formats import github, sarif, text
+from gradpath.present.formats import github, sarif, text
 
 FORMATS: dict[str, Callable[[Sequence[Report]], str]] = {
     "full": text.full,

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
-from gradpath.picture.groups import Group, group_parameters
+from gradpath.present.picture.groups import Group, group_parameters
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Flow, Node, Origin
 from gradpath_rules.queries.gradient_states import Gradient, combined, losses

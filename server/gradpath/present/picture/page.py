@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gradpath.check.reports import Reader
-from gradpath.picture.diagram import condense, drop_shortcuts
-from gradpath.picture.drawing import draw
-from gradpath.picture.inputs import ObservedRun
-from gradpath.picture.links import Links, escape
-from gradpath.picture.plot import plot
+from gradpath.present.picture.diagram import condense, drop_shortcuts
+from gradpath.present.picture.drawing import draw
+from gradpath.present.picture.inputs import ObservedRun
+from gradpath.present.picture.links import Links, escape
+from gradpath.present.picture.plot import plot
 from gradpath_rules.diagnostic import Severity
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from gradpath.insight.phrases import SEPARATOR, Phrases, listed, literal, only_zeroes
-from gradpath.insight.sightings import Sighting, sightings
-from gradpath.insight.subject import subject_at
+from gradpath.present.hovers.occurrences import Occurrence, occurrences
+from gradpath.present.hovers.phrases import SEPARATOR, Phrases, listed, literal, only_zeroes
+from gradpath.present.hovers.subject import subject_at
 from gradpath.project import Project
 from gradpath.source import SourceFile
 from gradpath_rules.flow.events import Backward
@@ -47,15 +47,15 @@ def explain(
     """None unless a tensor or a module is named there. Call it on a deep stack; it may raise `analysis.Cancelled`."""
     if (subject := subject_at(source, line, column)) is None:
         return None
-    found, graphs = sightings(subject, source, project, cancelled)
+    found, graphs = occurrences(subject, source, project, cancelled)
     if not found:
         return None
     phrases = Phrases(source.path, project.read)
     narrator = _Narrator(phrases.quote(subject.span), phrases, graphs)
     # Of the rounds of a loop, the last says most: `total` is a plain zero only in the first.
-    told: dict[str, Sighting] = {}
-    for sighting in {each.calls: each for each in found}.values():
-        told.setdefault("\n\n".join(narrator.tell(sighting)), sighting)
+    told: dict[str, Occurrence] = {}
+    for occurrence in {each.calls: each for each in found}.values():
+        told.setdefault("\n\n".join(narrator.tell(occurrence)), occurrence)
     texts = [
         f"When called from {phrases.where(each.calls[-1])}:\n\n{text}" if each.calls and len(told) > 1 else text
         for text, each in told.items()
@@ -79,16 +79,16 @@ class _Narrator:
             routes = [route for edge in node.edges if (route := self.route(edge.source))]
         return min(routes, key=lambda route: route.cut is not None, default=None)
 
-    def tell(self, sighting: Sighting) -> Iterator[str]:
-        if sighting.layer:
-            yield f"{self._name} is a {literal(sighting.layer.kind)} module."
-            yield from self._from_loss(sighting.nodes, _names)
+    def tell(self, occurrence: Occurrence) -> Iterator[str]:
+        if occurrence.layer:
+            yield f"{self._name} is a {literal(occurrence.layer.kind)} module."
+            yield from self._from_loss(occurrence.nodes, _names)
             return
-        (node,) = sighting.nodes
+        (node,) = occurrence.nodes
         reached, lost = provenance(node)
         yield f"{self._name} {_nature(node, bool(lost))}."
         if reached := [each for each in reached if each is not node]:
-            yield _destinations(reached, sighting.graph)
+            yield _destinations(reached, occurrence.graph)
         reasons: dict[str, list[Node]] = {}
         for cut in sorted(lost, key=lambda cut: cut.cut is Cut.FROZEN):
             reasons.setdefault(self._phrases.cut(cut), []).extend(lost[cut])

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from gradpath.picture.drawing import describe, shorten
-from gradpath.picture.inputs import ObservedTensor
-from gradpath.picture.links import Links, escape
+from gradpath.present.picture.drawing import describe, shorten
+from gradpath.present.picture.inputs import ObservedTensor
+from gradpath.present.picture.links import Links, escape
 from gradpath_rules.queries.gradient_states import State, combined
 
 _LABELS, _BARS, _AXIS = 250, 300, 22

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from grandalf.graphs import Edge, Graph, Vertex
 from grandalf.layouts import SugiyamaLayout
 
-from gradpath.picture.diagram import Box
+from gradpath.present.picture.diagram import Box
 
 BOX_HEIGHT = 42
 _GAP_ACROSS, _GAP_DOWN, _MARGIN = 24, 26, 8

@@ -5,7 +5,8 @@ from html.parser import HTMLParser
 
 import pytest
 
-from gradpath import analysis, picture
+from gradpath import analysis
+from gradpath.present import picture
 from gradpath.project import Project
 from support.running import run_program, write
 

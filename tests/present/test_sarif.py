@@ -4,7 +4,7 @@ import json
 import os
 import re
 
-from gradpath.cli.formats import sarif
+from gradpath.present.formats import sarif
 from support.programs import DISCARDED
 
 

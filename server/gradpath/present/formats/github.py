@@ -6,8 +6,8 @@ import os
 from collections.abc import Sequence
 
 from gradpath.check.reports import Report, display_path
-from gradpath.cli.formats.text import location
-from gradpath.cli.terminal import printable
+from gradpath.present.formats.text import location
+from gradpath.present.terminal import printable
 from gradpath_rules.diagnostic import Severity
 
 _COMMANDS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.HINT: "notice"}

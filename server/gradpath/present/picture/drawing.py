@@ -5,9 +5,9 @@ from __future__ import annotations
 import unicodedata
 from itertools import pairwise
 
-from gradpath.picture.diagram import Box, Kind
-from gradpath.picture.layout import BOX_HEIGHT, Arrow, Point, lay_out
-from gradpath.picture.links import Links, escape
+from gradpath.present.picture.diagram import Box, Kind
+from gradpath.present.picture.layout import BOX_HEIGHT, Arrow, Point, lay_out
+from gradpath.present.picture.links import Links, escape
 from gradpath_rules.queries.gradient_states import Gradient, State
 
 _LONGEST_TITLE = 42

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gradpath.check import Place, Report
-from gradpath.cli.formats import FORMATS
+from gradpath.present.formats import FORMATS
 from gradpath_rules.diagnostic import Severity
 from support.programs import CELLS, DISCARDED, UNWRAPPED, notebook
 

@@ -1,7 +1,7 @@
 import pytest
 
-from gradpath.insight import cut_marks, explain
-from gradpath.insight.phrases import literal
+from gradpath.present.hovers import cut_hints, explain
+from gradpath.present.hovers.phrases import literal
 from gradpath.project import Project
 from support.programs import write
 
@@ -110,7 +110,7 @@ def test_a_cut_in_another_file_is_named_with_its_file(tmp_path):
 
 
 def test_every_cut_is_marked_and_a_comparison_of_numbers_is_not(tmp_path):
-    marks = cut_marks(*load(tmp_path, {"main.py": MODEL}))
+    marks = cut_hints(*load(tmp_path, {"main.py": MODEL}))
     assert [(mark.place.line, mark.label) for mark in marks] == [
         (10, "freezes"),
         (15, "cuts graph"),

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from gradpath.check.reports import Place, Report, display_path
-from gradpath.cli.terminal import Palette, printable
+from gradpath.present.terminal import Palette, printable
 from gradpath_rules.diagnostic import Severity
 
 _COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.HINT: "cyan"}

@@ -16,7 +16,7 @@ from gradpath.analysis.entries.plan import Plan
 from gradpath.analysis.entries.running import run_unit
 from gradpath.analysis.entries.units import Unit
 from gradpath.analysis.language.members import leaves_in
-from gradpath.insight.subject import Subject
+from gradpath.present.hovers.subject import Subject
 from gradpath.project import Project
 from gradpath.source import SourceFile
 from gradpath_rules.flow.events import Backward
@@ -25,10 +25,10 @@ from gradpath_rules.flow.nodes import Cut, Fact, Layer, Node
 from gradpath_rules.span import Span
 
 _MOST_TRAINERS = 3
-_MOST_SIGHTINGS = 8
+_MOST_OCCURRENCES = 8
 
 
-class Sighting(NamedTuple):
+class Occurrence(NamedTuple):
     nodes: tuple[Node, ...]
     """The tensor, or the parameters of `layer`."""
     layer: Layer | None
@@ -36,22 +36,22 @@ class Sighting(NamedTuple):
     calls: tuple[Span, ...]
 
 
-class Sightings(NamedTuple):
-    found: list[Sighting]
+class Occurrences(NamedTuple):
+    found: list[Occurrence]
     graphs: list[FlowGraph]
     """A constructor's values go on in the graph of each method."""
 
 
-def sightings(subject: Subject, source: SourceFile, project: Project, cancelled: Callable[[], bool]) -> Sightings:
+def occurrences(subject: Subject, source: SourceFile, project: Project, cancelled: Callable[[], bool]) -> Occurrences:
     """From a caller that trains, if there is one; otherwise with unknown arguments."""
-    best, plan = Sightings([], []), Plan(source)
+    best, plan = Occurrences([], []), Plan(source)
     for unit in _units_leading_to(subject.span, plan):
         watcher = _Watcher(source, project, cancelled, subject)
         # As deep as a check goes, so that the two agree and this is as quick.
         session = plan.session(unit, watcher)
         run_unit(session, unit, lambda _: True)
         if watcher.found:
-            best = Sightings(watcher.found, session.graphs)
+            best = Occurrences(watcher.found, session.graphs)
             if any(graph.all(Backward) for graph in session.graphs):
                 break
     return best
@@ -75,7 +75,7 @@ def _units_leading_to(span: Span, plan: Plan) -> list[Unit]:
 class _Watcher(Machine):
     def __init__(self, source: SourceFile, project: Project, cancelled: Callable[[], bool], subject: Subject) -> None:
         super().__init__(source, project, cancelled)
-        self.found: list[Sighting] = []
+        self.found: list[Occurrence] = []
         self._subject = subject
         expression = subject.expression
         self._read = None if subject.before or subject.after else expression
@@ -101,12 +101,12 @@ class _Watcher(Machine):
         return True
 
     def _note(self, value: Value | None) -> None:
-        if value is None or self.in_shadow or len(self.found) == _MOST_SIGHTINGS:
+        if value is None or self.in_shadow or len(self.found) == _MOST_OCCURRENCES:
             return
         if isinstance(value, Module):
             if leaves := leaves_in(self, value):
-                self.found.append(Sighting(tuple(leaves), value.layer, self.graph, self.calls))
+                self.found.append(Occurrence(tuple(leaves), value.layer, self.graph, self.calls))
         elif symbol := self.as_symbol(value):
             node = self.node_of(symbol)
             if symbol.is_tensor or node.requires_grad is Fact.MUST or node.cut is Cut.ESCAPE:
-                self.found.append(Sighting((node,), None, self.graph, self.calls))
+                self.found.append(Occurrence((node,), None, self.graph, self.calls))
