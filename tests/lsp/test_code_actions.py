@@ -9,12 +9,13 @@ RESOLVES = {
     "workspace": {"workspaceEdit": {"documentChanges": True}},
 }
 UNFIXABLE = """
-from gradpath.lsp import offers, serve
+from gradpath.lsp import serve
+from gradpath.lsp.workspace import actions
 
 def text_edits(*_):
-    raise offers.Unfixable("too tangled")
+    raise actions.Unfixable("too tangled")
 
-offers.text_edits = text_edits
+actions.text_edits = text_edits
 serve()
 """
 

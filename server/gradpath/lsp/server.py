@@ -15,14 +15,14 @@ from pygls.lsp.server import LanguageServer
 
 from gradpath import __version__
 from gradpath.check import Place
-from gradpath.lsp.checks import Checks
-from gradpath.lsp.enumerations import tolerant_converter
-from gradpath.lsp.folders import Folders
-from gradpath.lsp.lookups import Lookups
-from gradpath.lsp.observations import Observations
-from gradpath.lsp.open_files import OpenFiles
-from gradpath.lsp.positions import Positions
-from gradpath.lsp.protocol import Protocol
+from gradpath.lsp.run_results.observations import Observations
+from gradpath.lsp.wire.decoding import tolerant_converter
+from gradpath.lsp.wire.positions import Positions
+from gradpath.lsp.wire.protocol import Protocol
+from gradpath.lsp.workspace.checks import Checks
+from gradpath.lsp.workspace.folders import Folders
+from gradpath.lsp.workspace.lookups import Lookups
+from gradpath.lsp.workspace.open_files import OpenFiles
 
 NAME = "gradpath"
 

@@ -10,8 +10,8 @@ import sys
 from typing import NoReturn
 
 from gradpath.lsp.features import register_all
-from gradpath.lsp.headers import HeaderReader
 from gradpath.lsp.server import Server
+from gradpath.lsp.wire.decoding import HeaderReader
 
 
 def serve() -> NoReturn:

@@ -8,11 +8,11 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from gradpath.check import Report
-from gradpath.lsp.diagnostic import as_diagnostic
-from gradpath.lsp.offers import FIX_ALL, FIX_NOTEBOOK, QUICK_FIX, Offer, fix_everything, quick_fixes
-from gradpath.lsp.open_files import OpenFile
+from gradpath.lsp.messages.diagnostic import as_diagnostic
+from gradpath.lsp.messages.workspace_edit import workspace_edit
 from gradpath.lsp.server import Server
-from gradpath.lsp.workspace_edit import workspace_edit
+from gradpath.lsp.workspace.actions import FIX_ALL, FIX_NOTEBOOK, QUICK_FIX, Offer, fix_everything, quick_fixes
+from gradpath.lsp.workspace.open_files import OpenFile
 from gradpath_rules.fixes.document import ParserMissing, Unfixable
 
 _REMEMBERED_OFFERS = 500

@@ -8,11 +8,11 @@ from typing import Any
 from lsprotocol import types
 
 from gradpath.check import Place
-from gradpath.lsp.commands import CANCEL, CLEAR, PICTURE, RUN
-from gradpath.lsp.observations import Target
-from gradpath.lsp.open_files import OpenFile
-from gradpath.lsp.refreshing import refresher
+from gradpath.lsp.messages.commands import CANCEL, CLEAR, PICTURE, RUN
+from gradpath.lsp.messages.refresh import refresher
+from gradpath.lsp.run_results.observations import Target
 from gradpath.lsp.server import Server
+from gradpath.lsp.workspace.open_files import OpenFile
 from gradpath.runtime import Runnable, runnable_at, runnables
 from gradpath.source import SourceFile
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from lsprotocol import types
 
 from gradpath.check import Report
-from gradpath.lsp.diagnostic import as_diagnostic
-from gradpath.lsp.open_files import OpenFile
+from gradpath.lsp.messages.diagnostic import as_diagnostic
 from gradpath.lsp.server import NAME, Server
+from gradpath.lsp.workspace.open_files import OpenFile
 
 
 class _Delivery(NamedTuple):

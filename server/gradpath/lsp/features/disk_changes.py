@@ -7,9 +7,9 @@ from concurrent.futures import Future
 
 from lsprotocol import types
 
-from gradpath.lsp.open_files import path_of
-from gradpath.lsp.protocol import has_failed
 from gradpath.lsp.server import Server
+from gradpath.lsp.wire.protocol import has_failed
+from gradpath.lsp.workspace.open_files import path_of
 from gradpath.project.baseline import BASELINE_FILE
 from gradpath.project.configuration import SETTINGS_FILE
 

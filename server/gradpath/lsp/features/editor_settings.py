@@ -8,9 +8,9 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from gradpath.lsp.folders import Options
-from gradpath.lsp.open_files import local_path
 from gradpath.lsp.server import NAME, Server
+from gradpath.lsp.workspace.folders import Options
+from gradpath.lsp.workspace.open_files import local_path
 
 
 class EditorSettings:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from lsprotocol import types
 
 from gradpath.check import Place
-from gradpath.lsp.lookups import point_in
 from gradpath.lsp.server import Server
+from gradpath.lsp.workspace.lookups import point_in
 from gradpath.present.hovers import explain
 from gradpath.present.hovers.phrases import SEPARATOR, Phrases
 from gradpath.project import Project

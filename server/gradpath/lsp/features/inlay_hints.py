@@ -8,9 +8,9 @@ import logging
 from lsprotocol import types
 
 from gradpath.check import Place
-from gradpath.lsp.open_files import OpenFile
-from gradpath.lsp.refreshing import refresher
+from gradpath.lsp.messages.refresh import refresher
 from gradpath.lsp.server import Server
+from gradpath.lsp.workspace.open_files import OpenFile
 from gradpath.present.hovers import CutHint, cut_hints
 from gradpath.present.hovers.phrases import Phrases
 from gradpath.project import Project

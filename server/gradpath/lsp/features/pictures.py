@@ -9,12 +9,12 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from gradpath.lsp.commands import LOCATE, PICTURE, WHY, Argument, add_command
-from gradpath.lsp.lookups import point_in
-from gradpath.lsp.observations import Picture
-from gradpath.lsp.protocol import has_failed
+from gradpath.lsp.messages.commands import LOCATE, PICTURE, WHY, Argument, add_command
+from gradpath.lsp.run_results.observations import Picture
+from gradpath.lsp.run_results.snapshot import Snapshot
 from gradpath.lsp.server import Server
-from gradpath.lsp.snapshot import Snapshot
+from gradpath.lsp.wire.protocol import has_failed
+from gradpath.lsp.workspace.lookups import point_in
 from gradpath.present.hovers import explain
 from gradpath.project import Project
 from gradpath.project.cache_folder import cache_folder

@@ -12,13 +12,13 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from gradpath.check.deep_stack import DeepStack
-from gradpath.lsp.commands import CANCEL, CLEAR, RUN, Argument, add_command
-from gradpath.lsp.lookups import point_in
-from gradpath.lsp.observations import Observed, Running, Target
-from gradpath.lsp.observing import Question, observe, title_of
-from gradpath.lsp.open_files import OpenFile
-from gradpath.lsp.progress import Progress
+from gradpath.lsp.messages.commands import CANCEL, CLEAR, RUN, Argument, add_command
+from gradpath.lsp.messages.progress import Progress
+from gradpath.lsp.run_results.observations import Observed, Running, Target
+from gradpath.lsp.run_results.observing import Question, observe, title_of
 from gradpath.lsp.server import Server
+from gradpath.lsp.workspace.lookups import point_in
+from gradpath.lsp.workspace.open_files import OpenFile
 from gradpath.project.imports import is_inside
 from gradpath.runtime import Listener, RunError, RunRequest, remembered_call, runnable_at
 from gradpath.runtime.request import DEFAULT_STEPS

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from lsprotocol import types
 
-from gradpath.lsp.open_files import OpenFile, Part, path_of
 from gradpath.lsp.server import Server
+from gradpath.lsp.workspace.open_files import OpenFile, Part, path_of
 from gradpath.source.file import Content
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,8 +10,8 @@ from gradpath.check import Report
 from gradpath.check.checker import INTERNAL_ERROR, SYNTAX_ERROR
 from gradpath.check.fixing import apply_edits, fix_all
 from gradpath.check.noqa import suppression_edit
-from gradpath.lsp.workspace_edit import Changes
 from gradpath.project import Project
+from gradpath.source.file import Content
 from gradpath_rules.diagnostic import Fix
 from gradpath_rules.fixes.document import ParserMissing, TextEdit, Unfixable
 from gradpath_rules.fixes.edits import text_edits
@@ -19,6 +19,10 @@ from gradpath_rules.fixes.edits import text_edits
 QUICK_FIX = "quickfix"
 FIX_ALL = "source.fixAll.gradpath"
 FIX_NOTEBOOK = f"notebook.{FIX_ALL}"
+
+
+Changes = Mapping[str, tuple[Content, Content]]
+"""The old and new content, by path."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from lsprotocol import types
 from pygls.workspace import TextDocument, Workspace
 
-from gradpath.lsp.positions import Positions
+from gradpath.lsp.wire.positions import Positions
 from gradpath.source.lines import split_lines
 
 

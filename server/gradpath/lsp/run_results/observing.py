@@ -7,9 +7,9 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gradpath.lsp.marks import marks_of
-from gradpath.lsp.observations import Observed, Picture, Target
-from gradpath.lsp.snapshot import Snapshot
+from gradpath.lsp.run_results.hints import marks_of
+from gradpath.lsp.run_results.observations import Observed, Picture, Target
+from gradpath.lsp.run_results.snapshot import Snapshot
 from gradpath.project import Project
 from gradpath.project.imports import is_installed
 from gradpath.runtime import Arguments, Listener, RunRequest, Status, run

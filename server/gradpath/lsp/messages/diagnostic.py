@@ -1,13 +1,20 @@
-"""A report in LSP's terms."""
+"""A report in LSP's terms, with a link to its rule's page."""
 
 from __future__ import annotations
 
+import os
+from functools import cache
+from pathlib import Path
+
 from lsprotocol import types
 
+from gradpath import __version__
 from gradpath.check import Report
-from gradpath.lsp.rule_pages import page_uri
 from gradpath.lsp.server import NAME, Server
+from gradpath.project.cache_folder import cache_folder
+from gradpath.source import storage
 from gradpath_rules.diagnostic import Severity
+from gradpath_rules.registry import all_rules
 
 _SEVERITIES = {
     Severity.ERROR: types.DiagnosticSeverity.Error,
@@ -17,7 +24,7 @@ _SEVERITIES = {
 
 
 def as_diagnostic(server: Server, report: Report) -> types.Diagnostic:
-    page = page_uri(report.code) if _client_takes(server, "code_description_support") else None
+    page = _page_uri(report.code) if _client_takes(server, "code_description_support") else None
     notes = report.related if _client_takes(server, "related_information") else ()
     related = [types.DiagnosticRelatedInformation(server.location(place), text) for place, text in notes]
     return types.Diagnostic(
@@ -35,3 +42,17 @@ def _client_takes(server: Server, capability: str) -> bool:
     """LSP 3.17 has these only for pushed diagnostics, and later clients may name them only for pulled ones."""
     ways = ("publish_diagnostics", "diagnostic")
     return not any(server.client_declines(f"text_document.{way}.{capability}") for way in ways)
+
+
+@cache
+def _page_uri(code: str) -> str | None:
+    """The rule's page as a local file, which opens with no network. None if the cache folder cannot be written."""
+    if not (rule := all_rules().get(code)):
+        return None
+    path = Path(cache_folder(), "rules", __version__, f"{rule.code}-{rule.name}.md")
+    try:
+        os.makedirs(path.parent, exist_ok=True)
+        storage.write_atomically(str(path), rule.page.encode())
+    except (OSError, storage.FileError):
+        return None
+    return path.as_uri()

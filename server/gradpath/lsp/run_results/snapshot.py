@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
 from gradpath.check import Place
-from gradpath.lsp.open_files import OpenFiles
+from gradpath.lsp.workspace.open_files import OpenFiles
 from gradpath.source import SourceFile, storage
 from gradpath.source.file import Content
 from gradpath.source.lines import byte_length, split_lines

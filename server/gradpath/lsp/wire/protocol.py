@@ -10,7 +10,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.protocol import JsonRPCRequestMessage, JsonRPCResponseMessage, LanguageServerProtocol
 
-from gradpath.lsp.buffers import Buffers
+from gradpath.lsp.wire.buffers import Buffers
 
 
 class Protocol(LanguageServerProtocol):

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gradpath.check import FileResult, Place
 from gradpath.check.checker import locate
-from gradpath.lsp.open_files import OpenFiles
-from gradpath.lsp.snapshot import Snapshot
+from gradpath.lsp.run_results.snapshot import Snapshot
+from gradpath.lsp.workspace.open_files import OpenFiles
 from gradpath_rules.diagnostic import Diagnostic
 
 if TYPE_CHECKING:
-    from gradpath.lsp.marks import Mark
+    from gradpath.lsp.run_results.hints import Mark
 
 
 class Target(NamedTuple):

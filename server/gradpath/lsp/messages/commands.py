@@ -11,8 +11,8 @@ from urllib.parse import unquote
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from gradpath.lsp.open_files import OpenFile
 from gradpath.lsp.server import Server
+from gradpath.lsp.workspace.open_files import OpenFile
 
 T = TypeVar("T")
 

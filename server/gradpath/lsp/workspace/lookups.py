@@ -12,9 +12,9 @@ from typing import TypeVar
 from lsprotocol import types
 
 from gradpath.check.deep_stack import DeepStack
-from gradpath.lsp.folders import Folders
-from gradpath.lsp.open_files import OpenFile, OpenFiles
-from gradpath.lsp.positions import Positions
+from gradpath.lsp.wire.positions import Positions
+from gradpath.lsp.workspace.folders import Folders
+from gradpath.lsp.workspace.open_files import OpenFile, OpenFiles
 from gradpath.project import Project
 from gradpath.source import SourceFile
 from gradpath.source.lines import byte_length

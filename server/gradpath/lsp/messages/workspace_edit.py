@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from lsprotocol import types
 
-from gradpath.lsp.positions import Positions
 from gradpath.lsp.server import Server
+from gradpath.lsp.wire.positions import Positions
+from gradpath.lsp.workspace.actions import Changes
 from gradpath.source.file import Content
 from gradpath.source.lines import common_length, split_lines
-
-Changes = Mapping[str, tuple[Content, Content]]
-"""The old and new content, by path."""
 
 
 def workspace_edit(server: Server, changes: Changes) -> types.WorkspaceEdit:

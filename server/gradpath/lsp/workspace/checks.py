@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeVar
 
 from gradpath.check import FileResult, Report, check_file, select_reports
 from gradpath.check.deep_stack import DeepStack
-from gradpath.lsp.folders import Folders
-from gradpath.lsp.open_files import OpenFiles
+from gradpath.lsp.workspace.folders import Folders
+from gradpath.lsp.workspace.open_files import OpenFiles
 from gradpath.project import Project
 from gradpath.project.imports import ancestors, is_installed
 from gradpath.source import SourceFile

@@ -1,0 +1,1 @@
+"""LSP's base protocol, text synchronisation and positions, where pygls falls short."""

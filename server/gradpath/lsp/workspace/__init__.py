@@ -1,0 +1,1 @@
+"""The open files and folders, and the checks, lookups and fixes that are computed from them."""
