@@ -6,34 +6,25 @@ one change closes and opens again.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from urllib.parse import unquote
 
 from lsprotocol import types
-from pygls.workspace import TextDocument, Workspace
+from pygls.workspace import Workspace
 
 from gradpath.lsp.wire.positions import Positions
 from gradpath.source.lines import split_lines
 
 
-class Buffer(TextDocument):
-    @property
-    def lines(self) -> Sequence[str]:
-        return split_lines(self.source)
-
-    def apply_change(self, change: types.TextDocumentContentChangeEvent) -> None:
-        if isinstance(change, types.TextDocumentContentChangePartial):
-            positions, lines = Positions(self.position_codec.encoding), self.lines
-            start, end = sorted(positions.offset(lines, each) for each in (change.range.start, change.range.end))
-            text = self.source[:start] + change.text + self.source[end:]
-            change = types.TextDocumentContentChangeWholeDocument(text)
-        super().apply_change(change)
-
-
 class Buffers(Workspace):
-    def _create_text_document(
-        self, doc_uri: str, source: str | None = None, version: int | None = None, language_id: str | None = None
-    ) -> TextDocument:
-        return Buffer(doc_uri, source, version, language_id, position_codec=self.position_codec)
+    def update_text_document(
+        self, text_doc: types.VersionedTextDocumentIdentifier, change: types.TextDocumentContentChangeEvent
+    ) -> None:
+        if isinstance(change, types.TextDocumentContentChangePartial):
+            old = self.text_documents[unquote(text_doc.uri)].source
+            positions, lines = Positions(self.position_encoding), split_lines(old)
+            start, end = sorted(positions.offset(lines, each) for each in (change.range.start, change.range.end))
+            change = types.TextDocumentContentChangeWholeDocument(old[:start] + change.text + old[end:])
+        super().update_text_document(text_doc, change)
 
     def update_notebook_document(self, params: types.DidChangeNotebookDocumentParams) -> None:
         cells = params.change.cells or types.NotebookDocumentCellChanges()

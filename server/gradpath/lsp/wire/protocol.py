@@ -9,19 +9,28 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.protocol import JsonRPCRequestMessage, JsonRPCResponseMessage, LanguageServerProtocol
+from pygls.workspace import Workspace
 
 from gradpath.lsp.wire.buffers import Buffers
 
 
 class Protocol(LanguageServerProtocol):
+    """The one class that uses pygls's private names, `_request_futures` and `_send_data`.
+
+    pygls has no public way to reach a request's future, or to send an error from outside a handler.
+    """
+
+    was_shut_down = False
+    _buffers: Buffers | None = None
+
     @property
-    def was_shut_down(self) -> bool:
-        return self._shutdown
+    def workspace(self) -> Workspace:
+        return self._buffers or super().workspace
 
     def keep_buffers_exactly(self) -> None:
         """Call this while initializing, before any document is open."""
         plain = self.workspace
-        self._workspace = Buffers(
+        self._buffers = Buffers(
             plain.root_uri, workspace_folders=list(plain.folders.values()), position_encoding=plain.position_encoding
         )
 
@@ -48,20 +57,21 @@ class Protocol(LanguageServerProtocol):
         try:
             return super().structure_message(data)
         except JsonRpcException as error:
-            problem = f"malformed message: {error.__cause__}"
-            failure = types.ResponseError(types.ErrorCodes.InvalidParams, problem)
+            code, problem = types.ErrorCodes.InvalidParams, f"malformed message: {error.__cause__}"
             # Someone waits for an answer: the client to its request, or we to ours.
             if isinstance(data.get("id"), (int, str)):
                 if "method" not in data:
-                    return types.ResponseErrorMessage(data["id"], failure)
-                self._send_response(data["id"], error=failure)
+                    return types.ResponseErrorMessage(data["id"], types.ResponseError(code, problem))
+                self.refuse(data["id"], code, problem)
             raise
 
     def handle_message(self, message: Any) -> None:
+        method = getattr(message, "method", None)
         if not hasattr(message, "jsonrpc"):
             self.refuse(None, types.ErrorCodes.InvalidRequest, "not a JSON-RPC 2.0 message")
-        elif (refusal := self._out_of_order(getattr(message, "method", None))) is None:
+        elif (refusal := self._out_of_order(method)) is None:
             super().handle_message(message)
+            self.was_shut_down |= method == types.SHUTDOWN
             # pygls keeps a future for every notification that it handles itself, and so for every keystroke.
             self._request_futures = {key: each for key, each in self._request_futures.items() if not each.done()}
         elif hasattr(message, "id"):
@@ -77,11 +87,11 @@ class Protocol(LanguageServerProtocol):
     def _out_of_order(self, method: str | None) -> tuple[types.ErrorCodes, str] | None:
         if method in (None, types.EXIT):
             return None
-        if self._shutdown:
+        if self.was_shut_down:
             return types.ErrorCodes.InvalidRequest, "the server has been shut down"
         if method == types.INITIALIZE:
-            return (types.ErrorCodes.InvalidRequest, "the server is already initialized") if self._workspace else None
-        return None if self._workspace else (types.ErrorCodes.ServerNotInitialized, "`initialize` must come first")
+            return (types.ErrorCodes.InvalidRequest, "the server is already initialized") if self._buffers else None
+        return None if self._buffers else (types.ErrorCodes.ServerNotInitialized, "`initialize` must come first")
 
 
 def has_failed(answer: Future[Any]) -> bool:
