@@ -91,7 +91,7 @@ def detach_stored(carry: Carry, safety: Safety, code: Code) -> Fix | None:
 
 
 def _stored_value(statement: ast.stmt | None) -> ast.expr | None:
-    """What is assigned or appended, unless it is unpacked from something that is not written out."""
+    """The value that is assigned or appended, unless it is unpacked from something that is not written out."""
     value: ast.expr | None = getattr(statement, "value", None)
     if isinstance(statement, ast.Expr):
         if isinstance(value, ast.Call) and getattr(value.func, "attr", "") in _GROWING and value.args:

@@ -37,7 +37,7 @@ class Document:
         return io.StringIO(self._parsed.text, newline="").readlines()
 
     def line(self, number: int) -> str:
-        """Without its ending."""
+        """The text of a line, without its ending."""
         return self.lines[number - 1].rstrip("\r\n") if 0 < number <= len(self.lines) else ""
 
     def line_end(self, number: int) -> Position:
@@ -62,11 +62,11 @@ class Document:
         return self.between(span.start, span.end)
 
     def before(self, span: Span) -> str:
-        """What precedes the span on its first line."""
+        """The text that precedes the span on its first line."""
         return self.between((span.line, 0), span.start)
 
     def after(self, span: Span) -> str:
-        """What follows the span on its last line."""
+        """The text that follows the span on its last line."""
         return self.between(span.end, self.line_end(span.end_line))
 
     def span(self, node: ast.expr | ast.stmt) -> Span:

@@ -38,7 +38,10 @@ def text_edits(fix: Sequence[rewrites.Rewrite], read: Callable[[str], Parsed | N
 
 
 def in_order(edits: Iterable[TextEdit]) -> list[TextEdit]:
-    """Insertions at one position keep their order, and precede a replacement that starts there."""
+    """The edits in source order.
+
+    Insertions at one position keep their order, and precede a replacement that starts there.
+    """
     return sorted(edits, key=lambda edit: edit.span)
 
 

@@ -12,7 +12,7 @@ from gradpath_rules.syntax import Code
 
 
 def original_leaf(tensor: Node) -> Node | None:
-    """The leaf that it is a scaled or converted copy of, if that has no name of its own."""
+    """The leaf that the tensor is a scaled or converted copy of, if that has no name of its own."""
     node = tensor
     while node.origin is Origin.COMPUTED:
         sources = [edge.source for edge in node.edges if edge.source.requires_grad]

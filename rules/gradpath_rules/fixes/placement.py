@@ -16,12 +16,12 @@ def statement_span(code: Code, span: Span) -> Span:
 
 
 def insert_before(code: Code, span: Span, text: str) -> InsertStatement:
-    """In front of the statement that holds the span."""
+    """An insertion in front of the statement that holds the span."""
     return InsertStatement(statement_span(code, span), text, after=False)
 
 
 def insert_after(code: Code, span: Span, text: str) -> InsertStatement:
-    """Behind the statement that holds the span."""
+    """An insertion behind the statement that holds the span."""
     return InsertStatement(statement_span(code, span), text, after=True)
 
 
@@ -65,7 +65,7 @@ def block_of(code: Code, path: str, statement: ast.stmt) -> list[ast.stmt]:
 
 
 def receiver_text(code: Code, call: Span) -> str | None:
-    """`self.opt` of `self.opt.step()`."""
+    """The receiver of a call: `self.opt` of `self.opt.step()`."""
     receiver = receiver_of(code.expression(call))
     return code.text(Span.of(call.path, receiver)) if receiver else None
 
@@ -76,7 +76,7 @@ def argument_span(code: Code, call: Span, position: int = 0) -> Span | None:
 
 
 def optimizer_text(code: Code, step: Step) -> str | None:
-    """`opt` of `opt.step()`, or of `scaler.step(opt)`."""
+    """The optimizer of a step: `opt` of `opt.step()`, or of `scaler.step(opt)`."""
     argument = argument_span(code, step.span) if step.scaler else None
     return code.text(argument) if argument else receiver_text(code, step.span)
 

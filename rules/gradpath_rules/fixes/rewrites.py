@@ -32,7 +32,7 @@ class Reshape(Rewrite):
 
     @classmethod
     def around(cls, span: Span, template: str) -> Reshape:
-        """With the whole expression as `{0}`."""
+        """A reshape with the whole expression as `{0}`."""
         return cls(span, template, (span,))
 
 
@@ -42,7 +42,7 @@ class RenameAttribute(Rewrite):
 
     name: str
     call: bool = False
-    """Also call it: `x.data` becomes `x.detach()`."""
+    """Whether to call the attribute too: `x.data` becomes `x.detach()`."""
 
 
 @dataclass(frozen=True)

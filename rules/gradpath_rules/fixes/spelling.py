@@ -19,7 +19,7 @@ def operand_text(code: Code, path: str, node: ast.expr) -> str:
 
 
 def spell(code: Code, path: str, dotted: str) -> tuple[str, tuple[Rewrite, ...]]:
-    """How to write a name such as `torch.nn.ModuleList`, and the import to add for it, if one is needed."""
+    """The file's spelling of a name such as `torch.nn.ModuleList`, and the import to add for it, if one is needed."""
     imports = [node for node in code.tree(path).body if isinstance(node, (ast.Import, ast.ImportFrom))]
     bound = {meaning: name for node in imports for name, meaning in _bindings(node)}
     parts = dotted.split(".")

@@ -29,7 +29,7 @@ def insert(document: Document, rewrite: InsertStatement) -> list[TextEdit]:
 
 
 def delete(document: Document, rewrite: DeleteStatement, leaving: Collection[Span]) -> list[TextEdit]:
-    """`leaving` holds the spans of all that the same fix removes."""
+    """The edits that delete a statement. `leaving` holds the spans of all that the same fix removes."""
     block, selected = _select(document, rewrite.span)
     span = _extent(document, selected)
     needs_pass = _empties(document, block, selected, leaving)

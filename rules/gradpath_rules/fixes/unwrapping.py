@@ -101,7 +101,7 @@ def _holds_several(cause: Cause, inner: ast.expr) -> bool:
 
 
 def _rewritten(wrapper: ast.expr, inner: ast.expr, template: str, path: str) -> Reshape:
-    """The result keeps the type and device that the wrapper asked for."""
+    """The rewrite that replaces a wrapper, and keeps the type and device that it asked for."""
     keywords = wrapper.keywords if isinstance(wrapper, ast.Call) else []
     asked = [keyword for keyword in keywords if keyword.arg in ("dtype", "device")]
     conversion = ", ".join(f"{keyword.arg}={{{number}}}" for number, keyword in enumerate(asked, 1))
@@ -110,7 +110,10 @@ def _rewritten(wrapper: ast.expr, inner: ast.expr, template: str, path: str) -> 
 
 
 def _leaves_tensors(cause: Cause, outer: Span, inner: Span) -> bool:
-    """An array or a list elsewhere on the path would be handed a tensor, or hand one on."""
+    """Whether the path holds only tensors once the wrappers are gone.
+
+    An array or a list on it would be handed a tensor, or hand one on.
+    """
 
     def is_foreign(node: Node) -> bool:
         is_stripped = outer.contains(node.span) and not inner.contains(node.span)

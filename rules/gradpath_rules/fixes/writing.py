@@ -18,7 +18,7 @@ from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 _SIGNS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**", ast.MatMult: "@"}
-_WITHOUT_TWIN = frozenset({"copy_", "fill_", "zero_", "normal_", "uniform_", "random_"})
+_ONLY_IN_PLACE = frozenset({"copy_", "fill_", "zero_", "normal_", "uniform_", "random_"})
 
 
 def out_of_place(span: Span, code: Code) -> Fix | None:
@@ -41,7 +41,7 @@ def out_of_place(span: Span, code: Code) -> Fix | None:
 def _pure_call(call: ast.Call, span: Span, is_statement: bool, code: Code) -> tuple[Rewrite, ...]:
     if any(keyword.arg == "inplace" for keyword in call.keywords) and not is_statement:
         return (SetKeyword(span, "inplace", None),)
-    if not isinstance(call.func, ast.Attribute) or call.func.attr in _WITHOUT_TWIN:
+    if not isinstance(call.func, ast.Attribute) or call.func.attr in _ONLY_IN_PLACE:
         return ()
     if not call.func.attr.endswith("_"):
         if not call.args or is_statement:

@@ -65,7 +65,10 @@ class ResultCache:
             self._changed = True
 
     def save(self) -> None:
-        """A cache that cannot be written costs only time. Of two that are written at once, one survives whole."""
+        """Write the cache.
+
+        One that cannot be written costs only time. Of two that are written at once, one survives whole.
+        """
         if not self._changed:
             return
         body = json.dumps({path: entry for path, entry in self._entries.items() if os.path.exists(path)})
@@ -112,7 +115,10 @@ def _digest(content: Content) -> str:
 
 
 def _own_files() -> str:
-    """Tells apart two builds with one version number, such as a checkout before and after a change."""
+    """A digest of gradpath's files.
+
+    It tells apart two builds with one version number, such as a checkout before and after a change.
+    """
     stamps = []
     for top in (*gradpath.__path__, *gradpath_rules.__path__):
         for folder, subfolders, names in os.walk(top):

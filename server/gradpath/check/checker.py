@@ -24,20 +24,23 @@ _MOST_SYNTAX_ERRORS = 10
 
 @dataclass(frozen=True)
 class FileResult:
-    """What a file's code gives, before settings and whichever other files are checked with it."""
+    """The findings of one file's code, whatever the settings and whichever other files are checked with it."""
 
     path: str
     reports: tuple[Report, ...] = ()
     truncated: tuple[str, ...] = ()
     """The entry points whose work budget ran out."""
     error: str | None = None
-    """Why the file could not be checked."""
+    """The reason why the file could not be checked."""
 
 
 def check_file(
     path: str, project: Project, cancelled: Callable[[], bool] = lambda: False
 ) -> tuple[FileResult, Dependencies]:
-    """Call this on a thread from `deep_stack`. Raises `analysis.Cancelled` once `cancelled()` is true."""
+    """A file's findings, and what they depend on.
+
+    Call this on a thread from `deep_stack`. It raises `analysis.Cancelled` once `cancelled()` is true.
+    """
     from gradpath import analysis  # Not needed when every result is in the cache.
 
     with project.recording() as dependencies:
@@ -70,8 +73,8 @@ def locate(diagnostics: Iterable[Diagnostic], path: str, read: Reader) -> Iterat
         at_call = None if diagnostic.span.path == path else _at_call(diagnostic, path)
         spans = [diagnostic.span, at_call.span] if at_call else [diagnostic.span]
         if not any(suppressions(span.path).cover(span, diagnostic.code) for span in spans):
-            stand_in = replace(Report.of(at_call, read), is_moved=True) if at_call else None
-            yield replace(Report.of(diagnostic, read), at_call=stand_in)
+            moved = replace(Report.of(at_call, read), is_moved=True) if at_call else None
+            yield replace(Report.of(diagnostic, read), at_call=moved)
 
 
 def _at_call(diagnostic: Diagnostic, path: str) -> Diagnostic | None:

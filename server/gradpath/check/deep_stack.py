@@ -19,7 +19,7 @@ _COLLECTION_THRESHOLDS = (500_000, 10, 100)
 
 
 class DeepStack:
-    """Runs jobs one at a time, in order. The thread never keeps the process alive."""
+    """A thread that runs jobs one at a time, in order. It never keeps the process alive."""
 
     def __init__(self) -> None:
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
@@ -49,5 +49,5 @@ class DeepStack:
 
 
 def collect_garbage() -> None:
-    """A finished analysis is full of cycles. Left to pile up among the trees, they fragment the heap."""
+    """Free the cycles of a finished analysis. Left to pile up among the trees, they fragment the heap."""
     gc.collect(generation=1)

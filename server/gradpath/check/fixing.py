@@ -24,7 +24,7 @@ _MOST_ROUNDS = 50
 _MOST_TRIES = 3
 
 _Fault = tuple[str, str, str]
-"""What tells a report from round to round, while its line moves."""
+"""The identity of a report from round to round, while its line moves."""
 
 
 class _Planned(NamedTuple):
@@ -37,7 +37,7 @@ class Repair:
     originals: dict[str, Content] = field(default_factory=dict)
     contents: dict[str, Content] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
-    """How many reports were fixed in each file."""
+    """The number of reports that were fixed in each file."""
     linked: list[frozenset[str]] = field(default_factory=list)
     """The files that one fix changed together."""
     problems: set[str] = field(default_factory=set)
@@ -70,7 +70,7 @@ def fix_all(
     futile: set[_Fault] = set()
     tries: Counter[tuple[_Fault, int]] = Counter()
     for _ in range(_MOST_ROUNDS):
-        reports, sources = _survey(project, configuration, paths, writable, repair.contents, baseline)
+        reports, sources = _remaining_reports(project, configuration, paths, writable, repair.contents, baseline)
         reports = [report for report in reports if wanted(report) and _fault(report) not in futile]
         standing = Counter(map(_fault, reports))
         if stuck := {fault for fault, count in standing.items() if tries[fault, count] >= _MOST_TRIES}:
@@ -91,7 +91,7 @@ def fix_all(
     return repair
 
 
-def _survey(
+def _remaining_reports(
     project: Project,
     configuration: Configuration,
     paths: Sequence[str],
@@ -99,7 +99,7 @@ def _survey(
     contents: dict[str, Content],
     baseline: bool,
 ) -> tuple[list[Report], dict[str, SourceFile | None]]:
-    """What is left to fix in these contents, and the writable files as the analysis saw them."""
+    """The reports that are left in these contents, and the writable files as the analysis saw them."""
     with project.supposing(contents):
         checks = [check_file(path, project) for path in paths]
     # Edits must be made on the very text that was analysed, even if a file has changed on disk since.

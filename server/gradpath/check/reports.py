@@ -16,7 +16,10 @@ Reader = Callable[[str], SourceFile | None]
 
 
 class Place(NamedTuple):
-    """All numbers count from 1, and columns in characters. In a notebook, lines count within the cell."""
+    """A span as people count it: all numbers from 1, and columns in characters.
+
+    In a notebook, lines count within the cell.
+    """
 
     path: str
     cell: int | None
@@ -26,7 +29,7 @@ class Place(NamedTuple):
     end_column: int
     first_text: str
     last_text: str
-    """With `first_text`, the whole of the first and last lines."""
+    """The whole of the last line, as `first_text` is of the first."""
 
     @classmethod
     def of(cls, span: Span, source: SourceFile | None) -> Place:
@@ -66,9 +69,9 @@ class Report:
     related: tuple[Note, ...] = ()
     fixes: tuple[Fix, ...] = ()
     at_call: Report | None = None
-    """What to show instead when `place` lies in a file that is not being checked."""
+    """The report to show instead when `place` lies in a file that is not being checked."""
     is_moved: bool = False
-    """This is such a stand-in. One call may lead to several causes."""
+    """Whether this report is another's `at_call`. One call may lead to several causes."""
 
     @classmethod
     def of(cls, diagnostic: Diagnostic, read: Reader) -> Report:
@@ -86,7 +89,7 @@ class Report:
         )
 
     @property
-    def showings(self) -> tuple[Report, ...]:
+    def variants(self) -> tuple[Report, ...]:
         return (self, self.at_call) if self.at_call else (self,)
 
     def bulk_fix(self, unsafe: bool) -> Fix | None:
@@ -95,7 +98,7 @@ class Report:
         return fix if fix and (unsafe or fix.safety is Safety.SAFE) else None
 
     def as_json(self) -> dict[str, Any]:
-        """The form that the public interface promises."""
+        """The report in the form that the public interface promises."""
         place = self.place
         return {
             "code": self.code,
@@ -116,5 +119,5 @@ class Report:
 
 
 def display_path(path: str) -> str:
-    """Relative to the working folder, if it lies inside."""
+    """The path relative to the working folder, if it lies inside."""
     return path.removeprefix(os.path.join(os.getcwd(), ""))

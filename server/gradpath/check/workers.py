@@ -16,7 +16,7 @@ from gradpath.project import Project
 Checked = tuple[FileResult, Inputs]
 
 _KEPT_PARSED = 4_000_000
-"""More than an editor keeps: the process soon ends, and each file of a large package imports much the same."""
+"""A higher limit on parsed text than an editor's: the process soon ends, and a package's files import much the same."""
 _LARGEST_BATCH = 16
 _MOST_PROCESSES = 61  # Windows can wait on no more.
 
@@ -69,7 +69,10 @@ def _until_one_dies(paths: list[str], project: Project, jobs: int) -> Iterator[C
 
 @contextmanager
 def _away_from_the_users_files() -> Iterator[None]:
-    """A spawned process imports from its working folder first, and would run the user's `signal.py`."""
+    """Leave the working folder for a while.
+
+    A spawned process imports from its working folder first, and would run the user's `signal.py`.
+    """
     home = os.getcwd()
     os.chdir(os.path.dirname(os.__file__))
     try:

@@ -1,4 +1,4 @@
-"""The command line. Each subcommand's module offers `add_arguments(parser)` and `run(args) -> int`."""
+"""The command line. Each subcommand's module has `add_arguments(parser)` and `run(args) -> int`."""
 
 from gradpath.cli.entry import main
 

@@ -113,7 +113,7 @@ class CheckRun:
         finders = [
             result.path
             for result in results
-            if any((each.place, each.code) in fixable for report in result.reports for each in report.showings)
+            if any((each.place, each.code) in fixable for report in result.reports for each in report.variants)
         ]
         repair = fix_all(
             self._project,
@@ -136,7 +136,7 @@ class CheckRun:
         return _FAILED if self._failed else _FAULTS if repair.contents else _CLEAN
 
     def _save(self, repair: Repair) -> int:
-        """Returns how many problems were fixed."""
+        """Write the fixed text, and return how many problems were fixed."""
         from gradpath.cli.repairs import save
 
         if self._stdin:
@@ -168,7 +168,10 @@ class CheckRun:
         return checked
 
     def _skip(self, path: str, reason: str) -> None:
-        """A file that was asked for by name fails the run. One that merely lies in a folder does not."""
+        """Report an unchecked file.
+
+        One that was asked for by name fails the run, and one found in a folder does not.
+        """
         is_named = path in self._named
         self._failed |= is_named
         complain(f"{'error' if is_named else 'warning'}: {display_path(path)}: not checked: {reason}")

@@ -1,4 +1,4 @@
-"""What becomes of fixed text on the command line: it is saved, or shown as a diff."""
+"""Saving fixed text, or showing it as a diff."""
 
 from __future__ import annotations
 

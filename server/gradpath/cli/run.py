@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _keep_script_arguments(parser: argparse.ArgumentParser) -> None:
-    """What argparse does with `--` after options depends on the version of Python, so it never sees one."""
+    """Hide `--` and what follows from argparse, whose handling of it depends on the version of Python."""
     parse = parser.parse_known_args
 
     def parse_before_dashes(args: list[str], namespace: argparse.Namespace | None) -> object:
@@ -135,7 +135,7 @@ def _ask(suggestion: str) -> str:
 
 
 def _run_showing_progress(request: RunRequest) -> RunResult:
-    """On a terminal, progress takes the last line, unless the program has left that unfinished.
+    """Run the program. On a terminal, progress takes the last line, unless the program has left that unfinished.
 
     Elsewhere only a long wait for training is logged.
     """

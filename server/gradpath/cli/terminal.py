@@ -17,7 +17,7 @@ class CommandError(Exception):
 
 
 def remark(text: str) -> None:
-    """On standard error, and after what was written to standard output, in case both go to one pipe."""
+    """Print on standard error, after flushing standard output, in case both go to one pipe."""
     sys.stdout.flush()
     print(text, file=sys.stderr)
 
@@ -31,7 +31,7 @@ def counted(count: int, noun: str) -> str:
 
 
 class ProgressBar:
-    """Drawn on standard error if that is a terminal, once the work has lasted long enough to wonder about."""
+    """A bar on standard error if that is a terminal, drawn once the work has lasted long enough to wonder about."""
 
     def __init__(self, total: int) -> None:
         self._total = total

@@ -50,7 +50,7 @@ class Server(LanguageServer):
         self.observations = Observations(self.files)
         self.positions = Positions(None)
         self.trusted = True
-        """False in Restricted Mode, where nothing of the workspace may be run."""
+        """Whether the workspace is trusted. In Restricted Mode, nothing of the workspace may be run."""
         # pygls takes one handler for each message, so features share these three through lists.
         self.on_initialize: list[Callable[[types.InitializeParams], None]] = []
         self.on_initialized: list[Callable[[], None]] = []
@@ -66,7 +66,10 @@ class Server(LanguageServer):
         return value
 
     def client_declines(self, capability: str) -> bool:
-        """Many small clients announce nothing, and pass over a field that they do not know."""
+        """Whether the client says no outright.
+
+        Many small clients announce nothing, and pass over a field that they do not know.
+        """
         return self.client_supports(capability) is False
 
     @property
@@ -76,7 +79,7 @@ class Server(LanguageServer):
         return isinstance(experimental, dict) and experimental.get(NAME) is True
 
     def markup(self, text: str) -> types.MarkupContent:
-        """`text` is Markdown that also reads as plain text. The client's formats come in its order of preference."""
+        """The text, which is Markdown that also reads as plain text, in the format that the client prefers."""
         formats = self.client_supports("text_document.hover.content_format") or ()
         kind = next((each for each in formats if isinstance(each, types.MarkupKind)), types.MarkupKind.PlainText)
         return types.MarkupContent(kind, text)
@@ -106,13 +109,13 @@ class Server(LanguageServer):
         self.window_show_message(types.ShowMessageParams(kind, text))
 
     def report_server_error(self, error: Exception, source: Any) -> None:
-        """A client's bad message is for the log, not for a pop-up."""
+        """Log an error, where pygls would show a pop-up for a client's bad message."""
         _log.error("%s", error, exc_info=error)
         if isinstance(error, (json.JSONDecodeError, UnicodeDecodeError)):
             self.protocol.refuse(None, types.ErrorCodes.ParseError, str(error))
 
     def exit(self) -> NoReturn:
-        """At once: an orderly end would wait for the threads that read input and analyse."""
+        """End the process at once: an orderly end would wait for the threads that read input and analyse."""
         try:
             for hook in self.on_exit:
                 hook()

@@ -17,7 +17,7 @@ _one_at_a_time = threading.Lock()
 
 
 def find_ancestors(dotted: str, search_path: list[str]) -> tuple[str, ...]:
-    """Dotted names by defining module, nearest first, without `object`."""
+    """A class's bases as dotted names by defining module, nearest first, without `object`."""
     with _one_at_a_time:
         return _find_ancestors(dotted, search_path)
 

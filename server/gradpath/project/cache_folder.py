@@ -1,4 +1,4 @@
-"""Where gradpath keeps what it can make again."""
+"""The folder in which gradpath keeps what it can make again."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ SETTINGS_FILE = "pyproject.toml"
 
 
 class Configuration:
-    """Reads each file once: make a new one to see changes.
+    """The settings and baselines of all files. It reads each file once: make a new one to see changes.
 
     The command line's `select` replaces a file's, and its `ignore` adds to a file's. `fallback` holds the editor's
     settings. With `on_error`, a wrong file is reported there and passed over; without, it raises `SettingsError`.
@@ -36,7 +36,7 @@ class Configuration:
         self._baselines: dict[str, Baseline | None] = {}
 
     def settings(self, path: str) -> Settings:
-        """From the nearest `pyproject.toml` with a `[tool.gradpath]` table."""
+        """A file's settings, from the nearest `pyproject.toml` with a `[tool.gradpath]` table."""
         folder = os.path.dirname(path)
         if folder not in self._settings:
             tables = (table for table in map(self._table, ancestors(folder)) if table is not None)

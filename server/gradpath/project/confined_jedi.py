@@ -13,7 +13,7 @@ from jedi.inference.compiled import access
 from jedi.inference.compiled.subprocess import InferenceStateSameProcess, functions
 
 _SETUPTOOLS_FINDERS = "__editable___"
-"""How the modules of setuptools' editable finders are named. They only look a name up in a table."""
+"""The prefix of the modules of setuptools' editable finders. They only look a name up in a table."""
 
 
 def project(search_path: list[str]) -> Any:
@@ -53,7 +53,10 @@ class _Modules(InferenceStateSameProcess):  # type: ignore[misc]
         return source, is_package
 
     def load_module(self, dotted_name: str, sys_path: list[str]) -> Any:
-        """jedi would import a compiled module, and so the packages above it, which may be an editable workspace."""
+        """A module that is already imported, if any.
+
+        jedi would import a compiled one, and so the packages above it, which may be an editable workspace.
+        """
         module = sys.modules.get(dotted_name)
         return module and self.create_simple_object(module)
 

@@ -16,7 +16,7 @@ _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 
 
 def discover(paths: Iterable[str], configuration: Configuration, on_error: Callable[[str, str], None]) -> list[str]:
-    """Each file once, in order. A path that is named is taken, whatever ignores it."""
+    """The files under the paths, each once, in order. A path that is named is taken, whatever ignores it."""
     found: dict[str, str] = {}
     for path in paths:
         for file in _walk(path, configuration, on_error) if os.path.isdir(path) else [path]:
@@ -55,7 +55,7 @@ def _walk(top: str, configuration: Configuration, on_error: Callable[[str, str],
 
 
 def _ignores_above(top: str) -> list[Patterns]:
-    """The repository's patterns that reach into `top`, nearest first. None, if they ignore `top` itself."""
+    """The repository's patterns that reach into `top`, nearest first. The list is empty if they ignore `top` itself."""
     ignores: list[Patterns] = []
     for folder in ancestors(top):
         if folder != top:

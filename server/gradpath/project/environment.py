@@ -1,4 +1,4 @@
-"""What is installed for the user's interpreter."""
+"""The packages that are installed for the user's interpreter."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Environment:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes when a package is installed, upgraded or removed."""
+        """A value that changes when a package is installed, upgraded or removed."""
         installed = (folder for folder in self.search_path if folder.endswith("-packages"))
         return ";".join(f"{folder}@{os.stat(folder).st_mtime_ns}" for folder in installed)
 

@@ -8,14 +8,14 @@ from collections.abc import Iterable
 
 class Patterns:
     def __init__(self, folder: str, lines: Iterable[str]) -> None:
-        """Raises `ValueError` for a line that is no pattern."""
+        """Compile the lines. One that is no pattern raises `ValueError`."""
         from pathspec import GitIgnoreSpec  # Most runs need no pattern.
 
         self._prefix = os.path.join(folder, "")
         self._spec = GitIgnoreSpec.from_lines(line[1:] if line.startswith("./") else line for line in lines)
 
     def match(self, path: str, is_folder: bool = False) -> bool | None:
-        """False if a `!` pattern has the last word, None if no pattern has any."""
+        """Whether the path matches: False if a `!` pattern has the last word, and None if no pattern applies."""
         if not path.startswith(self._prefix):
             return None
         return self._spec.check_file(path[len(self._prefix) :] + ("/" if is_folder else "")).include

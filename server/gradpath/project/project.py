@@ -24,7 +24,7 @@ Import = tuple[str, int, str]
 
 @dataclass
 class Dependencies:
-    """What one check asked of the project, and the answers that it got."""
+    """The questions that one check asked of the project, and the answers that it got."""
 
     files: dict[str, SourceFile | None] = field(default_factory=dict)
     imports: dict[Import, str | None] = field(default_factory=dict)
@@ -37,7 +37,7 @@ class _Saved(NamedTuple):
 
 
 class Project:
-    """Paths are absolute. One thread uses a project at a time."""
+    """The files that a check can read, by absolute path. One thread uses a project at a time."""
 
     def __init__(self, roots: Iterable[str | os.PathLike[str]], python: str | None = None) -> None:
         self.kept_parsed = _KEPT_PARSED
@@ -45,7 +45,10 @@ class Project:
         self.environment = Environment(python)
         self.configuration = Configuration(on_error=lambda _: None)
         self.memo: dict[Any, Any] = {}
-        """For the analysis's own caches. One that skips work must still `read` the files that the work rested on."""
+        """Room for the analysis's own caches.
+
+        One that skips work must still `read` the files that the work rested on.
+        """
         self._buffers: dict[str, Content] = {}
         self._saved: dict[str, _Saved] = {}
         self._sources: dict[str, SourceFile] = {}
@@ -65,7 +68,7 @@ class Project:
             self._buffers = buffers
 
     def read(self, path: str) -> SourceFile | None:
-        """The same object throughout one recording. None if the file cannot be read."""
+        """The parsed file, or None if it cannot be read. It is the same object throughout one recording."""
         files = self._recording.files if self._recording else {}
         if path not in files:
             try:
@@ -79,7 +82,7 @@ class Project:
         return source.content if source else None
 
     def load(self, path: str) -> SourceFile:
-        """Like `read`, but raises `FileError` with the reason, and records nothing."""
+        """The parsed file. Unlike `read`, this raises `FileError` with the reason, and records nothing."""
         content, source = self._fetch(path), self._sources.pop(path, None)
         if source is None or source.content != content:
             source = SourceFile(path, content, source)
@@ -124,7 +127,7 @@ class Project:
 
 
 def _trim(files: dict[str, SourceFile] | dict[str, _Saved], budget: int, in_use: Container[str]) -> None:
-    """Forget the oldest, but none that the next keystroke will need again."""
+    """Forget the oldest parsed files, but none that the next keystroke will need again."""
     excess = sum(storage.code_length(file.content) for file in files.values()) - budget
     for path in list(files):
         if excess > 0 and path not in in_use:

@@ -15,7 +15,7 @@ Codes = tuple[str, ...]
 
 
 class SettingsError(Exception):
-    """The message names the wrong key or value, and where it is."""
+    """A wrong setting. The message names the key or value, and where it is."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class RunDefaults:
 @dataclass(frozen=True)
 class Settings:
     select: Codes | None = None
-    """None is every rule, with hints shown in the editor only."""
+    """The rules that are selected. None is every rule, with hints shown in the editor only."""
     ignore: Codes = ()
     severity: Mapping[str, Severity] = field(default_factory=dict)
     per_file_ignores: tuple[tuple[Patterns, Codes], ...] = ()

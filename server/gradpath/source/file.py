@@ -24,7 +24,7 @@ _STRAY_BYTE = re.compile("[\ud800-\udfff]")
 
 class _Syntax(NamedTuple):
     lines: list[str]
-    """As the parser saw them."""
+    """The file's lines as the parser saw them."""
     pieces: list[Piece]
 
 
@@ -36,7 +36,7 @@ class SourceFile:
         self.path = path
         self.content = content
         self.cell_starts: tuple[int, ...] | None = None
-        """For a notebook, the number of lines before each cell."""
+        """The number of lines before each cell of a notebook."""
         if isinstance(content, str):
             self.text = content
         else:
@@ -48,7 +48,7 @@ class SourceFile:
 
     @classmethod
     def parse(cls, path: str, text: Content, previous: SourceFile | None = None) -> SourceFile:
-        """At once, and so on the calling thread."""
+        """A file that is parsed at once, and so on the calling thread."""
         source = cls(path, text, previous)
         source._parsed()
         return source
@@ -59,7 +59,10 @@ class SourceFile:
 
     @cached_property
     def outline(self) -> Outline:
-        """For a file that is only imported. It holds no reference back, so both are freed without the collector."""
+        """The file's outline, which is enough where it is only imported.
+
+        It holds no reference back, so both are freed without the collector.
+        """
         return Outline("".join(_python_lines(self.text)), partial(_whole_tree, self.path, self.content))
 
     @cached_property
@@ -127,7 +130,7 @@ def _whole_tree(path: str, content: Content) -> ast.Module:
 
 
 def _ended(cell: str) -> str:
-    """Each cell gets a line end of its own, so that even the position after its last one lies inside it."""
+    """The cell with a line end of its own, so that even the position after its last one lies inside it."""
     return cell + ("\r\n" if cell.endswith("\r") else "\n")
 
 

@@ -26,7 +26,7 @@ class Unparsed(ast.stmt):
 class SyntaxProblem(NamedTuple):
     line: int
     column: int
-    """In UTF-8 bytes."""
+    """The column, in UTF-8 bytes."""
     message: str
 
 
@@ -51,12 +51,15 @@ def parse_fragment(text: str, first_line: int) -> list[ast.stmt] | SyntaxProblem
 
 
 def first_line_of(statement: ast.stmt) -> int:
-    """With its decorators."""
+    """The statement's first line, counting its decorators."""
     return min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
 
 
 def _parse(text: str) -> ast.Module:
-    """CPython 3.11 counts the depth of all threads' parses in one place, and fails one that another interrupts."""
+    """The text's tree.
+
+    CPython 3.11 counts the depth of all threads' parses in one place, and fails one that another interrupts.
+    """
     for _ in range(_MOST_INTERRUPTIONS):
         with suppress(SystemError):
             return ast.parse(text)

@@ -1,4 +1,4 @@
-"""What IPython adds to Python: magics, shell lines, `# %%` cells, and displaying a cell's last expression."""
+"""IPython's additions to Python: magics, shell lines, `# %%` cells, and displaying a cell's last expression."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ _COMMAND = re.compile(r"\s*(?:[!%?]|[\w.*]+\?{1,2}$|(?:pip|conda|cd|ls|cat|cp|mv
 
 class Magic(Enum):
     COMMAND = auto()
-    """Leaves the program's values alone: `!pip install`, `%matplotlib`, `model?`."""
+    """A line that leaves the program's values alone: `!pip install`, `%matplotlib`, `model?`."""
     CODE = auto()
-    """May read or bind them: `%timeit step()`, `files = !ls`."""
+    """A line that may read or bind the program's values: `%timeit step()`, `files = !ls`."""
 
 
 def magic_kind(code: str) -> Magic | None:
@@ -35,7 +35,7 @@ def without_timer(code: str) -> str:
 
 
 def is_python_cell(text: str) -> bool:
-    """False for `%%bash`, `%%writefile` and the like."""
+    """Whether the cell holds Python, unlike `%%bash`, `%%writefile` and the like."""
     magic = _CELL_MAGIC.match(text)
     return not magic or magic[1] in _PYTHON_CELL_MAGICS
 

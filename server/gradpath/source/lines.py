@@ -28,6 +28,6 @@ def text_before(line: str, byte_column: int) -> str:
 
 
 def common_length(first: Sequence[str], second: Sequence[str]) -> int:
-    """How many lines, or characters, the two start with alike."""
+    """The number of lines, or characters, that two sequences start with alike."""
     pairs = enumerate(zip(first, second, strict=False))
     return next((index for index, (one, other) in pairs if one != other), min(len(first), len(second)))

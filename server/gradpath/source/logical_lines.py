@@ -23,7 +23,7 @@ _NEVER_IN_BRACKETS = re.compile(
 class LogicalLine(NamedTuple):
     start: int
     stop: int
-    """With `start`, the slice of the file's lines."""
+    """The end of the slice of the file's lines that begins at `start`."""
     indent: int
     keyword: str
     """The first word after any `async`, or `@`."""
@@ -42,17 +42,20 @@ class Clause:
 
 
 Statement = list[Clause]
-"""Its decorators, its first line, and any `else` and the like. A simple statement is one clause with no body."""
+"""A statement's decorators, its first line, and any `else` and the like.
+
+A simple statement is one clause with no body.
+"""
 
 
 class LineEnd(NamedTuple):
     comment: str
     continues: bool
-    """The line ends inside a string or with a backslash, so no comment can follow."""
+    """Whether the line ends inside a string or with a backslash, so no comment can follow."""
 
 
 def line_ends(lines: Iterable[str]) -> Iterator[LineEnd]:
-    """`lines` have no endings."""
+    """The comment and continuation of each line. `lines` have no endings."""
     quote = ""
     for line in lines:
         _, quote, length, continued = _scan(line, 0, quote)
@@ -149,7 +152,7 @@ def _scan(line: str, depth: int, quote: str) -> tuple[int, str, int, bool]:
 
 
 def _guess_end(lines: Sequence[str], start: int, stop: int) -> tuple[int, int]:
-    """Go by layout: a broken line takes the deeper lines after it, but a header leaves its body alone."""
+    """The end of a broken line, by layout: it takes the deeper lines after it, but a header leaves its body alone."""
     indent, is_header = _indent(lines[start]), _keyword(lines[start]) in COMPOUND
     end, length = start, _scan(lines[start], 0, "")[2]
     for index in range(start + 1, stop):

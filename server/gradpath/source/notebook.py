@@ -10,7 +10,10 @@ from typing import Any
 from gradpath.source.lines import split_lines
 
 _FORMAT = 4
-"""Its minor versions only add fields and types of cell. Another major version may change anything."""
+"""The major version of the format.
+
+Its minor versions only add fields and types of cell. Another major version may change anything.
+"""
 _SPACE = re.compile(r"[ \t\r\n]*")
 _DECODER = json.JSONDecoder()
 
@@ -47,9 +50,9 @@ def write_cells(text: str, sources: Sequence[str]) -> str:
     for (_, cell_start, _), old, new in reversed(list(zip(cells, old_sources, sources, strict=True))):
         if new != old:
             start, end = _member(text, cell_start, "source")
-            # A cell in plain ASCII does not show whether its writer escapes, but the rest of the file may.
-            escape = (text if old.isascii() else text[start:end]).isascii()
-            text = text[:start] + _respell(text[start:end], new, escape) + text[end:]
+            # A cell in plain ASCII does not show whether its writer keeps to ASCII, but the rest of the file may.
+            ascii_only = (text if old.isascii() else text[start:end]).isascii()
+            text = text[:start] + _respell(text[start:end], new, ascii_only) + text[end:]
     return text
 
 
@@ -83,25 +86,25 @@ def _text_at(value: Any, *keys: str) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _respell(old_json: str, source: str, escape: bool) -> str:
+def _respell(old_json: str, source: str, ascii_only: bool) -> str:
     """`source` as JSON, laid out like the value that it replaces."""
     if old_json.startswith('"'):
-        return _spell(source, escape)
+        return _spell(source, ascii_only)
     items = [(start, end) for _, start, end in _children(old_json, 0)]
     old_lines = json.loads(old_json)
     # Jupyter's own writer also breaks at form feeds and U+2028, and others do not.
     is_jupyters = old_lines == "".join(old_lines).splitlines(keepends=True)
     lines = source.splitlines(keepends=True) if is_jupyters else split_lines(source)
     if not items or not lines:
-        return f"[{', '.join(_spell(line, escape) for line in lines)}]"
+        return f"[{', '.join(_spell(line, ascii_only) for line in lines)}]"
     spellings = {line: old_json[start:end] for line, (start, end) in zip(old_lines, items, strict=True)}
     opening, closing = old_json[: items[0][0]], old_json[items[-1][1] :]
     separator = old_json[items[0][1] : items[1][0]] if len(items) > 1 else "," + (opening[1:] or " ")
-    return opening + separator.join(spellings.get(line) or _spell(line, escape) for line in lines) + closing
+    return opening + separator.join(spellings.get(line) or _spell(line, ascii_only) for line in lines) + closing
 
 
-def _spell(text: str, escape: bool) -> str:
-    return json.dumps(text, ensure_ascii=escape)
+def _spell(text: str, ascii_only: bool) -> str:
+    return json.dumps(text, ensure_ascii=ascii_only)
 
 
 def _member(text: str, start: int, key: str) -> tuple[int, int]:

@@ -28,7 +28,10 @@ _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
 class Outline:
-    """Bodies are found by their indentation. Where the parser shows that to be wrong, the whole tree is used."""
+    """A tree whose function bodies are found by indentation, and parsed on demand.
+
+    Where the parser shows that to be wrong, the whole tree is used.
+    """
 
     def __init__(self, text: str, whole: Callable[[], ast.Module]) -> None:
         """The lines of `text` end in a line feed alone."""
@@ -53,7 +56,7 @@ class Outline:
 
 
 def _bodies_in(text: str) -> dict[int, re.Match[str]]:
-    """By their last lines."""
+    """The functions whose bodies can be left out, by their last lines."""
     found, position, line = {}, 0, 0
     for function in _FUNCTION.finditer(text):
         position, line = function.end(), line + text.count("\n", position, function.end())
@@ -65,7 +68,7 @@ def _bodies_in(text: str) -> dict[int, re.Match[str]]:
 
 
 def _parse_without(text: str, bodies: dict[int, re.Match[str]]) -> tuple[ast.Module, dict[ast.AST, str]] | None:
-    """With the text of each function's body, on whose last line a placeholder now stands."""
+    """The tree without these bodies, and the text of each, on whose last line a placeholder now stands."""
     kept, position = [], 0
     for function in bodies.values():
         blank = "\n" * (function["body"].count("\n") - 1)
@@ -90,7 +93,7 @@ def _has_placeholder(node: ast.AST) -> TypeGuard[_FunctionNode]:
 
 
 def _statements(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """With all those in their blocks."""
+    """The statements, with all those in their blocks."""
     pending = list(nodes)
     while pending:
         yield (node := pending.pop())

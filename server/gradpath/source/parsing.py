@@ -23,7 +23,7 @@ class Piece(NamedTuple):
     """Top-level statements that start a line, and run until the next piece."""
 
     start: int
-    """An index into the file's lines."""
+    """The first line, as an index into the file's lines."""
     body: list[ast.stmt]
     problems: tuple[SyntaxProblem, ...] = ()
     rebuilt: frozenset[ast.stmt] = frozenset()
@@ -31,13 +31,16 @@ class Piece(NamedTuple):
 
 
 def parse_range(lines: Sequence[str], start: int, stop: int, interactive: bool) -> list[Piece]:
-    """`lines` end in a line feed alone. Magics and shell lines are no error where `interactive`."""
+    """The pieces of a range of `lines`, which end in a line feed alone.
+
+    Magics and shell lines are no error where `interactive`.
+    """
     pieces = _parse_valid(lines, start, stop)
     return pieces if isinstance(pieces, list) else list(_recover(lines, start, stop, interactive, pieces))
 
 
 def reparse(lines: Sequence[str], old_lines: Sequence[str], old: list[Piece], interactive: bool) -> list[Piece]:
-    """What `parse_range` gives for the whole of `lines`, reusing the pieces of an earlier version."""
+    """The result of `parse_range` for the whole of `lines`, reusing the pieces of an earlier version."""
     same_start = common_length(lines, old_lines)
     same_end = min(common_length(lines[::-1], old_lines[::-1]), min(len(lines), len(old_lines)) - same_start)
     # The lines after an added or removed one have all moved, and so have their nodes' positions.

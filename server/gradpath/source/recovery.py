@@ -27,7 +27,7 @@ Located = TypeVar("Located", bound=ast.stmt | ast.expr)
 
 
 class Recovery:
-    """Parses statements as far as they can be parsed, and gathers what was wrong with them."""
+    """A parser that takes statements as far as they can be parsed, and gathers what was wrong with them."""
 
     def __init__(self, lines: Sequence[str], interactive: bool, suspect_line: int) -> None:
         """`suspect_line` is where Python found an error. It saves time, and changes no result."""
@@ -75,7 +75,7 @@ class Recovery:
                 continue
             if not parsed:
                 nodes.append(self._unparsed(header, header))
-            node = parsed[0] if parsed else self._stand_in(header)
+            node = parsed[0] if parsed else self._placeholder_for(header)
             self._fill(node, clause, depth)
             self.rebuilt.add(node)
             if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
@@ -138,7 +138,7 @@ class Recovery:
         guard = self._locate(ast.Name(UNKNOWN_CONDITION, ast.Load()), header, header)
         return ast.match_case(wildcard, guard, [self._unparsed(header, header), *self._block(clause.body, depth)])
 
-    def _stand_in(self, header: LogicalLine) -> ast.stmt:
+    def _placeholder_for(self, header: LogicalLine) -> ast.stmt:
         """The nearest thing to a header that is beyond repair, so that its body is still analysed."""
         loops = header.keyword in ("for", "while")
         code = f"{'while' if loops else 'if'} {UNKNOWN_CONDITION}: pass"

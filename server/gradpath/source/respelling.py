@@ -41,7 +41,7 @@ _DIALECTS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
 
 
 def respellings(code: str, is_header: bool) -> Iterator[str]:
-    """Candidates, the most faithful first."""
+    """The spellings to try for a line, the most faithful first."""
     respelt = code
     for pattern, replacement in _DIALECTS:
         respelt = re.sub(pattern, replacement, respelt)

@@ -14,9 +14,9 @@ from gradpath.source.file import Content
 from gradpath.source.lines import split_lines
 
 LARGEST_SOURCE = 5_000_000
-"""In characters of code. A parsed file takes about fifty times its size in memory."""
+"""The largest file to check, in characters of code. A parsed file takes about fifty times its size in memory."""
 LARGEST_NOTEBOOK = 500_000_000
-"""In bytes, outputs included."""
+"""The largest notebook to read, in bytes, outputs included."""
 
 CHANGED = "the file changed while it was being checked"
 
@@ -83,7 +83,7 @@ def refuse_if_too_large(content: Content) -> None:
 
 
 def refuse_if_read_only(path: str) -> None:
-    """Renaming over a file needs no permission on it, so its owner's wish must be looked up."""
+    """Raise `FileError` for a read-only file. Renaming over one needs no permission on it, so this must be asked."""
     if os.path.exists(path) and not (os.stat(path).st_mode & 0o222 and os.access(path, os.W_OK)):
         raise FileError("the file is read-only")
 

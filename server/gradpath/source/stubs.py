@@ -37,7 +37,10 @@ def untouched_methods(
 
 
 def with_stubs(lines: Sequence[str], methods: Iterable[ast.FunctionDef]) -> list[str]:
-    """Decorators stay, since a broken line before them may take them for its own."""
+    """The lines with a stub for each method.
+
+    Decorators stay, since a broken line before them may take them for its own.
+    """
     stubbed = list(lines)
     for method in methods:
         start, stop = method.lineno - 1, method.end_lineno or method.lineno
@@ -46,7 +49,10 @@ def with_stubs(lines: Sequence[str], methods: Iterable[ast.FunctionDef]) -> list
 
 
 def restore(nodes: Iterable[ast.stmt], problems: Iterable[SyntaxProblem], methods: Iterable[ast.FunctionDef]) -> bool:
-    """Put the methods back into these new nodes. False if a stub has become anything but the same sound method."""
+    """Put the methods back into these new nodes.
+
+    The result is False if a stub has become anything but the same sound method.
+    """
     missing = {method.lineno: method for method in methods}
     if any(problem.line in missing for problem in problems):
         return False
@@ -65,7 +71,7 @@ def _stands_for(node: ast.stmt, method: ast.FunctionDef) -> bool:
 
 
 def _start(member: ast.stmt) -> int:
-    """An index into the file's lines."""
+    """The first line, as an index into the file's lines."""
     return first_line_of(member) - 1
 
 

@@ -11,82 +11,84 @@ from gradpath.check import Report
 from gradpath.lsp.messages.diagnostic import as_diagnostic
 from gradpath.lsp.messages.workspace_edit import workspace_edit
 from gradpath.lsp.server import Server
-from gradpath.lsp.workspace.actions import FIX_ALL, FIX_NOTEBOOK, QUICK_FIX, Offer, fix_everything, quick_fixes
+from gradpath.lsp.workspace.actions import FIX_ALL, FIX_NOTEBOOK, QUICK_FIX, Action, fix_everything, quick_fixes
 from gradpath.lsp.workspace.open_files import OpenFile
 from gradpath_rules.fixes.document import ParserMissing, Unfixable
 
-_REMEMBERED_OFFERS = 500
+_REMEMBERED_ACTIONS = 500
 
 
 class Outdated(Exception):
-    """The text has changed since the offer was made."""
+    """The text has changed since the action was listed."""
 
 
 class CodeActions:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._numbers = count()
-        self._unresolved: dict[int, tuple[OpenFile, Offer]] = {}
+        self._unresolved: dict[int, tuple[OpenFile, Action]] = {}
 
-    async def offer(self, params: types.CodeActionParams) -> list[types.CodeAction]:
+    async def for_range(self, params: types.CodeActionParams) -> list[types.CodeAction]:
         if (file := self._server.files.with_document(params.text_document.uri)) is None:
             return []
         reports = await self._server.checks.settled(file.path)
         if not self._is_current(file):
             return []
-        actions = []
-        for offer in self._offers(file, reports, params):
-            action = types.CodeAction(offer.title, offer.kind)
-            if offer.is_preferred and not self._server.client_declines(
+        code_actions = []
+        for action in self._actions(file, reports, params):
+            code_action = types.CodeAction(action.title, action.kind)
+            if action.is_preferred and not self._server.client_declines(
                 "text_document.code_action.is_preferred_support"
             ):
-                action.is_preferred = True
-            action.diagnostics = [as_diagnostic(self._server, offer.report)] if offer.report else None
+                code_action.is_preferred = True
+            code_action.diagnostics = [as_diagnostic(self._server, action.report)] if action.report else None
             try:
                 if self._client_resolves():
-                    action.data = self._remember(file, offer)
+                    code_action.data = self._remember(file, action)
                 else:
-                    action.edit = await self._edit(file, offer)
+                    code_action.edit = await self._edit(file, action)
             except ParserMissing as error:
                 self._server.complain(str(error))
             except (Unfixable, Outdated):
                 continue
             else:
-                actions.append(action)
-        return actions
+                code_actions.append(code_action)
+        return code_actions
 
-    async def resolve(self, action: types.CodeAction) -> types.CodeAction:
+    async def resolve(self, code_action: types.CodeAction) -> types.CodeAction:
         try:
-            if action.edit is None:
-                if not isinstance(action.data, int) or action.data not in self._unresolved:
+            if code_action.edit is None:
+                if not isinstance(code_action.data, int) or code_action.data not in self._unresolved:
                     raise Outdated
-                action.edit = await self._edit(*self._unresolved[action.data])
+                code_action.edit = await self._edit(*self._unresolved[code_action.data])
         except Outdated:
             raise JsonRpcException("the file has changed", types.LSPErrorCodes.ContentModified) from None
         except Unfixable as error:
             self._server.warn(f"This fix cannot be made here: {error}")
-            action.edit = workspace_edit(self._server, {})  # An action must have an edit, even if that does nothing.
-        return action
+            # An action must have an edit, even if that does nothing.
+            code_action.edit = workspace_edit(self._server, {})
+        return code_action
 
-    def _offers(self, file: OpenFile, reports: list[Report], params: types.CodeActionParams) -> list[Offer]:
+    def _actions(self, file: OpenFile, reports: list[Report], params: types.CodeActionParams) -> list[Action]:
         def asked_for(kind: str) -> bool:
             wanted = map(_text, params.context.only or [QUICK_FIX])
             return any(not each or f"{kind}.".startswith(f"{each}.") for each in wanted)  # The empty kind holds all.
 
         cell = file.cell_of(params.text_document.uri)
         finders = list(dict.fromkeys([file.path, *self._server.checks.readers_of(file.path)]))
-        offers: list[Offer] = []
+        actions: list[Action] = []
         if asked_for(QUICK_FIX):
-            offers += quick_fixes(self._at([report for report in reports if report.place.cell == cell], params.range))
+            in_cell = [report for report in reports if report.place.cell == cell]
+            actions += quick_fixes(self._reports_at(in_cell, params.range))
         if any(report.fixes for report in reports):
             # On saving a notebook, an editor asks each cell for the first kind, and one cell for the second.
             if asked_for(FIX_ALL):
-                offers.append(fix_everything(file.path, cell, finders, FIX_ALL))
+                actions.append(fix_everything(file.path, cell, finders, FIX_ALL))
             if asked_for(FIX_NOTEBOOK) and file.is_notebook:
-                offers.append(fix_everything(file.path, None, finders, FIX_NOTEBOOK))
-        return offers
+                actions.append(fix_everything(file.path, None, finders, FIX_NOTEBOOK))
+        return actions
 
-    def _at(self, reports: list[Report], wanted: types.Range) -> list[Report]:
+    def _reports_at(self, reports: list[Report], wanted: types.Range) -> list[Report]:
         """The reports that the range touches, or failing that, those on its lines."""
         ranges = [(report, self._server.positions.range(report.place)) for report in reports]
         touched = [report for report, own in ranges if own.start <= wanted.end and wanted.start <= own.end]
@@ -100,21 +102,21 @@ class CodeActions:
             properties or ()
         )
 
-    def _remember(self, file: OpenFile, offer: Offer) -> int:
+    def _remember(self, file: OpenFile, action: Action) -> int:
         number = next(self._numbers)
-        self._unresolved[number] = file, offer
-        self._unresolved.pop(number - _REMEMBERED_OFFERS, None)
+        self._unresolved[number] = file, action
+        self._unresolved.pop(number - _REMEMBERED_ACTIONS, None)
         return number
 
     def _is_current(self, file: OpenFile) -> bool:
         return self._server.files.at(file.path) == file
 
-    async def _edit(self, file: OpenFile, offer: Offer) -> types.WorkspaceEdit:
+    async def _edit(self, file: OpenFile, action: Action) -> types.WorkspaceEdit:
         checks = self._server.checks
         # A fix is made of positions, so it holds only while its report does, on the very text that was checked.
-        if not self._is_current(file) or (offer.report and offer.report not in await checks.settled(file.path)):
+        if not self._is_current(file) or (action.report and action.report not in await checks.settled(file.path)):
             raise Outdated
-        changes = await checks.in_project(file.path, offer.build)
+        changes = await checks.in_project(file.path, action.build)
         if not self._is_current(file) or file.path not in checks.reports:
             raise Outdated
         if unseen := [path for path, (old, _) in changes.items() if not checks.saw(path, old)]:
@@ -132,9 +134,9 @@ def register(server: Server) -> None:
     options = types.CodeActionOptions([QUICK_FIX, FIX_ALL, FIX_NOTEBOOK], resolve_provider=True)
 
     @server.feature(types.TEXT_DOCUMENT_CODE_ACTION, options)
-    async def offer(params: types.CodeActionParams) -> list[types.CodeAction]:
-        return await actions.offer(params)
+    async def code_actions(params: types.CodeActionParams) -> list[types.CodeAction]:
+        return await actions.for_range(params)
 
     @server.feature(types.CODE_ACTION_RESOLVE)
-    async def resolve(action: types.CodeAction) -> types.CodeAction:
-        return await actions.resolve(action)
+    async def resolve(code_action: types.CodeAction) -> types.CodeAction:
+        return await actions.resolve(code_action)

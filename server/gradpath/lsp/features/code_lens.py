@@ -1,4 +1,4 @@
-"""The lens above what can be run: an offer, then a way to cancel, then the summary."""
+"""The lens above what can be run: a way to run it, then a way to cancel, then the summary."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from gradpath.source import SourceFile
 
 
 def _with_lenses(source: SourceFile, chosen: set[str | None]) -> list[Runnable]:
-    """What was run by command gets a lens too, for its summary."""
+    """The functions and scripts that get a lens. One that was run by command does too, for its summary."""
     found = runnables(source)
     for qualname in chosen - {each.qualname for each in found}:
         header = f"def {qualname.rpartition('.')[2]}" if qualname else None

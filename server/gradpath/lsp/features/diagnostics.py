@@ -50,7 +50,10 @@ class Diagnostics:
                 (self._ask_to_pull if self._is_pulled(file) else self._push)(file, reports)
 
     def _is_pulled(self, file: OpenFile) -> bool:
-        """Clients pull only the cells on view, if any, and an edit of one cell changes the others."""
+        """Whether the file's diagnostics are pulled.
+
+        Clients pull only the cells on view, if any, and an edit of one cell changes the others.
+        """
         return self._client_pulls and not file.is_notebook
 
     def _push(self, file: OpenFile, reports: list[Report]) -> None:
@@ -64,7 +67,7 @@ class Diagnostics:
                 )
 
     def _ask_to_pull(self, file: OpenFile, reports: list[Report]) -> None:
-        """The client pulls after its own edits. It must be told of any other change."""
+        """Tell the client of a change in the reports, unless its own edit made it pull them anyway."""
         ((uri, version),) = file.parts
         if (old := self._pulled.get(uri)) and old.version == version and old.reports != reports:
             del self._pulled[uri]

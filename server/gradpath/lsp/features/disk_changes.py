@@ -46,7 +46,7 @@ def register(server: Server) -> None:
             server.checks.recheck(reader for path in closed for reader in server.checks.readers_of(path))
 
     def saved(_: types.DidSaveTextDocumentParams | types.DidSaveNotebookDocumentParams) -> None:
-        """For a client that watches no files, a save is the moment to look at the disk again."""
+        """Look at the disk again on a save, if the client watches no files."""
         if watching is None or has_failed(watching):
             _start_afresh(server)
 

@@ -18,7 +18,7 @@ class EditorSettings:
         self._server = server
         self._python: Any = None
         self._common: Options = {}
-        """For each folder that the client says nothing of."""
+        """The options of each folder that the client says nothing of."""
         self._folder_uris: list[str] = []
         self._asking: asyncio.Task[None] | None = None
 
@@ -31,7 +31,7 @@ class EditorSettings:
         self._server.folders.configure(self._options({}))
 
     def subscribe(self) -> None:
-        """A client need not tell of changes unless it is asked to. The extension always does."""
+        """Ask to be told of changes. The extension always tells, but another client need not."""
         server = self._server
         if (
             server.client_supports("workspace.did_change_configuration.dynamic_registration")
@@ -43,7 +43,10 @@ class EditorSettings:
             server.client_register_capability(types.RegistrationParams([registration]))
 
     def folders_changed(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
-        """pygls's own list loses a folder that is renamed, which is to say removed and added at once."""
+        """Follow the workspace's folders.
+
+        pygls's own list loses a folder that is renamed, which is to say removed and added at once.
+        """
         removed = {local_path(folder.uri) for folder in params.event.removed}
         kept = [uri for uri in self._folder_uris if local_path(uri) not in removed]
         self._folder_uris = kept + [folder.uri for folder in params.event.added]
@@ -55,7 +58,7 @@ class EditorSettings:
         self.refresh()
 
     def refresh(self) -> None:
-        """Nothing waits for the answer, which may never come."""
+        """Ask for the settings again. Nothing waits for the answer, which may never come."""
         if self._asking:
             self._asking.cancel()
         if self._server.client_supports("workspace.configuration"):

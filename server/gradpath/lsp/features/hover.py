@@ -31,9 +31,9 @@ def register(server: Server) -> None:
             return where.start <= params.position < where.end
 
         parts = await server.lookups.ask(file, predict) or []
-        if observed := [each for each in server.observations.marks(file.path, cell) if is_under_pointer(each[0])]:
-            place, mark, snapshot = max(observed, key=lambda each: each[0].order)  # The innermost.
-            parts.insert(0, (place, mark.describe(Phrases(file.path, snapshot.read))))
+        if observed := [each for each in server.observations.hints(file.path, cell) if is_under_pointer(each[0])]:
+            place, hint, snapshot = max(observed, key=lambda each: each[0].order)  # The innermost.
+            parts.insert(0, (place, hint.describe(Phrases(file.path, snapshot.read))))
         if not parts:
             return None
         text = SEPARATOR.join(text for _, text in parts)

@@ -24,7 +24,7 @@ class InlayHints:
         self._server = server
         self._refresh = refresher(server, "inlay_hint", server.workspace_inlay_hint_refresh)
         self._cuts: dict[str, tuple[OpenFile, asyncio.Task[list[CutHint]]]] = {}
-        """By path. Clients ask again at every scroll, and for every cell."""
+        """The cuts of each file, by path. Clients ask again at every scroll, and for every cell."""
 
     async def hints(self, params: types.InlayHintParams) -> list[types.InlayHint]:
         server, uri = self._server, params.text_document.uri
@@ -39,13 +39,13 @@ class InlayHints:
             return place.cell == cell and params.range.start.line < place.end_line <= params.range.end.line + 1
 
         found = [self._hint(*cut) for cut in cuts if is_wanted(cut.place)]
-        for place, mark, snapshot in server.observations.marks(file.path, cell):
+        for place, hint, snapshot in server.observations.hints(file.path, cell):
             if is_wanted(place):
-                found.append(self._hint(place, mark.label, mark.describe(Phrases(file.path, snapshot.read))))
+                found.append(self._hint(place, hint.label, hint.describe(Phrases(file.path, snapshot.read))))
         return found
 
     def drop_unsettled(self) -> None:
-        """A file is checked again whenever anything that its cuts rest on has changed."""
+        """Forget the cuts of each file that awaits a check, since something that they rest on has changed."""
         for path in self._cuts.keys() - self._server.checks.reports.keys():
             file, _ = self._cuts.pop(path)
             if self._server.files.at(path) == file:  # After an edit of its own, the client asks by itself.

@@ -32,7 +32,10 @@ def register(server: Server) -> None:
 
 
 def _exit_after(editor: int, server: Server) -> None:
-    """The end of input usually tells first, but another child of a crashed editor may hold the pipe open."""
+    """Exit once the editor's process is gone.
+
+    The end of input usually tells first, but another child of a crashed editor may hold the pipe open.
+    """
     if not _is_alive(editor):
         server.exit()
     asyncio.get_running_loop().call_later(_WATCH_SECONDS, _exit_after, editor, server)

@@ -38,7 +38,7 @@ class Pictures:
             self._show(last.picture)
 
     async def why(self, argument: Argument) -> str | None:
-        """Returns the explanation in words."""
+        """Show the picture of one tensor's gradient, and return the explanation in words."""
         (file, cell), position, in_panel = argument.document(), argument.position(), self._server.client_is_extension
 
         def draw(source: SourceFile, project: Project, cancelled: Callable[[], bool]) -> tuple[Picture, str] | None:
@@ -60,7 +60,7 @@ class Pictures:
         return drawn[1]
 
     async def locate(self, argument: Argument) -> types.Location | None:
-        """Where a link of the shown picture leads now."""
+        """The location that a link of the shown picture leads to now."""
         path, cell = argument.required("path", str), argument.optional("cell", int)
         line, column = argument.required("line", int), argument.required("column", int)
         self.follow()

@@ -15,7 +15,7 @@ from gradpath.check.deep_stack import DeepStack
 from gradpath.lsp.messages.commands import CANCEL, CLEAR, RUN, Argument, add_command
 from gradpath.lsp.messages.progress import Progress
 from gradpath.lsp.run_results.observations import Observed, Running, Target
-from gradpath.lsp.run_results.observing import Question, observe, title_of
+from gradpath.lsp.run_results.observing import ArgumentsNeeded, observe, title_of
 from gradpath.lsp.server import Server
 from gradpath.lsp.workspace.lookups import point_in
 from gradpath.lsp.workspace.open_files import OpenFile
@@ -27,7 +27,7 @@ _ASK = "gradpath/ask"
 
 
 class Runs:
-    """One at a time, for two would share one accelerator's memory."""
+    """The editor's runs. They go one at a time, for two would share one accelerator's memory."""
 
     def __init__(self, server: Server) -> None:
         self._server = server
@@ -38,7 +38,7 @@ class Runs:
         return DeepStack()
 
     async def run(self, argument: Argument) -> str | None:
-        """The summary, once the run is over; None if there is no result."""
+        """Run a file or a function, and return the summary, or None if there is no result."""
         file, cell = argument.document()
         qualname, call = argument.optional("qualname", str), argument.optional("call", str)
         if not self._server.trusted:
@@ -71,7 +71,9 @@ class Runs:
             running.cancelled.set()
 
     async def _run_asking(self, file: OpenFile, target: Target, call: str | None) -> str | None:
-        while isinstance(outcome := await self._run_once(target, replace(self._request(target), call=call)), Question):
+        while isinstance(
+            outcome := await self._run_once(target, replace(self._request(target), call=call)), ArgumentsNeeded
+        ):
             if not self._server.client_is_extension:
                 command = shlex.join(["gradpath", "run", f"{file.path}::{target.qualname}", "--call"])
                 advice = f"Complete this and run it once in a terminal: {command} {shlex.quote(outcome.suggestion)}"
@@ -86,7 +88,7 @@ class Runs:
             self._server.tell(" ".join([f"{outcome.summary}.", *outcome.notes]))
         return outcome.summary
 
-    async def _run_once(self, target: Target, request: RunRequest) -> Observed | Question | None:
+    async def _run_once(self, target: Target, request: RunRequest) -> Observed | ArgumentsNeeded | None:
         observations, running = self._server.observations, Running(target)
         self.cancel()
         observations.set_running(running)
@@ -146,7 +148,10 @@ class Runs:
 
 
 def _split_arguments(line: str) -> tuple[str, ...]:
-    """On Windows a backslash is part of a path, and only double quotes group. Raises `ValueError`."""
+    """The words of a command line, or `ValueError`.
+
+    On Windows a backslash is part of a path, and only double quotes group.
+    """
     lexer = shlex.shlex(line, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     if os.name == "nt":
@@ -164,7 +169,7 @@ def register(server: Server) -> None:
         server.observations.clear(argument.document()[0].path if argument.optional("uri", str) else None)
 
     def announce_soon() -> None:
-        """Not at once, for it may be an announcement that has just found the results out of date."""
+        """Announce later, for it may be an announcement that has just found the results out of date."""
         asyncio.get_running_loop().call_soon(server.checks.announce)
 
     add_command(server, RUN, runs.run)

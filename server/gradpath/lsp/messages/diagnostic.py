@@ -39,7 +39,10 @@ def as_diagnostic(server: Server, report: Report) -> types.Diagnostic:
 
 
 def _client_takes(server: Server, capability: str) -> bool:
-    """LSP 3.17 has these only for pushed diagnostics, and later clients may name them only for pulled ones."""
+    """Whether the client takes a field of diagnostics.
+
+    LSP 3.17 has these only for pushed diagnostics, and later clients may name them only for pulled ones.
+    """
     ways = ("publish_diagnostics", "diagnostic")
     return not any(server.client_declines(f"text_document.{way}.{capability}") for way in ways)
 

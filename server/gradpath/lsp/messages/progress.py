@@ -21,7 +21,10 @@ _POLL_SECONDS = 0.1
 
 
 class Progress:
-    """Any thread may call `report` and `write`. The loop polls, so a flood of output makes few messages."""
+    """A run's progress bar and log.
+
+    Any thread may call `report` and `write`. The loop polls, so a flood of output makes few messages.
+    """
 
     def __init__(self, server: Server, title: str, cancelled: threading.Event) -> None:
         self._server, self._title, self._cancelled = server, title, cancelled

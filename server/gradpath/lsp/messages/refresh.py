@@ -8,7 +8,7 @@ from gradpath.lsp.server import Server
 
 
 def refresher(server: Server, capability: str, send: Callable[[None], object]) -> Callable[[], None]:
-    """Sends the request whenever a run's results or the editor's settings change, and returns a way to send it."""
+    """A function that sends the request. It is also called whenever a run's results or the editor's settings change."""
     options = None
 
     def refresh() -> None:

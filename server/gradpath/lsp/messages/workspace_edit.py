@@ -45,7 +45,7 @@ def _text_edits(old: list[str], new: list[str], positions: Positions) -> Iterato
 
 
 def _narrowed(line: int, old: str, new: str, positions: Positions) -> types.TextEdit:
-    """Only what differs, so that the cursor and the marks of other tools stay where they are."""
+    """An edit of only what differs, so that the cursor and the marks of other tools stay where they are."""
 
     def position(offset: int) -> types.Position:
         lines = split_lines(f"{old[:offset]}|")

@@ -1,4 +1,4 @@
-"""What a run says about each place in the source, as plain data that does not keep the run's graph alive."""
+"""A run's gradients at each place in the source, as plain data that does not keep the run's graph alive."""
 
 from __future__ import annotations
 
@@ -25,21 +25,21 @@ _OUTCOMES = {
 _CAUSES = {State.ZERO: "zeroed", State.CUT: "cut", State.FROZEN: "frozen"}
 
 
-class _Party(NamedTuple):
-    """Tensors that fared alike."""
+class _TensorGroup(NamedTuple):
+    """Tensors with the same state and cause."""
 
     names: str
     gradient: Gradient
 
 
-class Mark(NamedTuple):
+class GradientHint(NamedTuple):
     span: Span
     """A name where it is assigned, or a layer's constructor call."""
     gradient: Gradient
-    parties: tuple[_Party, ...]
+    groups: tuple[_TensorGroup, ...]
     facts: str
     share: str = ""
-    """For a layer whose parameters fared differently, how many are in the state of `gradient`."""
+    """The number of a layer's parameters that are in the state of `gradient`, if not all are."""
 
     @property
     def label(self) -> str:
@@ -51,12 +51,12 @@ class Mark(NamedTuple):
         return f"{'zero gradient' if state is State.ZERO else state.value}{self.share}"
 
     def describe(self, phrases: Phrases) -> str:
-        """Markdown that also reads as plain text."""
-        sentences = [_sentence(party, phrases) for party in self.parties]
+        """The text, as Markdown that also reads as plain text."""
+        sentences = [_sentence(group, phrases) for group in self.groups]
         return "\n\n".join([f"In the last run, {sentences[0]}", *sentences[1:], self.facts])
 
 
-def marks_of(result: RunResult) -> Iterator[Mark]:
+def gradient_hints(result: RunResult) -> Iterator[GradientHint]:
     tensors: dict[Span, list[TensorResult]] = {}
     for tensor in result.tensors:
         if tensor.is_assigned:
@@ -64,7 +64,7 @@ def marks_of(result: RunResult) -> Iterator[Mark]:
     for span, held in tensors.items():
         grad_fn = literal(held[-1].grad_fn) if held[-1].grad_fn else "none"
         shape = literal(f"[{', '.join(map(str, held[-1].shape))}]")
-        yield _mark(span, held, f"shape {shape} · {_storage(held)} · {literal('grad_fn')} {grad_fn}")
+        yield _hint(span, held, f"shape {shape} · {_storage(held)} · {literal('grad_fn')} {grad_fn}")
 
     layers: dict[Span, list[LayerResult]] = {}
     for layer in result.layers:
@@ -73,29 +73,29 @@ def marks_of(result: RunResult) -> Iterator[Mark]:
         # One call may make a whole model, whose parameters are then listed at every level.
         held = list({tensor.node: tensor for layer in made for tensor in layer.parameters}.values())
         size = sum(math.prod(tensor.shape) for tensor in held)
-        yield _mark(span, held, f"{literal(made[0].kind)} · {size:,} weights · {_storage(held)}")
+        yield _hint(span, held, f"{literal(made[0].kind)} · {size:,} weights · {_storage(held)}")
 
 
-def _mark(span: Span, tensors: list[TensorResult], facts: str) -> Mark:
+def _hint(span: Span, tensors: list[TensorResult], facts: str) -> GradientHint:
     alike: dict[tuple[State, Span | None], list[TensorResult]] = {}
     for tensor in tensors:
         alike.setdefault((tensor.state, tensor.cause), []).append(tensor)
     gradient = combined([tensor.gradient for tensor in tensors])
-    parties = [
-        _Party(listed([literal(tensor.name) for tensor in group]), combined([tensor.gradient for tensor in group]))
+    groups = [
+        _TensorGroup(listed([literal(each.name) for each in group]), combined([each.gradient for each in group]))
         for group in sorted(alike.values(), key=lambda group: group[0].state is not gradient.state)
     ]
     count = sum(tensor.state is gradient.state for tensor in tensors)
     share = f" ({count} of {len(tensors)})" if count < len(tensors) else ""
-    return Mark(span, gradient, tuple(parties[:_MOST_SENTENCES]), facts, share)
+    return GradientHint(span, gradient, tuple(groups[:_MOST_SENTENCES]), facts, share)
 
 
 def _storage(tensors: list[TensorResult]) -> str:
     return f"{listed([literal(each.dtype) for each in tensors])} on {listed([literal(t.device) for t in tensors])}"
 
 
-def _sentence(party: _Party, phrases: Phrases) -> str:
-    state, norm, cause = party.gradient
+def _sentence(group: _TensorGroup, phrases: Phrases) -> str:
+    state, norm, cause = group.gradient
     size = f" of norm {norm:.3g}" if state is State.GRADIENT and norm is not None else ""
     why = f": {_CAUSES[state]} by {phrases.code_at(cause)}" if cause and state in _CAUSES else ""
-    return f"{party.names} {_OUTCOMES[state]}{size}{why}."
+    return f"{group.names} {_OUTCOMES[state]}{size}{why}."

@@ -14,13 +14,13 @@ from gradpath.lsp.workspace.open_files import OpenFiles
 from gradpath_rules.diagnostic import Diagnostic
 
 if TYPE_CHECKING:
-    from gradpath.lsp.run_results.hints import Mark
+    from gradpath.lsp.run_results.hints import GradientHint
 
 
 class Target(NamedTuple):
     path: str
     qualname: str | None
-    """None for the whole file."""
+    """The function to run, or None for the whole file."""
 
 
 class Picture(NamedTuple):
@@ -37,13 +37,16 @@ class Running:
 
 @dataclass(eq=False)
 class Observed:
-    """What is kept of a run. Spans are as they were then, and `snapshot` knows where they are now."""
+    """The parts of a run's result that the editor needs.
+
+    Spans are as they were then, and `snapshot` knows where they are now.
+    """
 
     target: Target
     summary: str
     notes: tuple[str, ...]
     call: str | None
-    marks: tuple[Mark, ...]
+    hints: tuple[GradientHint, ...]
     diagnostics: tuple[Diagnostic, ...]
     snapshot: Snapshot
     picture: Picture
@@ -52,17 +55,17 @@ class Observed:
 
 
 class Observations:
-    """Call every method on the protocol loop."""
+    """The run in progress, and each file's last run. Call every method on the protocol loop."""
 
     def __init__(self, files: OpenFiles) -> None:
         self._files = files
         self._last: dict[str, Observed] = {}
         self.running: Running | None = None
         self.listeners: list[Callable[[], None]] = []
-        """Called when a run starts or ends, and when results move, go out of date or are dropped."""
+        """The functions to call when a run starts or ends, and when results move, go out of date or are dropped."""
 
     def last(self, path: str) -> Observed | None:
-        """Out of date or not."""
+        """The file's last run, out of date or not."""
         self.follow()
         return self._last.get(path)
 
@@ -98,12 +101,12 @@ class Observations:
                 observed.findings = FileResult(path, tuple(reports))
             yield observed.findings
 
-    def marks(self, path: str, cell: int | None) -> list[tuple[Place, Mark, Snapshot]]:
-        """In the present text of a script or a cell. Where two runs passed through it, the later one speaks."""
+    def hints(self, path: str, cell: int | None) -> list[tuple[Place, GradientHint, Snapshot]]:
+        """The hints for the present text of a script or a cell, from the last run that passed through it."""
         for observed in reversed(self._valid()):
             snapshot = observed.snapshot
-            if marks := snapshot.moved(tuple(mark for mark in observed.marks if mark.span.path == path)):
-                placed = ((Place.of(mark.span, snapshot.read(path)), mark, snapshot) for mark in marks)
+            if hints := snapshot.moved(tuple(hint for hint in observed.hints if hint.span.path == path)):
+                placed = ((Place.of(hint.span, snapshot.read(path)), hint, snapshot) for hint in hints)
                 return [each for each in placed if each[0].cell == cell]
         return []
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gradpath.lsp.run_results.hints import marks_of
+from gradpath.lsp.run_results.hints import gradient_hints
 from gradpath.lsp.run_results.observations import Observed, Picture, Target
 from gradpath.lsp.run_results.snapshot import Snapshot
 from gradpath.project import Project
@@ -19,13 +19,13 @@ from gradpath.source.file import Content
 _MOST_IMPORTS = 200
 
 
-class Question(NamedTuple):
+class ArgumentsNeeded(NamedTuple):
     reason: str
     suggestion: str
 
 
-def observe(request: RunRequest, listener: Listener, in_panel: bool) -> Observed | Question | None:
-    """None if it was cancelled. Raises `RunError`."""
+def observe(request: RunRequest, listener: Listener, in_panel: bool) -> Observed | ArgumentsNeeded | None:
+    """The outcome of a run, or None if it was cancelled. This may raise `RunError`."""
     from gradpath.present import picture  # Slow to import, and many a server never draws one.
 
     if listener.cancelled():
@@ -35,7 +35,7 @@ def observe(request: RunRequest, listener: Listener, in_panel: bool) -> Observed
     if result.status is Status.CANCELLED:
         return None
     if result.status is Status.NEEDS_ARGUMENTS:
-        return Question(result.notes[-1], result.call or "")
+        return ArgumentsNeeded(result.notes[-1], result.call or "")
     title = title_of(target := Target(request.file, request.qualname))
     html = picture.of_run(result, title, in_editor=in_panel)
     summary = result.summary + (" · synthesised arguments" if result.arguments is Arguments.SYNTHESISED else "")
@@ -44,7 +44,7 @@ def observe(request: RunRequest, listener: Listener, in_panel: bool) -> Observed
         summary,
         result.notes,
         result.call,
-        tuple(marks_of(result)),
+        tuple(gradient_hints(result)),
         result.diagnostics,
         Snapshot(imported, result.sources),
         Picture(title, html, Snapshot(imported, result.sources)),

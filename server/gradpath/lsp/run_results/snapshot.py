@@ -45,7 +45,7 @@ class _Followed:
         return _code_of(self._original)
 
     def follow(self, buffer: Content | None) -> bool:
-        """Whether the text has changed since the last call."""
+        """Catch up with the buffer or the disk, and say whether the text has changed since the last call."""
         if buffer is not None:
             self._stamp = None
         content = self._on_disk() if buffer is None else buffer
@@ -76,14 +76,14 @@ class _Followed:
 
 
 class Snapshot:
-    """Once made, it belongs to the protocol loop."""
+    """The files of one result, followed through edits. Once made, a snapshot belongs to the protocol loop."""
 
     def __init__(self, contents: Mapping[str, Content], parsed: Mapping[str, SourceFile]) -> None:
         contents = {**contents, **{path: source.content for path, source in parsed.items()}}
         self._files = {path: _Followed(path, content, parsed.get(path)) for path, content in contents.items()}
 
     def follow(self, files: OpenFiles) -> bool:
-        """Catch up with the editor and the disk. Says whether results have moved, gone out of date or come back."""
+        """Catch up with the editor and the disk, and say whether results have moved, gone out of date or come back."""
         was_outdated, buffers = self.is_outdated, files.contents()
         changed = [path for path, file in self._files.items() if file.follow(buffers.get(path))]
         return bool(changed) and not (was_outdated and self.is_outdated)
@@ -97,7 +97,7 @@ class Snapshot:
         return self._files[path].source() if path in self._files else None
 
     def place_now(self, path: str, cell: int | None, line: int, column: int) -> Place | None:
-        """Where a position in the old text is now. All numbers count from 1, as in a `Place`."""
+        """The present place of a position in the old text. All numbers count from 1, as in a `Place`."""
         if (file := self._files.get(path)) is None or (source := file.source()) is None:
             return None
         line = file.line(line + dict(enumerate(file.cell_starts_then or (), 1)).get(cell or 0, 0))

@@ -21,12 +21,12 @@ class Positions:
         return len(text.encode(self._codec, "surrogatepass")) // self._unit
 
     def column(self, line: str, character: int) -> int:
-        """How many of the line's characters precede the client's column. One past the end means the end."""
+        """The number of the line's characters that precede the client's column. One past the end means the end."""
         line = line.rstrip("\r\n")
         return min(bisect_left(list(accumulate(map(self.width, line), initial=0)), character), len(line))
 
     def offset(self, lines: Sequence[str], position: types.Position) -> int:
-        """An index into the joined lines."""
+        """The position as an index into the joined lines."""
         line = lines[position.line] if position.line < len(lines) else ""
         return sum(map(len, lines[: position.line])) + self.column(line, position.character)
 

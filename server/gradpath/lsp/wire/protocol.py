@@ -1,4 +1,4 @@
-"""What LSP asks of a server's life cycle and of its answers to bad messages, where pygls stays silent."""
+"""The life cycle, and the answers to bad messages, that LSP asks of a server and pygls leaves out."""
 
 from __future__ import annotations
 
@@ -28,14 +28,17 @@ class Protocol(LanguageServerProtocol):
         return self._buffers or super().workspace
 
     def keep_buffers_exactly(self) -> None:
-        """Call this while initializing, before any document is open."""
+        """Replace pygls's workspace by `Buffers`. Call this while initializing, before any document is open."""
         plain = self.workspace
         self._buffers = Buffers(
             plain.root_uri, workspace_folders=list(plain.folders.values()), position_encoding=plain.position_encoding
         )
 
     def when_cancelled(self, stop: Callable[[], object]) -> None:
-        """Call this in a command. pygls answers a cancelled one at once, but lets it go on."""
+        """Call `stop` if the command in progress is cancelled.
+
+        pygls answers a cancelled one at once, but lets it go on.
+        """
         if self.msg_id is None:
             return
         if request := self._request_futures.get(self.msg_id):
@@ -44,7 +47,7 @@ class Protocol(LanguageServerProtocol):
             stop()  # It was cancelled before it began.
 
     def structure_message(self, data: dict[str, Any]) -> Any:
-        """pygls calls this on every JSON object, the inner ones too."""
+        """The message for a JSON object. pygls calls this on every JSON object, the inner ones too."""
         if data.get("jsonrpc") != self.VERSION:
             return data
         if "id" in data and data.get("result", ...) is None:  # Null will do as the answer to anything that we ask.
@@ -81,7 +84,7 @@ class Protocol(LanguageServerProtocol):
         self._send_data({"jsonrpc": self.VERSION, "id": request, "error": {"code": code.value, "message": reason}})
 
     def _is_request(self, method: Any) -> bool:
-        """False for a notification, whose id pygls would drop and so never answer."""
+        """Whether the method may be a request. pygls would drop the id of a notification, and so never answer."""
         return str(method) not in types.METHOD_TO_TYPES or self.get_result_type(method) is not None
 
     def _out_of_order(self, method: str | None) -> tuple[types.ErrorCodes, str] | None:

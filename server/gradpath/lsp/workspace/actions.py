@@ -1,4 +1,4 @@
-"""The changes that the editor can offer. Building one's text is the costly part, so it waits until it is wanted."""
+"""The code actions. Building one's text is the costly part, so it waits until it is wanted."""
 
 from __future__ import annotations
 
@@ -26,27 +26,30 @@ Changes = Mapping[str, tuple[Content, Content]]
 
 
 @dataclass(frozen=True)
-class Offer:
+class Action:
     title: str
     kind: str
     build: Callable[[Project], Changes]
-    """Runs on the analysis thread, and may raise `Unfixable`."""
+    """The function that computes the changes. It runs on the analysis thread, and may raise `Unfixable`."""
     report: Report | None = None
     is_preferred: bool = False
 
 
-def quick_fixes(reports: Sequence[Report]) -> Iterator[Offer]:
-    """All the repairs, and then the ways to look away."""
+def quick_fixes(reports: Sequence[Report]) -> Iterator[Action]:
+    """The actions for some reports: all the fixes, and then the suppressions."""
     for report in reports:
         for fix in report.fixes:
-            yield Offer(fix.title, QUICK_FIX, partial(_fixed, fix), report, fix is report.bulk_fix(unsafe=True))
+            yield Action(fix.title, QUICK_FIX, partial(_fixed, fix), report, fix is report.bulk_fix(unsafe=True))
     for report in {(report.code, report.place.line): report for report in reports}.values():
         if report.code not in (SYNTAX_ERROR, INTERNAL_ERROR):
-            yield Offer(f"Suppress {report.code} on this line", QUICK_FIX, partial(_suppressed, report), report)
+            yield Action(f"Suppress {report.code} on this line", QUICK_FIX, partial(_suppressed, report), report)
 
 
-def fix_everything(path: str, cell: int | None, finders: Sequence[str], kind: str) -> Offer:
-    """What `--fix` does, to a file or to one cell. `finders` are the files whose checks may find faults in it."""
+def fix_everything(path: str, cell: int | None, finders: Sequence[str], kind: str) -> Action:
+    """The action that does what `--fix` does, to a file or to one cell.
+
+    `finders` are the files whose checks may find faults in it.
+    """
 
     def build(project: Project) -> Changes:
         def wanted(report: Report) -> bool:
@@ -57,7 +60,7 @@ def fix_everything(path: str, cell: int | None, finders: Sequence[str], kind: st
             raise ParserMissing(min(repair.problems))
         return {each: (repair.originals[each], content) for each, content in repair.contents.items()}
 
-    return Offer("Fix all gradpath problems", kind, build)
+    return Action("Fix all gradpath problems", kind, build)
 
 
 def _fixed(fix: Fix, project: Project) -> Changes:

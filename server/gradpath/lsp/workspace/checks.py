@@ -29,7 +29,10 @@ class _Checked(NamedTuple):
 
 
 class Checks:
-    """Checks one file at a time, the last edited first. Call every method on the protocol loop."""
+    """The queue of checks, which takes one file at a time, the last edited first.
+
+    Call every method on the protocol loop.
+    """
 
     def __init__(self, files: OpenFiles, folders: Folders, complain: Callable[[str], None]) -> None:
         self._files, self._folders, self._complain = files, folders, complain
@@ -40,9 +43,9 @@ class Checks:
         self._worker: asyncio.Task[None] | None = None
         self._progress = asyncio.Event()
         self.reports: dict[str, list[Report]] = {}
-        """By path, for each open file whose reports are complete for its present text."""
+        """The reports, by path, of each open file whose reports are complete for its present text."""
         self.listeners: list[Callable[[], None]] = []
-        """Called whenever `reports` may have changed."""
+        """The functions to call whenever `reports` may have changed."""
         self.other_results: list[Callable[[], Iterable[FileResult]]] = []
         """Findings from elsewhere, merged with the static ones. Call `announce` when they change."""
 
@@ -73,11 +76,11 @@ class Checks:
         return {folder for each in nearest for folder in ancestors(each)}
 
     def saw(self, path: str, content: Content) -> bool:
-        """False if a check read other text than this, as when the file has changed on disk unnoticed."""
+        """Whether every check that read the file read this text. The file may have changed on disk unnoticed."""
         return all(self._checked[reader].inputs[path] == content for reader in self.readers_of(path))
 
     def text_changed(self, path: str) -> None:
-        """The file was opened, edited or closed."""
+        """Check again after a file was opened, edited or closed."""
         file = self._files.at(path)
         content = file.content if file else None
         stale = [each for each in self.readers_of(path) if each != path and self._checked[each].inputs[path] != content]

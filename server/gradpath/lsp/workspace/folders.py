@@ -23,7 +23,7 @@ class Folder:
     options: Options
     configuration: Configuration
     project: Project
-    """Use it only on the analysis thread."""
+    """The folder's project, for use on the analysis thread only."""
 
     @property
     def python(self) -> str | None:

@@ -23,13 +23,13 @@ from gradpath.source.storage import FileError
 T = TypeVar("T")
 
 Lookup = Callable[[SourceFile, Project, Callable[[], bool]], T]
-"""Its last argument says whether the answer is no longer wanted."""
+"""A question about a file. Its last argument says whether the answer is no longer wanted."""
 
 _log = logging.getLogger(__name__)
 
 
 class Lookups:
-    """No answer is kept, so none can go stale or pile up."""
+    """The thread that answers lookups. No answer is kept, so none can go stale or pile up."""
 
     def __init__(self, files: OpenFiles, folders: Folders) -> None:
         self._files, self._folders = files, folders
@@ -40,7 +40,7 @@ class Lookups:
         return DeepStack()
 
     async def ask(self, file: OpenFile, lookup: Lookup[T]) -> T | None:
-        """None if the file cannot be analysed, or has changed by the time of the answer."""
+        """The lookup's answer, or None if the file cannot be analysed, or has changed by the time of the answer."""
         folder, contents, abandoned = self._folders.of(file.path), self._files.contents(), threading.Event()
 
         def is_unwanted() -> bool:
@@ -50,7 +50,7 @@ class Lookups:
         def job() -> T | None:
             from gradpath.analysis import Cancelled
 
-            project = self._twin_of(folder.project)
+            project = self._own_copy_of(folder.project)
             project.configuration = folder.configuration
             project.set_buffers(contents)
             try:
@@ -68,8 +68,8 @@ class Lookups:
         finally:
             abandoned.set()
 
-    def _twin_of(self, project: Project) -> Project:
-        """A project is for one thread, but what is known of the installed packages can be shared."""
+    def _own_copy_of(self, project: Project) -> Project:
+        """This thread's own project. It shares only what is known of the installed packages."""
         if self._project is None or self._project.environment is not project.environment:
             self._project = Project(project.roots)
             self._project.environment = project.environment

@@ -27,7 +27,7 @@ class OpenFile:
 
     uri: str
     path: str
-    """Made up, if the file is not on disk."""
+    """The file's path, which is made up if the file is not on disk."""
     content: Content
     parts: tuple[Part, ...]
 
@@ -56,7 +56,7 @@ class OpenFiles:
         return next((f for f in self if uri == unquote(f.uri) or any(uri == unquote(p.uri) for p in f.parts)), None)
 
     def with_document(self, uri: str) -> OpenFile | None:
-        """Like `holding`, but for a text document, which a notebook itself is not."""
+        """The file that has this text document. Unlike `holding`, this does not take a notebook's own URI."""
         return next((file for file in self if any(unquote(uri) == unquote(part.uri) for part in file.parts)), None)
 
     def part(self, path: str, cell: int | None) -> Part:
@@ -75,12 +75,15 @@ class OpenFiles:
 
 
 def path_of(uri: str, folder: str) -> str:
-    """A buffer with no file, such as an untitled one, is taken to lie in `folder`, so that its imports resolve."""
+    """The URI's path.
+
+    A buffer with no file, such as an untitled one, is put in `folder`, so that its imports resolve.
+    """
     return local_path(uri) or os.path.abspath(os.path.join(folder, quote(unquote(uri), safe=":")))
 
 
 def local_path(uri: str) -> str | None:
-    """None unless the URI is that of a whole file. With a query or a fragment it may be a revision or a cell."""
+    """The path of a whole file's URI, or else None. One with a query or a fragment may be a revision or a cell."""
     parts = urlsplit(uri)
     if parts.scheme != "file" or parts.query or parts.fragment:
         return None

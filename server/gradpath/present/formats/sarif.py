@@ -48,7 +48,10 @@ def _rule(rule: Rule) -> dict[str, Any]:
 
 
 def _plain(markdown: str) -> str:
-    """Without headings' marks, fences and tables' rules. Backticks stay, as the quotes that they are in a message."""
+    """The Markdown without headings' marks, fences and tables' rules.
+
+    Backticks stay, as the quotes that they are in a message.
+    """
     return re.sub(r"(?m)^(?:#+ |```\w*\n|\|[-|]+\n)", "", markdown)
 
 
@@ -67,7 +70,7 @@ def _result(report: Report, rule_index: int) -> dict[str, Any]:
 
 
 def _message(place: Place, text: str) -> dict[str, str]:
-    """Braces make placeholders, and brackets may make a link.
+    """A SARIF message, in which braces would make placeholders, and brackets might make a link.
 
     SARIF 2.1.0 defines escaped brackets only inside a link, so `layers[0]`, which cannot be one, stays as it is.
     """

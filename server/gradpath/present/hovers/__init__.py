@@ -1,4 +1,4 @@
-"""What the static analysis can say about one name, or about every cut, where there need be no fault."""
+"""The text of hovers and inlay hints: what the analysis says of one name, or of every cut, fault or no fault."""
 
 from gradpath.present.hovers.cuts import CutHint, cut_hints
 from gradpath.present.hovers.explanation import Explanation, explain

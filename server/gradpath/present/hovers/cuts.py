@@ -19,11 +19,11 @@ class CutHint(NamedTuple):
     place: Place
     label: str
     text: str
-    """Markdown that also reads as plain text."""
+    """The text, as Markdown that also reads as plain text."""
 
 
 def cut_hints(source: SourceFile, project: Project, cancelled: Callable[[], bool] = lambda: False) -> list[CutHint]:
-    """Call it on a deep stack. It may raise `analysis.Cancelled`."""
+    """A hint for each cut in the file, in order. Call it on a deep stack. It may raise `analysis.Cancelled`."""
     phrases = Phrases(source.path, project.read)
     hints: dict[Span, CutHint] = {}
     for graph in analysis.graphs(source, project, cancelled):

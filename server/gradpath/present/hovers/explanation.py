@@ -28,14 +28,14 @@ class Explanation(NamedTuple):
     span: Span
     name: str
     text: str
-    """Markdown that also reads as plain text."""
+    """The text, as Markdown that also reads as plain text."""
     graph: FlowGraph
     focus: Node
-    """The value in `graph` that is worst off, for a picture of its paths."""
+    """The node of `graph` whose paths a picture should show: one that is cut off, if any is."""
 
 
 class _Route(NamedTuple):
-    """How a loss depends on a value."""
+    """The path by which a loss depends on a value, and the cut on it, if any."""
 
     graph: FlowGraph
     cut: Node | None
@@ -44,61 +44,64 @@ class _Route(NamedTuple):
 def explain(
     source: SourceFile, line: int, column: int, project: Project, cancelled: Callable[[], bool] = lambda: False
 ) -> Explanation | None:
-    """None unless a tensor or a module is named there. Call it on a deep stack; it may raise `analysis.Cancelled`."""
+    """The explanation of the tensor or module that is named at a position, if any.
+
+    Call it on a deep stack; it may raise `analysis.Cancelled`.
+    """
     if (subject := subject_at(source, line, column)) is None:
         return None
     found, graphs = occurrences(subject, source, project, cancelled)
     if not found:
         return None
     phrases = Phrases(source.path, project.read)
-    narrator = _Narrator(phrases.quote(subject.span), phrases, graphs)
+    explainer = _Explainer(phrases.quote(subject.span), phrases, graphs)
     # Of the rounds of a loop, the last says most: `total` is a plain zero only in the first.
-    told: dict[str, Occurrence] = {}
+    by_text: dict[str, Occurrence] = {}
     for occurrence in {each.calls: each for each in found}.values():
-        told.setdefault("\n\n".join(narrator.tell(occurrence)), occurrence)
+        by_text.setdefault("\n\n".join(explainer.sentences(occurrence)), occurrence)
     texts = [
-        f"When called from {phrases.where(each.calls[-1])}:\n\n{text}" if each.calls and len(told) > 1 else text
-        for text, each in told.items()
+        f"When called from {phrases.where(each.calls[-1])}:\n\n{text}" if each.calls and len(by_text) > 1 else text
+        for text, each in by_text.items()
     ]
-    candidates = [(node, each.graph, narrator.route(node)) for each in told.values() for node in each.nodes]
+    candidates = [(node, each.graph, explainer.route(node)) for each in by_text.values() for node in each.nodes]
     focus, graph, route = max(candidates, key=lambda each: (bool(each[2] and each[2].cut), bool(each[0].edges)))
     name, text = Code(project.read).quote(subject.span), SEPARATOR.join(texts[:_MOST_CONTEXTS])
     return Explanation(subject.span, name, text, route.graph if route else graph, focus)
 
 
-class _Narrator:
+class _Explainer:
     def __init__(self, name: str, phrases: Phrases, graphs: list[FlowGraph]) -> None:
         self._name, self._phrases = name, phrases
         self._graphs = [graph for graph in graphs if losses(graph)]
         self._obstacles = cache(obstacles)
 
     def route(self, node: Node) -> _Route | None:
-        """A clear one, if any graph has one."""
+        """The node's path to a loss: one without a cut, if any graph has one."""
         routes = [_Route(g, self._obstacles(g)[node]) for g in self._graphs if node in self._obstacles(g)]
         if not routes and node.origin is Origin.MERGE:  # The program may go on with each choice by itself.
             routes = [route for edge in node.edges if (route := self.route(edge.source))]
         return min(routes, key=lambda route: route.cut is not None, default=None)
 
-    def tell(self, occurrence: Occurrence) -> Iterator[str]:
+    def sentences(self, occurrence: Occurrence) -> Iterator[str]:
         if occurrence.layer:
             yield f"{self._name} is a {literal(occurrence.layer.kind)} module."
             yield from self._from_loss(occurrence.nodes, _names)
             return
         (node,) = occurrence.nodes
         reached, lost = provenance(node)
-        yield f"{self._name} {_nature(node, bool(lost))}."
+        yield f"{self._name} {_graph_status(node, bool(lost))}."
         if reached := [each for each in reached if each is not node]:
             yield _destinations(reached, occurrence.graph)
         reasons: dict[str, list[Node]] = {}
         for cut in sorted(lost, key=lambda cut: cut.cut is Cut.FROZEN):
             reasons.setdefault(self._phrases.cut(cut), []).extend(lost[cut])
-        for reason, victims in list(reasons.items())[:_MOST_CUTS]:
-            yield f"{reason}." if node.cut is Cut.FROZEN else f"It is cut off from {_names(victims)}: {reason}."
+        for reason, cut_off in list(reasons.items())[:_MOST_CUTS]:
+            yield f"{reason}." if node.cut is Cut.FROZEN else f"It is cut off from {_names(cut_off)}: {reason}."
         if node.requires_grad:
             yield from self._from_loss([node], lambda _: "it")
 
     def _from_loss(self, nodes: Sequence[Node], name: Callable[[Sequence[Node]], str]) -> Iterator[str]:
-        """A sentence for each set of the nodes that fare alike."""
+        """A sentence for each set of the nodes with the same outcome."""
         alike: dict[tuple[str, str], list[Node]] = {}
         for node in nodes:
             if words := self._words_around(node):
@@ -118,7 +121,7 @@ class _Narrator:
         return f"{how_much} gradient from {start} reaches", f": {self._phrases.cut(route.cut)}"
 
 
-def _nature(node: Node, is_cut: bool) -> str:
+def _graph_status(node: Node, is_cut: bool) -> str:
     if node.cut is Cut.FROZEN:
         return "is a frozen leaf, and gets no gradient"
     if node.origin is Origin.LEAF or (node.leaf and node.requires_grad is Fact.MUST):
@@ -133,7 +136,10 @@ def _nature(node: Node, is_cut: bool) -> str:
 
 
 def _destinations(reached: list[Node], graph: FlowGraph) -> str:
-    """A leaf that only may require grad stands for a module that was not followed."""
+    """The sentence on where a gradient goes.
+
+    A leaf that only may require grad stands for a module that was not followed.
+    """
     leaves = [node for node in reached if node.origin is Origin.LEAF and node.requires_grad is Fact.MUST]
     modules = [node for node in reached if node.origin is Origin.LEAF and node.requires_grad is not Fact.MUST]
     # A constructor's arguments are mostly sizes.
@@ -147,7 +153,7 @@ def _destinations(reached: list[Node], graph: FlowGraph) -> str:
 
 
 def _names(nodes: Sequence[Node]) -> str:
-    """Trainables first. In a long list, a layer stands for its parameters."""
+    """The nodes' names as a list, trainables first. In a long list, a layer stands for its parameters."""
     ordered = sorted(nodes, key=lambda node: node.origin is not Origin.LEAF)
     by_layer = len(nodes) > _MOST_CUTS + 1
     names = (

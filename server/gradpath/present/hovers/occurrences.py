@@ -39,11 +39,11 @@ class Occurrence(NamedTuple):
 class Occurrences(NamedTuple):
     found: list[Occurrence]
     graphs: list[FlowGraph]
-    """A constructor's values go on in the graph of each method."""
+    """Every graph of the code that was run, since a constructor's values go on in the graph of each method."""
 
 
 def occurrences(subject: Subject, source: SourceFile, project: Project, cancelled: Callable[[], bool]) -> Occurrences:
-    """From a caller that trains, if there is one; otherwise with unknown arguments."""
+    """The subject's values under a caller that trains, if there is one, and otherwise with unknown arguments."""
     best, plan = Occurrences([], []), Plan(source)
     for unit in _units_leading_to(subject.span, plan):
         watcher = _Watcher(source, project, cancelled, subject)
@@ -85,22 +85,22 @@ class _Watcher(Machine):
     def evaluate(self, node: ast.expr) -> Value:
         value = super().evaluate(node)
         if node is self._read:
-            self._note(value)
+            self._record(value)
         elif self._member and node is self._member.value and isinstance(value, Instance):
-            self._note(value.fields.get(self._member.attr))
+            self._record(value.fields.get(self._member.attr))
         return value
 
     def execute(self, statements: Sequence[ast.stmt]) -> bool:
         for statement in statements:
             if statement is self._subject.before:
-                self._note(self.evaluate(self._subject.expression))
+                self._record(self.evaluate(self._subject.expression))
             if not super().execute((statement,)):
                 return False
             if statement is self._subject.after:
-                self._note(self.evaluate(self._subject.expression))
+                self._record(self.evaluate(self._subject.expression))
         return True
 
-    def _note(self, value: Value | None) -> None:
+    def _record(self, value: Value | None) -> None:
         if value is None or self.in_shadow or len(self.found) == _MOST_OCCURRENCES:
             return
         if isinstance(value, Module):

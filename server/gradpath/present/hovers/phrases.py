@@ -49,7 +49,7 @@ def only_zeroes(cut: Node) -> bool:
 
 
 class Phrases:
-    """For a reader who is looking at the file at `path`."""
+    """Words for places and cuts, addressed to a reader who is looking at the file at `path`."""
 
     def __init__(self, path: str, read: Reader) -> None:
         self._path, self._read, self._code = path, read, Code(read)
@@ -67,7 +67,7 @@ class Phrases:
         return f"{self.quote(span)} on {self.where(span)}"
 
     def cut(self, node: Node) -> str:
-        """`h.data` on line 9 unwraps the graph."""
+        """The clause for a cut, such as "`h.data` on line 9 unwraps the graph"."""
         assert node.cut
         effect = "has a gradient of zero" if only_zeroes(node) else _EFFECTS[node.cut]
         return f"{self.code_at(node.cause or node.span)} {effect}"

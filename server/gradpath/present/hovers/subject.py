@@ -15,14 +15,14 @@ class Subject(NamedTuple):
     span: Span
     expression: ast.Name | ast.Attribute
     after: ast.stmt | None = None
-    """The statement that assigns it."""
+    """The statement that assigns the name."""
     before: ast.stmt | None = None
-    """The first statement of the function, loop or `with` that binds it."""
+    """The first statement of the function, loop or `with` that binds the name."""
     is_callee: bool = False
 
 
 def subject_at(source: SourceFile, line: int, column: int) -> Subject | None:
-    """`line` and `column` are as in a `Span`."""
+    """The variable or attribute at a position, if any. `line` and `column` are as in a `Span`."""
     point = Span(source.path, line, column, line, column)
     node, *around = Code(lambda _: source).ancestry(point)
     if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):

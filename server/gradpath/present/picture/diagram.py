@@ -44,11 +44,11 @@ class Box:
     span: Span
     gradient: Gradient | None
     sources: dict[Box, None] = field(default_factory=dict)
-    """An ordered set."""
+    """The boxes whose arrows lead here, as an ordered set."""
 
 
 def condense(graph: FlowGraph, gradients: Mapping[Node, Gradient], code: Code, focus: Node | None) -> list[Box]:
-    """Each box comes after its sources, unless they form a loop."""
+    """The boxes of a graph. Each comes after its sources, unless they form a loop."""
     nodes = _on_paths(graph, focus)
     shown = set(nodes)
     groups = group_parameters(
@@ -82,12 +82,12 @@ def _sources(node: Node) -> Iterator[Node]:
 def _on_paths(graph: FlowGraph, focus: Node | None) -> list[Node]:
     """The nodes between something that could learn and a loss, or those on a path through the focus."""
     ends = {*losses(graph)}
-    lively = _downstream(graph, {node for node in graph.nodes if node.origin in (Origin.LEAF, Origin.INPUT)})
+    from_trainables = _downstream(graph, {node for node in graph.nodes if node.origin in (Origin.LEAF, Origin.INPUT)})
     if focus:
         onward = _downstream(graph, {focus.leaf or focus})
-        kept = (onward & _upstream(graph, ends) or onward) | (lively & _upstream(graph, {focus})) | {focus}
+        kept = (onward & _upstream(graph, ends) or onward) | (from_trainables & _upstream(graph, {focus})) | {focus}
     else:
-        kept = (lively & _upstream(graph, ends)) | ends if ends else lively
+        kept = (from_trainables & _upstream(graph, ends)) | ends if ends else from_trainables
     return [node for node in graph.nodes if node in kept]
 
 
@@ -108,7 +108,10 @@ def _upstream(graph: FlowGraph, ends: set[Node]) -> set[Node]:
 
 
 class _Condenser:
-    """Steps of training fall on the same boxes. With detail, a line that runs once a layer gets a box each time."""
+    """A mapping of nodes to boxes, on which all steps of training coincide.
+
+    With detail, a line that runs once a layer gets a box each time.
+    """
 
     def __init__(
         self, graph: FlowGraph, gradients: Mapping[Node, Gradient], code: Code, groups: list[Group], detailed: bool
@@ -136,10 +139,10 @@ class _Condenser:
         return _sources_first([*self._known.values(), *self._group_boxes.values()])
 
     def _boxes_for(self, node: Node, behind: frozenset[Box]) -> list[Box]:
-        """An operation belongs to the module whose parameters it reads."""
+        """The boxes that a node passes through. An operation belongs to the module whose parameters it reads."""
         chain: list[Box] = []
         modules = (self._module_of.get(source.leaf or source) for source in _sources(node))
-        if (module := next(filter(None, modules), None)) and not self._comes_round(module, behind):
+        if (module := next(filter(None, modules), None)) and not self._feeds_itself(module, behind):
             chain.append(module)
         if node.cut and node.cut is not Cut.FROZEN:
             chain.append(self._cut_box(node, behind))
@@ -157,8 +160,8 @@ class _Condenser:
             box.sources.update(dict.fromkeys(behind - {box}))
             behind = frozenset([box])
 
-    def _comes_round(self, module: Box, behind: frozenset[Box]) -> bool:
-        """Whether its own output has led here by way of other modules, as with tied weights."""
+    def _feeds_itself(self, module: Box, behind: frozenset[Box]) -> bool:
+        """Whether the module's own output has led here by way of other modules, as with tied weights."""
         pending = [box for box in behind if box.kind is Kind.MODULE and box is not module and box not in module.sources]
         seen = set(pending)
         while pending and module not in seen:

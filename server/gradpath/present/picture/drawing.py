@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from gradpath.present.picture.diagram import Box, Kind
 from gradpath.present.picture.layout import BOX_HEIGHT, Arrow, Point, lay_out
-from gradpath.present.picture.links import Links, escape
+from gradpath.present.picture.links import Links, as_html
 from gradpath_rules.queries.gradient_states import Gradient, State
 
 _LONGEST_TITLE = 42
@@ -36,7 +36,7 @@ def describe(gradient: Gradient) -> str:
 
 
 def shorten(text: str, length: int) -> str:
-    """The end of a dotted name says most."""
+    """The end of the text, which says most in a dotted name."""
     return text if len(text) <= length else f"…{text[1 - length :]}"
 
 
@@ -56,10 +56,10 @@ def _box(box: Box, centre: Point, width: float, links: Links) -> str:
         tooltip += f"\nCause: {links.where(box.gradient.cause)}"
     corner = BOX_HEIGHT / 2 if box.kind in (Kind.TENSOR, Kind.LOSS) else 4
     content = (
-        f"<title>{escape(tooltip)}</title>"
+        f"<title>{as_html(tooltip)}</title>"
         f'<rect x="{x - width / 2:.0f}" y="{y - BOX_HEIGHT / 2:.0f}" width="{width:.0f}" height="{BOX_HEIGHT}"'
-        f' rx="{corner}"/><text class="name" x="{x:.0f}" y="{y - 3:.0f}">{escape(title)}</text>'
-        f'<text class="detail" x="{x:.0f}" y="{y + 13:.0f}">{escape(detail)}</text>'
+        f' rx="{corner}"/><text class="name" x="{x:.0f}" y="{y - 3:.0f}">{as_html(title)}</text>'
+        f'<text class="detail" x="{x:.0f}" y="{y + 13:.0f}">{as_html(detail)}</text>'
     )
     return links.to(
         box.span, content, f"box {box.kind.value} {box.gradient.state.name.lower() if box.gradient else ''}".strip()
@@ -67,7 +67,7 @@ def _box(box: Box, centre: Point, width: float, links: Links) -> str:
 
 
 def _arrow(arrow: Arrow) -> str:
-    """It leaves and meets boxes upright, and keeps to its lane while it passes a row of them."""
+    """An arrow as SVG. It leaves and meets boxes upright, and keeps to its lane while it passes a row of them."""
     half = BOX_HEIGHT / 2 if arrow.points[0][1] < arrow.points[-1][1] else -BOX_HEIGHT / 2
     (x, y), steps = arrow.points[0], []
     for (x0, y0), (x1, y1) in pairwise(arrow.points):

@@ -11,7 +11,7 @@ from gradpath_rules.queries.gradient_states import Gradient
 
 _MOST_GROUPS = 14
 _MOST_GROUPS_FOR_A_FAULT = 24
-"""A module whose parameters fare differently is opened further than one whose parameters all agree."""
+"""A module whose parameters differ in state is opened further than one whose parameters all agree."""
 _MOST_SIBLINGS = 6
 
 
@@ -36,7 +36,7 @@ class Group:
 
 
 def group_parameters(gradients: Mapping[Node, Gradient]) -> list[Group]:
-    """Starts with each whole model, and opens modules for as long as there is room."""
+    """The groups to draw: each whole model, opened into its modules for as long as there is room."""
     held: dict[Layer, list[Node]] = {}
     for leaf in gradients:
         layer = leaf.layer
@@ -61,7 +61,7 @@ def group_parameters(gradients: Mapping[Node, Gradient]) -> list[Group]:
         return [Group(group.layers, own), *children] if own else children
 
     groups = siblings([layer for layer in held if layer.parent is None])
-    # First wherever parameters fare differently. Then everywhere, a level at a time, so that equal blocks look equal.
+    # First wherever parameters differ in state. Then everywhere, a level at a time, so that equal blocks look equal.
     for least_states, room in ((2, _MOST_GROUPS_FOR_A_FAULT), (1, _MOST_GROUPS)):
         while chosen := {g for g in groups if g.can_open and len(states(g.leaves)) >= least_states}:
             opened = [part for group in groups for part in (parts(group) if group in chosen else [group])]

@@ -21,7 +21,7 @@ class Arrow(NamedTuple):
     source: Box
     target: Box
     points: list[Point]
-    """From centre to centre."""
+    """The arrow's route, from centre to centre."""
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Layout:
 
 @dataclass
 class _View:
-    """What grandalf reads and fills in, for a vertex or for an edge."""
+    """The attributes that grandalf reads and fills in, for a vertex or for an edge."""
 
     w: float = 0
     h: float = BOX_HEIGHT
@@ -46,7 +46,10 @@ class _View:
 
 
 def lay_out(widths: Mapping[Box, float]) -> Layout:
-    """The boxes come sources first. Ranking from the loss backwards puts each parameter just above its use."""
+    """The layout of boxes that are given sources first.
+
+    Ranking from the loss backwards puts each parameter just above its use.
+    """
     position = {box: number for number, box in enumerate(widths)}
     vertices = {box: Vertex(box) for box in widths}
     for box, vertex in vertices.items():
@@ -90,7 +93,7 @@ def _place_part(part: Graph, layout: Layout) -> None:
 
 
 def _stack(loose: list[Box], widths: Mapping[Box, float], layout: Layout) -> None:
-    """What nothing joins stands in a column at the side."""
+    """Put the boxes that no arrow joins in a column at the side."""
     widest = max((widths[box] for box in loose), default=0)
     for number, box in enumerate(loose):
         layout.centres[box] = layout.width + widest / 2, _MARGIN + BOX_HEIGHT / 2 + number * (BOX_HEIGHT + _MARGIN)

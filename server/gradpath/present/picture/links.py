@@ -13,8 +13,8 @@ _LONGEST_LINE = 200
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def escape(text: str) -> str:
-    """Every piece of the user's text goes through this. The result is ASCII, whatever the page is saved as."""
+def as_html(text: str) -> str:
+    """The text as HTML in ASCII, whatever the page is saved as. Every piece of the user's text goes through this."""
     return html.escape(_UNPRINTABLE.sub("\ufffd", text)).encode("ascii", "xmlcharrefreplace").decode()
 
 
@@ -29,12 +29,12 @@ class Links:
         return f"{display_path(place.path)}{f', cell {place.cell}' if place.cell else ''}, line {place.line}"
 
     def to(self, span: Span, content: str, classes: str = "") -> str:
-        """`content` is markup."""
+        """A link to the span, around `content`, which is markup."""
         number = self._numbers.setdefault(span, len(self._numbers))
         data = ""
         if self._in_editor:
             place = Place.of(span, self._read(span.path))
-            data = f' data-path="{escape(place.path)}" data-cell="{place.cell or ""}"'
+            data = f' data-path="{as_html(place.path)}" data-cell="{place.cell or ""}"'
             data += f' data-line="{place.line}" data-column="{place.column}"'
         return f'<a href="#source-{number}" class="{classes}"{data}>{content}</a>'
 
@@ -47,7 +47,7 @@ class Links:
             cell = source.cell_of(span.line)[0]
             for line in range(max(span.line - _CONTEXT, 1), min(span.line + _CONTEXT, len(source.lines)) + 1):
                 if source.cell_of(line)[0] == cell:
-                    text = escape(f"{source.cell_of(line)[1]:>4}  {source.line(line)[:_LONGEST_LINE]}")
+                    text = as_html(f"{source.cell_of(line)[1]:>4}  {source.line(line)[:_LONGEST_LINE]}")
                     lines.append(f"<mark>{text}</mark>" if line == span.line else text)
         body = "\n".join(lines)
-        return f'<aside id="source-{number}"><h2>{escape(self.where(span))}</h2><pre>{body}</pre></aside>'
+        return f'<aside id="source-{number}"><h2>{as_html(self.where(span))}</h2><pre>{body}</pre></aside>'

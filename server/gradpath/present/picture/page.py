@@ -12,7 +12,7 @@ from gradpath.check.reports import Reader
 from gradpath.present.picture.diagram import condense, drop_shortcuts
 from gradpath.present.picture.drawing import draw
 from gradpath.present.picture.inputs import ObservedRun
-from gradpath.present.picture.links import Links, escape
+from gradpath.present.picture.links import Links, as_html
 from gradpath.present.picture.plot import plot
 from gradpath_rules.diagnostic import Severity
 from gradpath_rules.flow.graph import FlowGraph
@@ -24,7 +24,10 @@ _MOST_BOXES = 150
 
 
 def of_run(result: ObservedRun, title: str, *, in_editor: bool = False) -> str:
-    """In an editor, a click posts `{path, cell, line, column}` (all from 1, in characters) to the webview's owner."""
+    """The page of a run.
+
+    In an editor, a click posts `{path, cell, line, column}` (all from 1, in characters) to the webview's owner.
+    """
     links = Links(result.sources.get, in_editor)
     gradients = {each.node: each.gradient for each in (*result.tensors, *result.parameters)}
     remarks = [
@@ -40,7 +43,7 @@ def of_run(result: ObservedRun, title: str, *, in_editor: bool = False) -> str:
 
 
 def of_graph(graph: FlowGraph, read: Reader, title: str, *, focus: Node | None = None, in_editor: bool = False) -> str:
-    """A predicted graph. With a `focus`, only the paths through that node."""
+    """The page of a predicted graph. With a `focus`, it shows only the paths through that node."""
     links = Links(read, in_editor)
     sections = [_path(graph, predicted_gradients(graph), read, links, focus)]
     return _page(title, "Predicted from the source, without running it", [], sections, links)
@@ -55,7 +58,7 @@ def _path(graph: FlowGraph, gradients: Mapping[Node, Gradient], read: Reader, li
 
 
 def _prose(text: str) -> str:
-    return re.sub("`([^`]+)`", r"<code>\1</code>", escape(text))
+    return re.sub("`([^`]+)`", r"<code>\1</code>", as_html(text))
 
 
 def _page(title: str, summary: str, remarks: list[str], sections: list[str], links: Links) -> str:
@@ -68,11 +71,11 @@ def _page(title: str, summary: str, remarks: list[str], sections: list[str], lin
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{policy}; form-action 'none'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{escape(title)}</title>
+<title>{as_html(title)}</title>
 <style>{style}</style>
 </head>
 <body>
-<header><h1>{escape(title)}</h1><p>{escape(summary)}</p><ul>{items}</ul></header>
+<header><h1>{as_html(title)}</h1><p>{as_html(summary)}</p><ul>{items}</ul></header>
 <main>{"".join(sections)}</main>
 {links.excerpts()}
 <script>{script}</script>

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from gradpath.present.picture.drawing import describe, shorten
 from gradpath.present.picture.inputs import ObservedTensor
-from gradpath.present.picture.links import Links, escape
+from gradpath.present.picture.links import Links, as_html
 from gradpath_rules.queries.gradient_states import State, combined
 
 _LABELS, _BARS, _AXIS = 250, 300, 22
@@ -43,11 +43,11 @@ def plot(parameters: Sequence[ObservedTensor], links: Links) -> str:
         name, span = (layer.full_name, layer.span) if layer else (first.name, first.span)
         has_bar = gradient.state is State.GRADIENT and gradient.norm
         length = max(across(math.log10(gradient.norm or 1)), 2) if has_bar else _BARS
-        content = f"<title>{escape(f'{name}: {describe(gradient)}')}</title>"
+        content = f"<title>{as_html(f'{name}: {describe(gradient)}')}</title>"
         content += f'<rect x="{_LABELS}" y="{y}" width="{length:.0f}" height="{height - 1 - height // 6}"/>'
         baseline = y + min(height, _ROW) / 2 + 3
         if number % every == 0:
-            label = escape(shorten(name, _LONGEST_LABEL))
+            label = as_html(shorten(name, _LONGEST_LABEL))
             content += f'<text class="label" x="{_LABELS - 8}" y="{baseline:.0f}">{label}</text>'
             if not has_bar and every == 1:
                 content += f'<text x="{_LABELS + 6}" y="{baseline:.0f}">{describe(gradient)}</text>'
