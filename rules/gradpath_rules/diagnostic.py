@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
-from gradpath_rules.fixes.rewrites import Rewrite
+from gradpath_rules.rewrites import Rewrite
 from gradpath_rules.span import Span
 
 
@@ -50,6 +50,6 @@ class Diagnostic:
     span: Span
     related: tuple[Related, ...] = ()
     fixes: tuple[Fix, ...] = ()
-    """Best first. Bulk fixing takes the first that is not manual."""
+    """The best comes first. Bulk fixing takes the first that is not manual."""
     calls: tuple[Span, ...] = ()
     """The call sites that lead to `span`, outermost first, for showing a cause that lies in another file."""

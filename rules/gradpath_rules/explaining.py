@@ -39,7 +39,7 @@ def _harm(witness: Witness, victim: str | None) -> str:
 
 
 def _path(cause: Cause) -> Iterator[Related]:
-    """From the trainable, through the cut, to the loss."""
+    """Returns the places from the trainable, through the cut, to the loss."""
     witness = cause.witness
     if cause.victims and cause.victims[0].span.line:
         yield Related(cause.victims[0].span, f"{sentence(cause.victim_name or 'the trainable')} is made here")

@@ -19,9 +19,13 @@ _GRAVEST_FIRST = list(Severity)
 
 @cache
 def all_rules() -> dict[str, Rule]:
-    """Every rule by its code, in order."""
-    modules = (importlib.import_module(f"{checks.__name__}.{m.name}") for m in pkgutil.iter_modules(checks.__path__))
-    return {rule.code: rule for rule in sorted((module.RULE for module in modules), key=lambda rule: rule.code)}
+    """Returns every rule by its code, in order. Each file of each topic under `checks` holds one."""
+    found = (each for each in pkgutil.walk_packages(checks.__path__, f"{checks.__name__}.") if not each.ispkg)
+    rules: dict[str, Rule] = {}
+    for rule in (importlib.import_module(each.name).RULE for each in found):
+        if rules.setdefault(rule.code, rule) is not rule:
+            raise ValueError(f"two rules have the code {rule.code}")
+    return dict(sorted(rules.items()))
 
 
 def diagnose(graph: FlowGraph, code: Code) -> list[Diagnostic]:

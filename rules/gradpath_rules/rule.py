@@ -19,7 +19,7 @@ class Finding:
     severity: Severity = Severity.WARNING
     related: tuple[Related, ...] = ()
     fixes: Sequence[Fix | None] = ()
-    """Best first. None stands for a fix that does not suit the code as it is written, and is dropped."""
+    """The best comes first. None stands for a fix that does not suit the code as it is written, and is dropped."""
     calls: tuple[Span, ...] = ()
 
 
@@ -53,7 +53,7 @@ class Rule:
     """Markdown: the harm, when the rule stays silent, and what its fixes do."""
     example: Example | None = None
     check: Callable[[FlowGraph, Code], Iterable[Finding]] | None = None
-    """None for the notices that gradpath raises about itself or about a file's syntax."""
+    """It is None for the notices that gradpath raises about itself or about a file's syntax."""
 
     @property
     def page(self) -> str:

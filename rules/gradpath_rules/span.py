@@ -41,9 +41,9 @@ class Span(NamedTuple):
         return self.path == other.path and self.start <= other.start and other.end <= self.end
 
     def through(self, other: Span) -> Span:
-        """From the start of this span to the end of the other."""
+        """Returns the span from the start of this one to the end of the other."""
         return Span(self.path, self.line, self.column, other.end_line, other.end_column)
 
     def up_to(self, other: Span) -> Span:
-        """From the start of this span to the start of the other."""
+        """Returns the span from the start of this one to the start of the other."""
         return Span(self.path, self.line, self.column, other.line, other.column)

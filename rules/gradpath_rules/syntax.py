@@ -46,6 +46,9 @@ class Code:
     def tree(self, path: str) -> ast.Module:
         return self._file(path).tree
 
+    def file_text(self, path: str) -> str:
+        return self._file(path).text
+
     def text(self, span: Span) -> str:
         lines = self._file(span.path).lines[span.line - 1 : span.end_line]
         if not lines:

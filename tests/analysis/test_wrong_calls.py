@@ -2,9 +2,7 @@
 
 import pytest
 
-from gradpath.analysis.core.machine import MODELS
-from gradpath.analysis.library.modules import INHERITED
-from gradpath.analysis.library.symbols import SPECIAL
+from gradpath.analysis.models import MODELS
 from support.judging import diagnose
 
 START = """\
@@ -27,7 +25,15 @@ RECEIVERS = [
     "{}",
     "it",
 ]
-METHODS = {*SPECIAL, *INHERITED, "add_param_group", "setdefault", "add_", "max", "where"}
+METHODS = {
+    *MODELS.symbol_methods.names(),
+    *MODELS.module_methods.names(),
+    "add_param_group",
+    "setdefault",
+    "add_",
+    "max",
+    "where",
+}
 
 
 def survives(lines):
@@ -38,8 +44,8 @@ def survives(lines):
 
 @pytest.mark.parametrize("arguments", ARGUMENTS)
 def test_every_modelled_function_survives(arguments):
-    imports = {f"import {name.partition('.')[0]}" for name in MODELS}
-    assert survives([*imports, *(f"{name}({arguments})" for name in MODELS)])
+    imports = {f"import {name.partition('.')[0]}" for name in MODELS.functions.names()}
+    assert survives([*imports, *(f"{name}({arguments})" for name in MODELS.functions.names())])
 
 
 @pytest.mark.parametrize("receiver", RECEIVERS)

@@ -11,5 +11,5 @@ def test_the_manual_is_what_the_rule_files_say():
 
 
 def test_no_two_rule_files_share_a_code_or_a_name():
-    files = list((Path(__file__).parents[2] / "rules/gradpath_rules/checks").glob("[!_]*.py"))
+    files = list((Path(__file__).parents[2] / "rules/gradpath_rules/checks").rglob("[!_]*.py"))
     assert len({rule.name for rule in all_rules().values()}) == len(files)

@@ -136,9 +136,9 @@ def test_each_cut_is_traced_to_its_expression(ran):
         "by_list": ("torch.tensor([by_list[0]])", Cut.REWRAP),
         "by_legacy": ("torch.Tensor([by_legacy[0]])", Cut.REWRAP),
         "by_flag": ("by_flag > 0", Cut.NON_DIFFERENTIABLE),
-        "by_item": ("by_item[0].item()", Cut.ESCAPE),
-        "by_sum": ("float(by_sum[0])", Cut.ESCAPE),
-        "by_fill": ("by_fill[0].item()", Cut.ESCAPE),
+        "by_item": ("by_item[0].item()", Cut.TO_PYTHON),
+        "by_sum": ("float(by_sum[0])", Cut.TO_PYTHON),
+        "by_fill": ("by_fill[0].item()", Cut.TO_PYTHON),
         "by_numpy": ("by_numpy.detach()", Cut.DETACH),
         "by_compare": ("by_compare > 0.5", Cut.NON_DIFFERENTIABLE),
         "by_cast": ("by_cast.to(torch.long)", Cut.NON_DIFFERENTIABLE),
@@ -168,3 +168,16 @@ def test_layers_are_reported_where_they_are_constructed(ran):
     assert layers["net.spare"] == ("unused", "self.spare")
     assert layers["block"][0] == "cut"
     assert ran.result.summary.startswith("3 of 11 parameters got gradients · cpu · ")
+
+
+def test_nodes_carry_the_operator_positions_and_constants_that_the_checker_gives(tmp_path):
+    program = """
+        x, y = torch.rand(2, requires_grad=True), torch.rand(2)
+        a, b, c = x.softmax(-1), F.softmax(x, dim=-1), nn.Softmax(dim=-1)(x)
+        d, e = 1 - x, F.mse_loss(target=y, input=x)
+    """
+    ran = run_program(tmp_path, program)
+    for node in (ran.tensor(name).node for name in "abc"):
+        assert (node.operator, node.edges[0].position, dict(node.constants)["dim"]) == ("softmax", 0, -1)
+    assert [(edge.position, ran.tensor("d").node.operator) for edge in ran.tensor("d").node.edges] == [(1, "sub")]
+    assert [edge.is_target for edge in ran.tensor("e").node.edges] == [False, True]

@@ -1,1 +1,1 @@
-"""One rule a module, each exposing `RULE`."""
+"""The rules, by topic. Each file holds one `RULE`, with the query that only it needs."""

@@ -6,9 +6,9 @@ import ast
 
 from gradpath_rules.diagnostic import Fix, Safety
 from gradpath_rules.fixes.placement import block_of, siblings
-from gradpath_rules.fixes.rewrites import InsertStatement, MoveStatements, Reshape
 from gradpath_rules.flow.events import Backward, Carry
 from gradpath_rules.flow.nodes import Node
+from gradpath_rules.rewrites import InsertStatement, MoveStatements, Reshape
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 

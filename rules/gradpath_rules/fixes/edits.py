@@ -6,7 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
-from gradpath_rules.fixes import expressions, rewrites, statements
+from gradpath_rules import rewrites
+from gradpath_rules.fixes import expressions, statements
 from gradpath_rules.fixes.document import Document, ParserMissing, TextEdit, Unfixable
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Parsed

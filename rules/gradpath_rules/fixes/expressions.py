@@ -8,7 +8,7 @@ import warnings
 from collections import Counter
 
 from gradpath_rules.fixes.document import Document, TextEdit, Unfixable
-from gradpath_rules.fixes.rewrites import RenameAttribute, Reshape, SetKeyword
+from gradpath_rules.rewrites import RenameAttribute, Reshape, SetKeyword
 from gradpath_rules.span import Span
 
 _PLACEHOLDER = re.compile(r"\{(\d+)\}")

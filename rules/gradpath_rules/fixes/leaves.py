@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 
 from gradpath_rules.diagnostic import Fix, Safety
-from gradpath_rules.fixes.rewrites import Replace, Reshape
 from gradpath_rules.flow.nodes import Node, Origin
+from gradpath_rules.rewrites import Replace, Reshape
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 
-from gradpath_rules.fixes.rewrites import InsertStatement
 from gradpath_rules.flow.events import Event, Step
+from gradpath_rules.rewrites import InsertStatement
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code, receiver_of
 

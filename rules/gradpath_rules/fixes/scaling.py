@@ -13,9 +13,9 @@ from gradpath_rules.fixes.placement import (
     siblings,
     statement_span,
 )
-from gradpath_rules.fixes.rewrites import DeleteStatement, MoveStatements, Replace, Reshape, Rewrite
 from gradpath_rules.flow.events import Backward, Step, Unscale
-from gradpath_rules.queries.scaling import ScaledClip, ScaledStep
+from gradpath_rules.queries.protocol.scaling import ScaledClip, ScaledStep
+from gradpath_rules.rewrites import DeleteStatement, MoveStatements, Replace, Reshape, Rewrite
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code, receiver_of
 

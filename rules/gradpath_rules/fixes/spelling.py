@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from gradpath_rules.fixes.rewrites import InsertStatement, Rewrite
+from gradpath_rules.rewrites import InsertStatement, Rewrite
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 

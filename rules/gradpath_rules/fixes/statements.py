@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from gradpath_rules.fixes.document import Document, TextEdit, Unfixable
-from gradpath_rules.fixes.rewrites import DeleteDecorator, DeleteStatement, InsertStatement, MoveStatements, UnwrapBlock
+from gradpath_rules.rewrites import DeleteDecorator, DeleteStatement, InsertStatement, MoveStatements, UnwrapBlock
 from gradpath_rules.span import Span
 
 _ONLY_A_COMMENT = re.compile(r"\s*;?\s*(#.*)?$")

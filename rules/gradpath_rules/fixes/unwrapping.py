@@ -6,10 +6,10 @@ import ast
 from typing import NamedTuple
 
 from gradpath_rules.diagnostic import Fix, Safety
-from gradpath_rules.fixes.rewrites import Replace, Reshape
 from gradpath_rules.fixes.spelling import spell
 from gradpath_rules.flow.nodes import Arithmetic, Cut, Node
 from gradpath_rules.queries.causes import Cause
+from gradpath_rules.rewrites import Replace, Reshape
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code, called_name
 
@@ -117,6 +117,6 @@ def _leaves_tensors(cause: Cause, outer: Span, inner: Span) -> bool:
 
     def is_foreign(node: Node) -> bool:
         is_stripped = outer.contains(node.span) and not inner.contains(node.span)
-        return node.operation.partition(".")[0] in _FOREIGN and (node.cut in (None, Cut.ESCAPE)) and not is_stripped
+        return node.operation.partition(".")[0] in _FOREIGN and (node.cut in (None, Cut.TO_PYTHON)) and not is_stripped
 
     return not any(map(is_foreign, cause.path))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 
 from gradpath_rules.diagnostic import Fix, Safety
-from gradpath_rules.fixes.rewrites import (
+from gradpath_rules.fixes.spelling import operand_text, spell
+from gradpath_rules.rewrites import (
     DeleteStatement,
     InsertStatement,
     RenameAttribute,
@@ -13,7 +14,6 @@ from gradpath_rules.fixes.rewrites import (
     Rewrite,
     SetKeyword,
 )
-from gradpath_rules.fixes.spelling import operand_text, spell
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 

@@ -16,7 +16,7 @@ class Optimizer:
     groups: list[list[Node]] = field(default_factory=list)
     """The parameters that each group holds, or may hold."""
     known: bool = True
-    """False when it may also hold parameters that are not listed."""
+    """It is False when it may also hold parameters that are not listed."""
     name: str | None = None
     constants: list[Node] = field(default_factory=list)
     """The tensors that it holds and that do not require grad."""
@@ -33,7 +33,7 @@ class Event:
     moment: Moment
 
     def happens_whenever(self, other: Event) -> bool:
-        """Whether it has no condition that the other lacks."""
+        """Returns whether it has no condition that the other lacks."""
         return self.moment.guard <= other.moment.guard
 
 
@@ -47,7 +47,7 @@ class Backward(Event):
     inputs: tuple[Node, ...] = ()
     """The only tensors whose gradient is asked for, if there is such a list."""
     scaler: object = None
-    """Identifies the GradScaler that scaled the loss."""
+    """It identifies the GradScaler that scaled the loss."""
 
 
 @dataclass(slots=True, eq=False)
@@ -67,7 +67,7 @@ class Step(Event):
 @dataclass(slots=True, eq=False)
 class ZeroGrad(Event):
     leaves: frozenset[Node] | None
-    """None when it is not known whose gradients are cleared."""
+    """It is None when it is not known whose gradients are cleared."""
     optimizer: Optimizer | None = None
 
 
@@ -78,7 +78,7 @@ class Clip(Event):
 
 @dataclass(slots=True, eq=False)
 class Unscale(Event):
-    """Or any other way of allowing for the scale."""
+    """A call to `unscale_`, or any other way of allowing for the scale."""
 
     scaler: object
     optimizer: Optimizer | None = None
@@ -115,7 +115,7 @@ class Carry(Event):
     """They were added to a container, rather than assigned."""
     is_tuple: bool = False
     name: str | None = None
-    """Of the variable or attribute."""
+    """The name of the variable or attribute."""
 
 
 @dataclass(slots=True, eq=False)

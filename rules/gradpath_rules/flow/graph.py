@@ -22,26 +22,28 @@ class FlowGraph:
     events: list[Event] = field(default_factory=list)
     optimizers: list[Optimizer] = field(default_factory=list)
     complete: bool = True
-    """False when part of the program was skipped, so that nothing can be said never to happen."""
+    """It is False when part of the program was skipped, so that nothing can be said never to happen."""
     observed: bool = False
-    """Recorded from a real run, rather than predicted."""
+    """It is recorded from a real run, rather than predicted."""
     is_program: bool = True
-    """False for a function or method whose caller is out of sight."""
+    """It is False for a function or method whose caller is out of sight."""
     is_constructor: bool = False
     """The entry is a class being built."""
     periodic: set[int] = field(default_factory=set)
     """The conditions that hold once in so many rounds: `step % 4 == 0`."""
     inference_tensors: dict[Node, Span] = field(default_factory=dict)
-    """With the `inference_mode()` under which each was made."""
+    """Each comes with the `inference_mode()` under which each was made."""
     began: int = 0
     """When the entry was called. What is earlier was done by a constructor."""
     dormant: set[type[Event]] = field(default_factory=set)
     """The kinds of event met in code that did not run here, but may with other arguments or more rounds."""
+    norms: dict[Node, list[float | None]] = field(default_factory=dict)
+    """In a run, the norm of each gradient that really arrived, in order. It is None where it cannot be read."""
     _answers: dict[Callable[[FlowGraph], Any], Any] = field(default_factory=dict, repr=False)
 
     @property
     def shows_every_flow(self) -> bool:
-        """Whether a gradient that does not arrive here arrives nowhere: nothing was skipped, or this is what ran."""
+        """A gradient that does not arrive here arrives nowhere: nothing was skipped, or this is what ran."""
         return self.complete or self.observed
 
     def all(self, kind: type[E]) -> list[E]:

@@ -14,7 +14,7 @@ ALWAYS: Guard = frozenset()
 
 
 def compatible(first: Guard, second: Guard) -> bool:
-    """Whether one execution can satisfy both guards."""
+    """Returns whether one execution can satisfy both guards."""
     return second.isdisjoint(map(neg, first)) if len(first) < len(second) else first.isdisjoint(map(neg, second))
 
 
@@ -23,7 +23,7 @@ class Round(NamedTuple):
 
     loop: Span
     run: int
-    """Tells apart two executions of the same loop statement."""
+    """It tells apart two executions of the same loop statement."""
     number: int
 
 

@@ -20,9 +20,9 @@ class Fact(IntEnum):
 
 class Flow(Enum):
     GRADIENT = auto()
-    """Differentiable, whether or not the source has a graph."""
+    """It is differentiable, whether or not the source has a graph."""
     OPAQUE = auto()
-    """Through code that was not followed: gradient may pass."""
+    """It leads through code that was not followed, so gradient may pass."""
     CUT = auto()
     """The value passes and the graph does not."""
     ZERO = auto()
@@ -39,8 +39,8 @@ class Cut(Enum):
     """`nn.Parameter(t)`, `Variable(t)`, `torch.tensor(t)`, or any tensor constructor given a list of tensors."""
     FORCED_FLAG = auto()
     """`requires_grad` switched on for a computed value that had no graph, which starts a new one."""
-    ESCAPE = auto()
-    """Into Python or numpy: `.item()`, `float()`, `.tolist()`, `.numpy()`, `math.*`."""
+    TO_PYTHON = auto()
+    """The value goes into Python or numpy: `.item()`, `float()`, `.tolist()`, `.numpy()`, `math.*`."""
     NON_DIFFERENTIABLE = auto()
     DETACH = auto()
     NO_GRAD = auto()
@@ -56,15 +56,15 @@ class Cut(Enum):
 
 class Origin(Enum):
     LEAF = auto()
-    """Accumulates a gradient: a parameter, or a tensor made to require one."""
+    """It accumulates a gradient: a parameter, or a tensor made to require one."""
     INPUT = auto()
     """An argument from a caller that is out of sight. It may have a graph."""
     UNKNOWN = auto()
-    """From code that was not followed. It may have a graph, and parameters of its own."""
+    """It comes from code that was not followed. It may have a graph, and parameters of its own."""
     COMPUTED = auto()
-    """Determined by its edges. With none, it is a constant."""
+    """It is determined by its edges. With none, it is a constant."""
     MERGE = auto()
-    """Exactly one of its sources, chosen by the edges' guards."""
+    """It is exactly one of its sources, chosen by the edges' guards."""
 
 
 class Arithmetic(Enum):
@@ -90,6 +90,8 @@ class Edge(NamedTuple):
     """The source is the `target` of a loss function, where a cut is usual."""
     saved: bool = False
     """Backward needs the source's value as it is now."""
+    position: int | str | None = None
+    """The source's place among the operator's parameters. It is a keyword only if the parameter has no place."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -97,7 +99,7 @@ class Node:
     """One version of one value. An in-place write or a change of flag makes a new node."""
 
     time: int
-    """Orders nodes and events together. A node's sources are always earlier."""
+    """It orders nodes and events together. A node's sources are always earlier."""
     span: Span
     moment: Moment
     operation: str
@@ -112,16 +114,20 @@ class Node:
     name: str | None = None
     """What the user calls it: `G`, `self.loss`, `model.fc.weight`."""
     layer: Layer | None = None
-    """For a parameter, the module that holds it."""
+    """The module that holds it, if it is a parameter."""
     saves_inputs: bool = False
     """Backward needs the values of its sources, and frees them."""
     saves_result: bool = False
     is_tensor: bool = False
-    """Known to be a tensor, not a number, an array or something unknown."""
+    """It is known to be a tensor, not a number, an array or something unknown."""
     leaf: Node | None = None
     """The leaf that this is a later state of, such as a parameter while it is frozen."""
     base: Node | None = None
     """The tensor whose memory this one views."""
+    operator: str | None = None
+    """The canonical name of the torch operator that made it: `softmax`, also for `F.softmax` and `nn.Softmax`."""
+    constants: tuple[tuple[int | str, object], ...] = ()
+    """The operator's arguments that are known numbers, flags or strings, each under its parameter's name or place."""
 
     def __repr__(self) -> str:
         return f"<{self.name or self.operation} #{self.time} line {self.span.line}>"
@@ -138,7 +144,7 @@ class Layer:
     parent: Layer | None = None
     """The module that has it as an attribute, whose `name` for it this is."""
     is_prepared: bool = False
-    """Given weights from elsewhere, or put in evaluation mode: it may well not be meant to learn."""
+    """It was given weights from elsewhere, or put in evaluation mode, and may well not be meant to learn."""
 
     @property
     def root(self) -> Layer:

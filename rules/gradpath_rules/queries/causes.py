@@ -32,7 +32,7 @@ class Cause(NamedTuple):
 
     @property
     def is_only_choice(self) -> bool:
-        """Whether removing every blamed cut is evidently right, and is enough."""
+        """Returns whether removing every blamed cut is evidently right, and is enough."""
         deliberate = {each.cause or each.span for each in self.others if each.cut in (Cut.DETACH, Cut.NO_GRAD)}
         is_removable = not any(each.cut is Cut.NON_DIFFERENTIABLE for each in self.others)
         return is_removable and (len(deliberate) <= 1 or self.witness.through is Through.ACCIDENT)
@@ -84,7 +84,7 @@ def _causes_of(reach: Reach, witness: Witness) -> Iterator[Cause]:
 def _most_telling(chain: list[Node]) -> Node:
     """The innermost step function, or else the outermost way out of torch, or else the outermost cut."""
     steps = [node for node in chain if node.cut is Cut.NON_DIFFERENTIABLE]
-    return steps[-1] if steps else next((node for node in chain if node.cut is Cut.ESCAPE), chain[0])
+    return steps[-1] if steps else next((node for node in chain if node.cut is Cut.TO_PYTHON), chain[0])
 
 
 def _blamed(reach: Reach, witness: Witness) -> tuple[dict[Node, int], set[Node]]:

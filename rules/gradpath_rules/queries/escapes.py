@@ -14,12 +14,12 @@ def escaped_nodes(graph: FlowGraph) -> set[Node]:
 
 
 def exposes_optimizers(event: Event) -> bool:
-    """Whether unknown code could step, clear or unscale here."""
+    """Returns whether unknown code could step, clear or unscale here."""
     return type(event) is Escape and (event.everything or bool(event.optimizers))
 
 
 def may_use_gradients(event: Event) -> bool:
-    """Whether the gradients could be put to use here, in some way other than a step."""
+    """Returns whether the gradients could be put to use here, in some way other than a step."""
     return type(event) in (Escape, GradRead)
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from gradpath_rules import guesses
 from gradpath_rules.flow.nodes import Layer, Node
-from gradpath_rules.queries import words
 from gradpath_rules.queries.naming import full_name
 
 
-def is_aim(node: Node) -> bool:
-    return node.name is not None and words.AIM.search(node.name) is not None
+def is_named_as_target(node: Node) -> bool:
+    return node.name is not None and guesses.TARGET.search(node.name) is not None
 
 
 def may_be_fixed(leaf: Node) -> bool:
@@ -20,8 +20,8 @@ def may_be_fixed(leaf: Node) -> bool:
 
 def is_set_aside(model: Layer) -> bool:
     name = f"{model.name}.{model.kind}"
-    return model.is_prepared or _sounds_fixed(name) or bool(words.JUDGE.search(name))
+    return model.is_prepared or _sounds_fixed(name) or bool(guesses.JUDGE.search(name))
 
 
 def _sounds_fixed(name: str) -> bool:
-    return bool(words.AIM.search(name) or words.PRETRAINED.search(name))
+    return bool(guesses.TARGET.search(name) or guesses.PRETRAINED.search(name))

@@ -9,7 +9,7 @@ from gradpath_rules.flow.events import Backward, GradRead, NamedLoss, Output
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic, Cut, Edge, Flow, Node, Origin
 from gradpath_rules.queries.escapes import escaped_nodes
-from gradpath_rules.queries.intent import is_aim
+from gradpath_rules.queries.intent import is_named_as_target
 from gradpath_rules.queries.walks import ancestors, in_order, is_broken, is_open, leaf_of, see_through
 
 UNKNOWN = 1
@@ -29,7 +29,7 @@ class Through(IntFlag):
     """Cuts that say "I mean it": `detach()`, `no_grad`."""
     FREEZE = 8
     INDEX = 16
-    AIM = 32
+    TARGET = 32
     """A loss's target, where a cut is usual."""
 
 
@@ -61,13 +61,13 @@ class Reach:
         for node in self.obstacles:
             if node in used:
                 self.obstacles[node] = Through.INTENT
-            elif node.cut is Cut.ESCAPE and len(node.edges) == 1:
+            elif node.cut is Cut.TO_PYTHON and len(node.edges) == 1:
                 source = see_through(node.edges[0].source, lambda each: each.arithmetic is Arithmetic.SAME)
                 if source.cut is Cut.DETACH and node.span.contains(source.span):
                     self.obstacles[source] = Through.ACCIDENT
 
     def mask(self, nodes: Iterable[Node]) -> int:
-        """Of the leaves that these nodes are states of."""
+        """Returns the mask of the leaves that these nodes are states of."""
         mask = 0
         for node in nodes:
             mask |= self._bits.get(node.leaf or node, 0)
@@ -88,7 +88,7 @@ class Reach:
         return self.mask(node for node in self.obstacles if node.leaf is None)
 
     def through(self, allowed: Through) -> dict[Node, int]:
-        """For each node, the leaves that would get gradient from it if these obstacles let it pass."""
+        """Returns, for each node, the leaves that would get gradient from it if these obstacles let it pass."""
         if allowed not in self._masks:
             masks = self._masks[allowed] = {}
             for node in self.nodes:
@@ -105,7 +105,7 @@ class Reach:
         if not allowed:
             return mask if is_open(edge) else 0
         live = self.live[source]
-        if mask != live and Through.AIM not in allowed and (edge.is_target or is_aim(source)):
+        if mask != live and Through.TARGET not in allowed and (edge.is_target or is_named_as_target(source)):
             mask = live
         if edge.flow is Flow.SHAPE:
             return mask & ~live if Through.INDEX in allowed else 0

@@ -83,7 +83,7 @@ def surely_clears(event: Event, optimizer: Optimizer) -> bool:
 
 
 def is_periodic(graph: FlowGraph, event: Event, given: Event) -> bool:
-    """Whether it happens only once in so many times that the other does."""
+    """Returns whether it happens only once in so many times that the other does."""
     return any(abs(literal) in graph.periodic for literal in event.moment.guard - given.moment.guard)
 
 

@@ -22,7 +22,7 @@ def models_of(leaves: Iterable[Node]) -> set[Layer]:
 
 
 def ancestors(roots: Iterable[Node], follows: Callable[[Edge], bool] | None = None) -> set[Node]:
-    """With the roots themselves."""
+    """The roots count among their own ancestors."""
     seen = set(roots)
     pending = list(seen)
     while pending:
@@ -45,17 +45,17 @@ def see_through(node: Node, is_transparent: Callable[[Node], bool]) -> Node:
 
 
 def is_open(edge: Edge) -> bool:
-    """Whether gradient may pass along it."""
+    """Returns whether gradient may pass along it."""
     return edge.flow in _OPEN
 
 
 def is_broken(edge: Edge) -> bool:
-    """Whether it passes the value on, and loses the gradient."""
+    """Returns whether it passes the value on, and loses the gradient."""
     return edge.flow in _BROKEN
 
 
 def is_recorded(edge: Edge) -> bool:
-    """Whether autograd certainly walks it, if its source has a graph."""
+    """Returns whether autograd certainly walks it, if its source has a graph."""
     return (edge.flow is Flow.GRADIENT or edge.flow is Flow.ZERO) and bool(edge.source.requires_grad)
 
 

@@ -6,15 +6,16 @@ import ast
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from gradpath.analysis.core.machine import Cancelled, Machine
 from gradpath.analysis.entries.plan import Plan
 from gradpath.analysis.entries.results import Failure, UnitResult, still_holds
 from gradpath.analysis.entries.running import run_unit
+from gradpath.analysis.entries.session import Session
 from gradpath.analysis.entries.units import TOP_LEVEL, Unit
-from gradpath.analysis.library.backward_methods import calls_backward_by_hand
-from gradpath.analysis.library.discards import is_torch_code
+from gradpath.analysis.state.budget import Cancelled
+from gradpath.analysis.state.files import Files
 from gradpath.project import Project
 from gradpath.source import SourceFile
+from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Diagnostic
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.registry import diagnose, distinct
@@ -24,7 +25,7 @@ from gradpath_rules.syntax import Code
 _REMEMBERED_FILES = 64
 
 _Results = dict[object, UnitResult]
-"""By all that a unit's run is given."""
+"""The key is all that a unit's run is given."""
 
 
 class Outcome(NamedTuple):
@@ -36,7 +37,7 @@ class Outcome(NamedTuple):
 
 def diagnose_file(source: SourceFile, project: Project, cancelled: Callable[[], bool] = lambda: False) -> Outcome:
     plan, remembered = Plan(source), _remembered(project, source.path)
-    texts, traits = plan.texts, (calls_backward_by_hand(source), is_torch_code(source))
+    texts, traits = plan.texts, _traits(source)
     code = Code(lambda path: source if path == source.path else project.read(path))
     results: list[UnitResult] = []
     current = set()
@@ -46,7 +47,9 @@ def diagnose_file(source: SourceFile, project: Project, cancelled: Callable[[], 
         result = remembered.get(key)
         if result is None or not still_holds(result, unit.statements, texts, project):
             # Stored at once, so that it outlives the cancellation of this check.
-            result = remembered[key] = _examine(plan, unit, wanted, Machine(source, project, cancelled), code)
+            result = remembered[key] = _examine(
+                plan, unit, wanted, plan.session(unit, Files(source, project), cancelled), code
+            )
         plan.covered |= result.covered
         results.append(result)
         current.add(key)
@@ -63,10 +66,16 @@ def graphs(source: SourceFile, project: Project, cancelled: Callable[[], bool] =
     """The graph of every entry, the top level's first."""
     plan = Plan(source)
     for unit, wanted in plan.pending(cancelled):
-        session = plan.session(unit, Machine(source, project, cancelled))
+        session = plan.session(unit, Files(source, project), cancelled)
         run_unit(session, unit, wanted.__contains__)
         plan.covered |= plan.covered_by(session)
         yield from session.graphs
+
+
+def _traits(source: SourceFile) -> tuple[bool, bool]:
+    """Returns what rules guess from the text of the whole file, on which each unit's result therefore rests."""
+    text = source.text
+    return guesses.DELEGATES_BACKWARD.search(text) is not None, any(mark in text for mark in guesses.TORCH_MARKS)
 
 
 def _remembered(project: Project, path: str) -> _Results:
@@ -78,9 +87,9 @@ def _remembered(project: Project, path: str) -> _Results:
     return files[path]
 
 
-def _examine(plan: Plan, unit: Unit, wanted: dict[ast.AST, str], machine: Machine, code: Code) -> UnitResult:
-    session = plan.session(unit, machine)
-    result = UnitResult(basis=machine.basis, truncated=session.truncated)
+def _examine(plan: Plan, unit: Unit, wanted: dict[ast.AST, str], session: Session, code: Code) -> UnitResult:
+    files = session.machine.files
+    result = UnitResult(basis=files.basis, truncated=session.truncated)
     try:
         run_unit(session, unit, wanted.__contains__)
         result.covered = plan.covered_by(session)
@@ -89,7 +98,7 @@ def _examine(plan: Plan, unit: Unit, wanted: dict[ast.AST, str], machine: Machin
         raise
     except Exception as error:
         first = unit.statements[0].lineno if unit.statements else 1
-        result.failures.append(Failure(unit.name, Span(machine.source.path, first, 0, first, 0), error))
+        result.failures.append(Failure(unit.name, Span(files.source.path, first, 0, first, 0), error))
     result.texts = {name: plan.texts.binding(name) for name in result.basis.names}
     result.lines = plan.texts.lines(unit.statements, result.basis.names)
     return result

@@ -10,7 +10,7 @@ from gradpath.source.file import Content
 
 DEFAULT_STEPS = 3
 LONGEST_PREPARATION = 600.0
-"""Without a timeout, the seconds that a run waits for the first backward call."""
+"""Without a timeout, a run waits so many seconds for the first backward call."""
 LONGEST_TRAINING = 120.0
 """And the seconds that it goes on after that."""
 
@@ -35,7 +35,7 @@ class RunRequest:
     steps: int = DEFAULT_STEPS
     """Stop once every optimizer has stepped this often."""
     timeout: float | None = None
-    """For the whole run."""
+    """It counts from the start of the run."""
     python: str | None = None
     """The user's interpreter. None means the one that runs gradpath."""
     arguments: tuple[str, ...] = ()
@@ -58,8 +58,8 @@ class Listener:
     """How the caller follows a run. These are called from any thread."""
 
     progress: Callable[[str], None] = lambda message: None
-    """Told when the phrase changes: `starting Python`, `step 2 on cpu`."""
+    """It is told when the phrase changes: `starting Python`, `step 2 on cpu`."""
     output: Callable[[str], None] = lambda text: None
     """What the program prints, on either stream."""
     cancelled: Callable[[], bool] = lambda: False
-    """Polled many times a second."""
+    """It is polled many times a second."""

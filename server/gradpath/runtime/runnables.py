@@ -6,9 +6,9 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gradpath.semantics.vocabulary import CRITERION, LOSS, TELLING_METHODS
 from gradpath.source import SourceFile
 from gradpath.source.fragments import first_line_of
+from gradpath_rules.guesses import CRITERION, LOSS, TELLING_METHODS
 from gradpath_rules.span import Span
 
 _ENTRY_POINTS = frozenset({"forward", "training_step", "compute_loss"})
@@ -22,7 +22,7 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 class Runnable(NamedTuple):
     qualname: str | None
-    """None for the whole script or notebook."""
+    """It is None for the whole script or notebook."""
     span: Span
     """The whole definition, which starts at `def`. For a file, its first statement."""
 

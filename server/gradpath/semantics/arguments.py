@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from gradpath.semantics.vocabulary import words
+from gradpath.semantics.names import words
 from gradpath_rules.flow.nodes import Arithmetic
 
 NEVER_TENSORS = words("""
@@ -17,6 +17,9 @@ NEVER_TENSORS = words("""
 INDICES = frozenset({"index", "indices", "key", "mask", "condition", "input"})
 """Parameters that get no gradient, yet decide the result."""
 
+CONVERSIONS = words("to cuda cpu float double half bfloat16 type xpu to_empty")
+"""These change a Module in place, and give a new tensor."""
+
 SAVING_LABELS = (".cross_entropy", ".nll_loss", "CrossEntropyLoss", "NLLLoss")
 """They keep their class indices for backward."""
 
@@ -25,19 +28,31 @@ INTEGER_TYPE = re.compile(r"^torch\.(cuda\.)?(u?int\d*|long|short|bool|(Long|Int
 ARITHMETIC = {
     name: arithmetic
     for arithmetic, names in {
-        Arithmetic.SUM: "add iadd",
-        Arithmetic.DIFFERENCE: "sub isub subtract",
-        Arithmetic.PRODUCT: "mul imul multiply",
-        Arithmetic.QUOTIENT: "div truediv itruediv divide true_divide",
+        Arithmetic.SUM: "add",
+        Arithmetic.DIFFERENCE: "sub",
+        Arithmetic.PRODUCT: "mul",
+        Arithmetic.QUOTIENT: "div",
         Arithmetic.REDUCTION: "sum mean nansum nanmean",
-        Arithmetic.COLLECTION: "stack cat concat",
-        Arithmetic.SAME: "neg clone to type type_as float double half cuda cpu view reshape squeeze unsqueeze flatten",
+        Arithmetic.COLLECTION: "stack cat",
+        Arithmetic.SAME: "neg clone to type type_as float double half bfloat16 cuda cpu view reshape squeeze unsqueeze"
+        " flatten contiguous",
     }.items()
     for name in names.split()
 }
+"""It goes by canonical operator."""
 
 
 @cache
 def short_name(qualified: str) -> str:
     """`add` for `Tensor.__add__`, `Tensor.add_` and `torch.add`."""
     return qualified.rpartition(".")[2].strip("_")
+
+
+def position_of(slot: int | str, parameters: tuple[str, ...]) -> int | str:
+    """Returns an argument's place, also if it was given by keyword."""
+    return parameters.index(slot) if slot in parameters else slot
+
+
+def name_of(slot: int | str, parameters: tuple[str, ...]) -> int | str:
+    """Returns the name of an argument's parameter, also if it was given by place."""
+    return parameters[slot] if isinstance(slot, int) and slot < len(parameters) else slot

@@ -21,8 +21,12 @@ _RESPELLINGS = [
 ]
 
 
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 @lru_cache(maxsize=4096)
-def canonical(dotted: str) -> str:
+def canonical_path(dotted: str) -> str:
     if dotted.startswith("torch."):
         for pattern, replacement in _RESPELLINGS:
             dotted = pattern.sub(replacement, dotted)

@@ -16,9 +16,9 @@ LAYER_TABLE = Path(__file__).with_name("layers.json")
 class Result(Enum):
     DIFFERENTIABLE = "differentiable"
     ZERO = "zero"
-    """Has a graph, whose gradient is zero everywhere: `round`, `sign`, `bernoulli`."""
+    """It has a graph, whose gradient is zero everywhere: `round`, `sign`, `bernoulli`."""
     NO_DERIVATIVE = "no-derivative"
-    """Has a graph, but backward raises: `floor_divide`."""
+    """It has a graph, but backward raises: `floor_divide`."""
     CUT = "cut"
     """A tensor that depends on the input's values and has no graph: `argmax`, `eq`, `long`, `detach`."""
     FRESH = "fresh"
@@ -26,9 +26,9 @@ class Result(Enum):
     PYTHON = "python"
     """The input's values as something other than a tensor: `item`, `tolist`, `numpy`, `allclose`."""
     METADATA = "metadata"
-    """Not a tensor, and independent of the values: `size`, `dim`, `shape`, `is_tensor`."""
+    """It is not a tensor, and is independent of the values: `size`, `dim`, `shape`, `is_tensor`."""
     OTHER = "other"
-    """Called for its effect, or not measurable: `backward`, `manual_seed`, `save`."""
+    """It is called for its effect, or not measurable: `backward`, `manual_seed`, `save`."""
 
 
 class Alias(Enum):
@@ -51,13 +51,13 @@ class Operator:
     outputs: tuple[tuple[str, Result], ...] = ()
     """Name (may be empty) and kind of each member, if some overload returns a tuple of fixed length."""
     always_tuple: bool = False
-    """False for `max` or `unique`, which return a single tensor for some arguments."""
+    """It is False for `max` or `unique`, which return a single tensor for some arguments."""
     returns_sequence: bool = False
     """Returns any number of tensors: `chunk`, `split`, `unbind`."""
     mutates: bool = False
-    """Writes to its first input: `div_`, `copy_`."""
+    """It writes to its first input: `div_`, `copy_`."""
     pure: bool = False
-    """Has no effect but its result, unless given `out=` or `inplace=True`. Drawing random numbers is no effect."""
+    """It has no effect but its result, unless given `out=` or `inplace=True`. Drawing random numbers is no effect."""
     alias: Alias = Alias.NEVER
     saves_inputs: bool = False
     """Backward needs the first input's value, when that input alone requires grad: `sin`, `pow`, not `add`."""
@@ -75,7 +75,7 @@ class LayerKind:
     name: str
     """`Linear`."""
     parameters: tuple[str, ...] = ()
-    """As `named_parameters` lists them."""
+    """The names are those that `named_parameters` lists."""
     arguments: tuple[str, ...] = ()
     """The constructor's positional parameters."""
     inputs: tuple[str, ...] = ()
@@ -102,6 +102,10 @@ def operator(name: str) -> Operator | None:
         "alias": Alias(row.get("alias", Alias.NEVER)),
     }
     return Operator(name, **(row | typed))
+
+
+def function_names() -> list[str]:
+    return [name for name in _rows(OPERATOR_TABLE) if not name.startswith("Tensor.")]
 
 
 @cache

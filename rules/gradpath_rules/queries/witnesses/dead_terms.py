@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from gradpath_rules import guesses
 from gradpath_rules.flow.events import Backward, Event, NamedLoss, Output
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic, Cut, Node
-from gradpath_rules.queries import words
-from gradpath_rules.queries.demand import used_after
-from gradpath_rules.queries.intent import is_aim
+from gradpath_rules.queries.intent import is_named_as_target
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
-from gradpath_rules.queries.terms import is_offset, is_straight_through, terms_of
 from gradpath_rules.queries.walks import see_through
+from gradpath_rules.queries.witnesses.demand import used_after
 from gradpath_rules.queries.witnesses.evidence import ALL_CUTS, PLAIN_CUTS, Harm, Suspects, Witness, explain
+from gradpath_rules.queries.witnesses.terms import is_offset, is_straight_through, terms_of
 from gradpath_rules.span import Span
 
 
@@ -60,7 +60,7 @@ def dead_terms(graph: FlowGraph, reach: Reach) -> list[Witness]:
 def _losses(graph: FlowGraph, reach: Reach) -> list[_Loss]:
     if graph.has(Backward):
         return [_Loss(backward, backward.root, used_after(graph, backward)) for backward in graph.all(Backward)]
-    if words.EVALUATION.search(graph.entry):
+    if guesses.ONLY_REPORTED.search(graph.entry):
         return []
     useful = ~reach.started_by_cuts()
     returned = [_Loss(output, output.root, useful) for output in graph.all(Output) if output.is_loss]
@@ -75,19 +75,19 @@ def _suspects(sink: Event, term: Node) -> Suspects:
     if type(sink) is not Backward:
         return PLAIN_CUTS
     if any(edge.is_target for edge in term.edges):
-        return (*ALL_CUTS, ALL_CUTS[-1] | Through.AIM)
+        return (*ALL_CUTS, ALL_CUTS[-1] | Through.TARGET)
     return ALL_CUTS
 
 
 def _is_meant_to_train(sink: Event, term: Node, live: list[Node], backpropagated: set[Node]) -> bool:
     source = see_through(term, lambda each: _is_copy(each) and each not in backpropagated)
     is_earlier_loss = source is not term and source in backpropagated
-    if is_earlier_loss or is_aim(term) or is_offset(term, live):
+    if is_earlier_loss or is_named_as_target(term) or is_offset(term, live):
         return False
     if type(sink) is Backward:
         return True
     # With no backward call in sight, only its name says that it belongs to a loss.
-    if not any(words.LOSS_LIKE.search(each.name or each.operation) for each in (term, source)):
+    if not any(guesses.LOSS_TERM.search(each.name or each.operation) for each in (term, source)):
         return False
     if live:
         return any(each.edges for each in live)

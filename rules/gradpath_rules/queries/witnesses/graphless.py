@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from gradpath_rules.flow.events import Backward
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Fact, Node, Origin
-from gradpath_rules.queries.demand import EVERYTHING, used_after
 from gradpath_rules.queries.reach import Reach
-from gradpath_rules.queries.terms import SAME_OR_REDUCED
 from gradpath_rules.queries.walks import see_through
+from gradpath_rules.queries.witnesses.demand import EVERYTHING, used_after
 from gradpath_rules.queries.witnesses.evidence import ALL_CUTS, ANY_OBSTACLE, Harm, Witness, explain
+from gradpath_rules.queries.witnesses.terms import SAME_OR_REDUCED
 
 
 def graphless_losses(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:

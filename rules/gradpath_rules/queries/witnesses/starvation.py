@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from gradpath_rules.flow.events import Backward, GradRead, Output, Step, Unfreeze
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node, Origin
-from gradpath_rules.queries.demand import fed_out_of_sight, used_after
 from gradpath_rules.queries.intent import may_be_fixed
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
 from gradpath_rules.queries.steps import stepped_optimizers
 from gradpath_rules.queries.walks import models_of
+from gradpath_rules.queries.witnesses.demand import fed_out_of_sight, used_after
 from gradpath_rules.queries.witnesses.evidence import (
     ACCIDENT_OR_STEP,
     ALL_CUTS,

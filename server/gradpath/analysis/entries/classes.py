@@ -5,8 +5,15 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
-from gradpath.analysis.core.machine import Machine
-from gradpath.analysis.core.values import (
+from gradpath.analysis.entries.functions import enter_function, run_function
+from gradpath.analysis.entries.outputs import is_sink, note_other_uses, note_outputs, train_automatically
+from gradpath.analysis.entries.session import Session
+from gradpath.analysis.python.calls.definitions import function_of
+from gradpath.analysis.python.classes.ancestry import Ancestry, ancestry_of
+from gradpath.analysis.python.classes.members import member
+from gradpath.analysis.python.names.unknowns import unknown_input
+from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.values import (
     Class,
     Const,
     Function,
@@ -21,16 +28,9 @@ from gradpath.analysis.core.values import (
     Symbol,
     may_be_tensor,
 )
-from gradpath.analysis.entries.functions import enter_function, run_function
-from gradpath.analysis.entries.outputs import is_sink, note_other_uses, note_outputs, train_automatically
-from gradpath.analysis.entries.session import Session
-from gradpath.analysis.language.ancestry import Ancestry, ancestry_of
-from gradpath.analysis.language.classes import member
-from gradpath.analysis.language.definitions import function_of
-from gradpath.analysis.language.guesses import outsider
-from gradpath.analysis.library.backward_methods import check_backward
-from gradpath.analysis.library.construction import blank
-from gradpath.analysis.library.unregistered import judge_registration
+from gradpath.analysis.torch.autograd.custom_functions import record_backward
+from gradpath.analysis.torch.modules.construction import allocate
+from gradpath.analysis.torch.modules.holdings import record_attributes
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.moment import Round
 from gradpath_rules.flow.nodes import Cut
@@ -56,30 +56,30 @@ def run_class(session: Session, cls: Class, is_wanted: Wanted) -> None:
             instance = _construct(session, cls, ancestry_of(m, cls))
             for node in definitions:
                 if node.name == "backward" and is_wanted(node):
-                    check_backward(m, cls, node)
+                    record_backward(m, cls, node)
         _loosen(m, instance)
         tensors: set[str] = set()
         # Callers come before what they call, and `forward` shows which attributes hold tensors.
         for node in sorted(definitions, key=lambda each: (not is_sink(each.name), each.name.startswith("_"))):
-            if is_wanted(node) and (node not in m.reached or is_sink(node.name)):
+            if is_wanted(node) and (node not in m.worklist.reached or is_sink(node.name)):
                 _run_method(session, function_of(m, node, cls.scope, cls), instance, built, tensors)
         constructor = member(m, cls, "__init__")
         if type(instance) is Module and type(constructor) is Function and is_wanted(constructor.node):
-            m.graph = built
-            judge_registration(m, instance)
+            m.builder.graph = built
+            record_attributes(m, instance)
 
 
 def _construct(session: Session, cls: Class, ancestry: Ancestry) -> Instance:
     m = session.machine
-    instance, constructor = blank(m, cls, ancestry, cls.node), member(m, cls, "__init__")
+    instance, constructor = allocate(m, cls, ancestry, cls.node), member(m, cls, "__init__")
     if type(instance) is Module:
         instance.layer.name = "self"
-    if type(constructor) is Function and constructor.scope.source is m.source:
+    if type(constructor) is Function and constructor.scope.source is m.files.source:
         enter_function(session, constructor, instance)
     else:
-        instance.fields[Key.OPEN] = m.datum()
+        instance.fields[Key.OPEN] = m.values.untracked()
     if type(instance) is Module:
-        instance.built_at = m.tick()
+        instance.built_at = m.builder.tick()
     return instance
 
 
@@ -91,16 +91,16 @@ def _loosen(m: Machine, instance: Instance) -> None:
             continue
         if type(value) is Const:
             is_unset = value.value is None
-            m.heap.write(instance, name, outsider(m, name, somewhere) if is_unset else m.datum())
+            m.heap.write(instance, name, unknown_input(m, name, somewhere) if is_unset else m.values.untracked())
         elif type(value) is Seq and value.type != "tuple":
             m.heap.write(value, Key.ITEMS, Items(value.items.values, False))
         elif type(value) is Mapping:
-            m.heap.write(value, Key.OPEN, m.unknown(somewhere, name))
+            m.heap.write(value, Key.OPEN, m.values.unknown(somewhere, name))
 
 
 def _out_of_sight(m: Machine) -> Span:
     """A place for a value that some unseen call has set."""
-    return m.span(m.source.tree.body[0])
+    return m.span(m.files.source.tree.body[0])
 
 
 def _run_method(session: Session, function: Function, instance: Instance, built: FlowGraph, tensors: set[str]) -> None:
@@ -108,26 +108,27 @@ def _run_method(session: Session, function: Function, instance: Instance, built:
     assert cls is not None
     ancestry = ancestry_of(m, cls)
     receiver = {"staticmethod": None, "classmethod": cls}.get(function.binding, instance)
-    was_deep, m.is_deep = m.is_deep, m.is_deep and function.node in session.training
-    with session.aside(), session.run(f"{cls.node.name}.{function.name}", built):
-        if ancestry.is_function:
-            function.grad_mode = GradMode(None)
-            enter_function(session, function, receiver)
-        elif function.name == "training_step" and ancestry.is_automatic:
-            _train(session, function, instance)
-        else:
-            _mark_tensors(m, instance, tensors)
-            before = m.reached
-            m.reached = set()
-            run_function(session, function, receiver)
-            if function.name == "forward" and any(node.cut not in _SELF_EVIDENT for node in m.graph.nodes):
-                note_other_uses(m, instance, ancestry)
-            m.reached |= before
-        tensors.update(name for name, value in instance.fields.items() if type(name) is str and may_be_tensor(value))
-        closures = list(session.unreached_closures())
-    for closure in closures:
-        run_closure(session, closure)
-    m.is_deep = was_deep
+    with m.budget.shallow_unless(function.node in session.training):
+        with session.aside(), session.run(f"{cls.node.name}.{function.name}", built):
+            if ancestry.is_function:
+                function.grad_mode = GradMode(None)
+                enter_function(session, function, receiver)
+            elif function.name == "training_step" and ancestry.is_automatic:
+                _train(session, function, instance)
+            else:
+                _mark_tensors(m, instance, tensors)
+                before = m.worklist.reached
+                m.worklist.reached = set()
+                run_function(session, function, receiver)
+                if function.name == "forward" and any(node.cut not in _SELF_EVIDENT for node in m.builder.graph.nodes):
+                    note_other_uses(m, instance, ancestry)
+                m.worklist.reached |= before
+            tensors.update(
+                name for name, value in instance.fields.items() if type(name) is str and may_be_tensor(value)
+            )
+            closures = list(session.unreached_closures())
+        for closure in closures:
+            run_closure(session, closure)
 
 
 def run_closure(session: Session, closure: Function | Class) -> None:
@@ -145,20 +146,20 @@ def _mark_tensors(m: Machine, instance: Instance, names: set[str]) -> None:
     for name in names:
         value = instance.fields.get(name) or instance.memo.get(name)
         if value is None:
-            instance.memo[name] = outsider(m, name, _out_of_sight(m), Kind.LIKELY_TENSOR)
+            m.heap.edit(instance.memo)[name] = unknown_input(m, name, _out_of_sight(m), Kind.LIKELY_TENSOR)
         elif type(value) is Symbol and value.kind is Kind.UNKNOWN:
-            value.kind = Kind.LIKELY_TENSOR
+            m.heap.edit(value).kind = Kind.LIKELY_TENSOR
 
 
 def _train(session: Session, step: Function, module: Instance) -> None:
     m, mark = session.machine, len(session.machine.heap.trail)
-    began = m.tick()
+    began = m.builder.tick()
     for number in range(2):
-        m.rounds, backward_calls = (Round(m.span(step.node), began, number),), m.backward_calls
+        m.stack.rounds, backward_calls = (Round(m.span(step.node), began, number),), m.builder.backward_calls
         result = enter_function(session, step, module)
-        if m.backward_calls == backward_calls:
+        if m.builder.backward_calls == backward_calls:
             is_manual = "automatic_optimization" in module.fields or member(m, module.cls, "automatic_optimization")
             if result and (is_manual or not train_automatically(m, module, step, result)):
                 note_outputs(m, step, result, mark)
             break
-    m.rounds = ()
+    m.stack.rounds = ()

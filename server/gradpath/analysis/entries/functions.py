@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from gradpath.analysis.core.values import Function, Value
 from gradpath.analysis.entries.outputs import note_outputs
 from gradpath.analysis.entries.session import Session
-from gradpath.analysis.language.escapes import escape
-from gradpath.analysis.language.functions import run_body
+from gradpath.analysis.python.calls.escapes import escape
+from gradpath.analysis.python.calls.functions import run_body
+from gradpath.analysis.state.values import Function, Value
 
 
 def enter_function(session: Session, function: Function, receiver: Value | None = None) -> Value | None:
     m = session.machine
-    m.graph.began = m.tick()
+    m.builder.graph.began = m.builder.tick()
     return run_body(m, function, session.scope_for(function, receiver), receiver)
 
 
 def run_function(session: Session, function: Function, receiver: Value | None = None) -> None:
     m = session.machine
-    mark, backward_calls = len(m.heap.trail), m.backward_calls
+    mark, backward_calls = len(m.heap.trail), m.builder.backward_calls
     result = enter_function(session, function, receiver)
-    if result is not None and m.backward_calls == backward_calls:
+    if result is not None and m.builder.backward_calls == backward_calls:
         note_outputs(m, function, result, mark)
     elif result is not None:
         escape(m, [result], function.node)

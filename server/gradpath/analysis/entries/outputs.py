@@ -6,34 +6,32 @@ import ast
 import re
 from weakref import WeakKeyDictionary
 
-from gradpath.analysis.core.machine import Machine
-from gradpath.analysis.core.values import Call, Const, Function, Instance, Mapping, Module, Symbol, Value, alternatives
-from gradpath.analysis.language import containers
-from gradpath.analysis.language.ancestry import Ancestry
-from gradpath.analysis.language.members import leaves_in
-from gradpath.analysis.library import autograd
-from gradpath.analysis.library.modules import configured_optimizers
-from gradpath.semantics import vocabulary
+from gradpath.analysis.python import containers
+from gradpath.analysis.python.classes.ancestry import Ancestry
+from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.parameters import leaves_in
+from gradpath.analysis.state.values import Call, Const, Function, Instance, Mapping, Module, Symbol, Value, alternatives
+from gradpath.analysis.torch.autograd import backward
+from gradpath.analysis.torch.modules.attributes import configured_optimizers
 from gradpath.semantics.frameworks import is_loss_method
+from gradpath_rules import guesses
 from gradpath_rules.flow.events import Escape, Output
 
-_LOSS_CLASS = re.compile(r"Loss|Criterion")
-_SETS_UP = re.compile(r"init|reset|repr")
 _OWN_ATTRIBUTE = re.compile(r"self\.(\w+)")
 
 _attributes: WeakKeyDictionary[ast.AST, set[str]] = WeakKeyDictionary()
 
 
 def gives_loss(function: Function) -> bool:
-    if vocabulary.EVALUATION.search(function.name):
+    if guesses.EVALUATION_FUNCTION.search(function.name):
         return False
     if function.name in ("forward", "__call__") and function.owner:
-        return _LOSS_CLASS.search(function.owner.node.name) is not None
-    return is_loss_method(function.name) or vocabulary.LOSS.search(function.name) is not None
+        return guesses.LOSS_CLASS.search(function.owner.node.name) is not None
+    return is_loss_method(function.name) or guesses.LOSS.search(function.name) is not None
 
 
 def is_sink(name: str) -> bool:
-    return name == "forward" or is_loss_method(name) or vocabulary.LOSS.search(name) is not None
+    return name == "forward" or is_loss_method(name) or guesses.LOSS.search(name) is not None
 
 
 def note_outputs(m: Machine, function: Function, result: Value, mark: int) -> None:
@@ -41,28 +39,28 @@ def note_outputs(m: Machine, function: Function, result: Value, mark: int) -> No
     span, is_loss = m.span(function.node), gives_loss(function)
     if not (is_loss or function.name == "forward"):
         return
-    for node in dict.fromkeys(m.nodes_in(result)):
-        m.emit(Output, span, node, is_loss)
+    for node in dict.fromkeys(m.values.nodes_in(result)):
+        m.builder.emit(Output, span, node, is_loss)
     # Whoever holds the object can read what was stored on it.
-    stored = [change.value for (store, _), change in m.heap.changes(mark).items() if store.born < m.graph.began]
+    stored = [change.value for (store, _), change in m.heap.changes(mark).items() if store.born < m.builder.graph.began]
     if nodes := tuple(
-        node for value in stored if not isinstance(value, Module) for node in m.nodes_in(value) if node.edges
+        node for value in stored if not isinstance(value, Module) for node in m.values.nodes_in(value) if node.edges
     ):
-        m.emit(Escape, span, nodes)
+        m.builder.emit(Escape, span, nodes)
 
 
 def train_automatically(m: Machine, module: Instance, function: Function, result: Value) -> bool:
     """Do with the result of `training_step` what its framework will. False if the optimizer is not known."""
     site = function.node
-    steppers = configured_optimizers(m, module, site) if type(module) is Module else []
+    optims = configured_optimizers(m, module, site) if type(module) is Module else []
     options = [each for each in alternatives(result) if type(each) is not Const]
-    if len(steppers) != 1 or not options:
+    if len(optims) != 1 or not options:
         return False
     losses = [containers.get_item(m, each, Const("loss"), site) if type(each) is Mapping else each for each in options]
     call = Call(site, [], {}, is_discarded=True)
-    m.call_method(steppers[0], "zero_grad", call)
-    autograd.backward(m, m.any_of(losses), call)
-    m.call_method(steppers[0], "step", call)
+    m.call_method(optims[0], "zero_grad", call)
+    backward.backpropagate(m, m.branches.any_of(losses), call)
+    m.call_method(optims[0], "step", call)
     return True
 
 
@@ -70,10 +68,14 @@ def note_other_uses(m: Machine, instance: Instance, ancestry: Ancestry) -> None:
     """A layer that a method besides `forward` uses may be trained through that method."""
     for cls in ancestry.classes:
         for node in cls.node.body:
-            if isinstance(node, ast.FunctionDef) and node not in m.reached and not _SETS_UP.search(node.name):
+            if (
+                isinstance(node, ast.FunctionDef)
+                and node not in m.worklist.reached
+                and not guesses.SETS_UP.search(node.name)
+            ):
                 if node not in _attributes:
                     _attributes[node] = set(_OWN_ATTRIBUTE.findall(Function(node, cls.scope).text))
                 used = (value for name, value in instance.fields.items() if name in _attributes[node])
                 held = [each for value in used for each in alternatives(value) if isinstance(each, (Module, Symbol))]
                 if leaves := [leaf for each in held for leaf in leaves_in(m, each)]:
-                    m.emit(Escape, m.span(node), tuple(leaves))
+                    m.builder.emit(Escape, m.span(node), tuple(leaves))

@@ -6,8 +6,8 @@ import ast
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gradpath.analysis.core.machine import Basis
 from gradpath.analysis.entries.texts import Text, Texts
+from gradpath.analysis.state.files import Basis
 from gradpath.project import Project
 from gradpath_rules.diagnostic import Diagnostic
 from gradpath_rules.span import Span
@@ -28,7 +28,7 @@ class UnitResult:
     """The qualified names of the definitions that need no run of their own after this one."""
     basis: Basis = field(default_factory=Basis)
     texts: dict[str, Text] = field(default_factory=dict)
-    """Of the statements that bind each name in the basis."""
+    """The text of the statements that bind each name in the basis."""
     lines: tuple[int, ...] = ()
     """Where those statements, and the unit's own, stood. Only diagnostics depend on that."""
 

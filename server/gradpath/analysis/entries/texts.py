@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from gradpath.analysis.language.bindings import bindings_of
-from gradpath.semantics.vocabulary import TRAINING_CODE
+from gradpath.analysis.python.names.bindings import bindings_of
 from gradpath.source import SourceFile
 from gradpath.source.fragments import first_line_of
+from gradpath_rules.guesses import TRAINING_CODE
 
 Text = tuple[str, ...]
 
@@ -59,7 +59,7 @@ class Texts:
         return tuple([self.passage(statement).text for statement in statements])
 
     def binding(self, name: str) -> Text:
-        """Of the top-level statements that bind the name."""
+        """Returns the text of the top-level statements that bind the name."""
         found = self._binding_texts.get(name)
         if found is None:
             found = self._binding_texts[name] = self.of(self._bindings.get(name, ()))

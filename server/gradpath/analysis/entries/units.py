@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from gradpath.analysis.entries.texts import Texts
-from gradpath.analysis.language.bindings import flattened
+from gradpath.analysis.python.names.bindings import flattened
 from gradpath.source import SourceFile
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef

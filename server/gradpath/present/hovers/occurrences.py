@@ -8,14 +8,17 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from gradpath.analysis.core.machine import Machine
-from gradpath.analysis.core.values import Instance, Module, Value
 from gradpath.analysis.entries.plan import Plan
 from gradpath.analysis.entries.running import run_unit
 from gradpath.analysis.entries.units import Unit
-from gradpath.analysis.language.members import leaves_in
+from gradpath.analysis.interpreter import Interpreter
+from gradpath.analysis.state.budget import Budget
+from gradpath.analysis.state.files import Files
+from gradpath.analysis.state.parameters import leaves_in
+from gradpath.analysis.state.values import Instance, Module, Value
 from gradpath.present.hovers.subject import Subject
 from gradpath.project import Project
 from gradpath.source import SourceFile
@@ -46,12 +49,12 @@ def occurrences(subject: Subject, source: SourceFile, project: Project, cancelle
     """The subject's values under a caller that trains, if there is one, and otherwise with unknown arguments."""
     best, plan = Occurrences([], []), Plan(source)
     for unit in _units_leading_to(subject.span, plan):
-        watcher = _Watcher(source, project, cancelled, subject)
+        found: list[Occurrence] = []
         # As deep as a check goes, so that the two agree and this is as quick.
-        session = plan.session(unit, watcher)
+        session = plan.session(unit, Files(source, project), cancelled, partial(_Watcher, subject, found))
         run_unit(session, unit, lambda _: True)
-        if watcher.found:
-            best = Occurrences(watcher.found, session.graphs)
+        if found:
+            best = Occurrences(found, session.graphs)
             if any(graph.all(Backward) for graph in session.graphs):
                 break
     return best
@@ -72,10 +75,10 @@ def _units_leading_to(span: Span, plan: Plan) -> list[Unit]:
     return [top_level, *[unit for unit in reversed(leading) if plan.may_train(unit)][:_MOST_TRAINERS], own]
 
 
-class _Watcher(Machine):
-    def __init__(self, source: SourceFile, project: Project, cancelled: Callable[[], bool], subject: Subject) -> None:
-        super().__init__(source, project, cancelled)
-        self.found: list[Occurrence] = []
+class _Watcher(Interpreter):
+    def __init__(self, subject: Subject, found: list[Occurrence], files: Files, budget: Budget) -> None:
+        super().__init__(files, budget)
+        self.found = found
         self._subject = subject
         expression = subject.expression
         self._read = None if subject.before or subject.after else expression
@@ -101,12 +104,12 @@ class _Watcher(Machine):
         return True
 
     def _record(self, value: Value | None) -> None:
-        if value is None or self.in_shadow or len(self.found) == _MOST_OCCURRENCES:
+        if value is None or self.builder.is_dry_run or len(self.found) == _MOST_OCCURRENCES:
             return
         if isinstance(value, Module):
             if leaves := leaves_in(self, value):
-                self.found.append(Occurrence(tuple(leaves), value.layer, self.graph, self.calls))
-        elif symbol := self.as_symbol(value):
-            node = self.node_of(symbol)
-            if symbol.is_tensor or node.requires_grad is Fact.MUST or node.cut is Cut.ESCAPE:
-                self.found.append(Occurrence((node,), None, self.graph, self.calls))
+                self.found.append(Occurrence(tuple(leaves), value.layer, self.builder.graph, self.stack.calls))
+        elif symbol := self.values.as_symbol(value):
+            node = self.values.node_of(symbol)
+            if symbol.is_tensor or node.requires_grad is Fact.MUST or node.cut is Cut.TO_PYTHON:
+                self.found.append(Occurrence((node,), None, self.builder.graph, self.stack.calls))

@@ -18,7 +18,7 @@ _EFFECTS = {
     Cut.DATA: "unwraps the graph",
     Cut.REWRAP: "starts a new graph",
     Cut.FORCED_FLAG: "starts a new graph",
-    Cut.ESCAPE: "takes the value out of torch",
+    Cut.TO_PYTHON: "takes the value out of torch",
     Cut.NON_DIFFERENTIABLE: "is not differentiable",
     Cut.DETACH: "detaches it from the graph",
     Cut.NO_GRAD: "turns gradients off",

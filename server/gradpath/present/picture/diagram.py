@@ -18,7 +18,7 @@ _WHY = {
     Cut.DATA: "unwraps the graph",
     Cut.REWRAP: "starts a new graph",
     Cut.FORCED_FLAG: "starts a new graph",
-    Cut.ESCAPE: "leaves torch",
+    Cut.TO_PYTHON: "leaves torch",
     Cut.NON_DIFFERENTIABLE: "not differentiable",
     Cut.DETACH: "detached",
     Cut.NO_GRAD: "gradients are off",

@@ -20,4 +20,4 @@ if __name__ == "__main__":
     if sys.version_info < (3, 10):  # noqa: UP036 - this is the user's Python, not ours
         sys.exit("running needs Python 3.10 or newer, and this is " + sys.version.split()[0])
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(_FOLDER)]
-    load("hosting.main").start(sys.argv[1])
+    load("calling.main").start(sys.argv[1])

@@ -39,7 +39,7 @@ class Role(Enum):
     """A custom `autograd.Function` returned it."""
     CONSTANT = auto()
     LEAF = auto()
-    ESCAPE = auto()
+    TO_PYTHON = auto()
     REWRAP = auto()
     FLAG = auto()
     """`requires_grad` was switched on."""
@@ -130,6 +130,8 @@ class Node(NamedTuple):
     operation: str
     inputs: tuple[Input, ...]
     facts: Facts
+    constants: tuple[tuple[int | str, object], ...] = ()
+    """The arguments that are numbers, flags or strings, by position or keyword."""
 
 
 class Named(NamedTuple):
@@ -141,7 +143,7 @@ class Named(NamedTuple):
 class Gradient(NamedTuple):
     node: int
     norm: float | None
-    """None where it cannot be read."""
+    """It is None where it cannot be read."""
 
 
 class Gap(NamedTuple):
@@ -190,7 +192,7 @@ class Backward(NamedTuple):
     roots: tuple[int, ...]
     retains: bool
     accumulates: bool
-    """False for `autograd.grad`."""
+    """It is False for `autograd.grad`."""
     inputs: tuple[int, ...]
 
 
@@ -214,20 +216,20 @@ class Projected(NamedTuple):
     """A random projection of the outputs was backpropagated."""
 
     of_result: bool
-    """False if they were only the last tensors that the code computed."""
+    """It is False if they were only the last tensors that the code computed."""
 
 
 class Step(NamedTuple):
     stack: int
     optimizer: int
     is_real: bool
-    """False if it had no gradient to apply, or a GradScaler had it skipped."""
+    """It is False if it had no gradient to apply, or a GradScaler had it skipped."""
 
 
 class ZeroGrad(NamedTuple):
     stack: int
     leaves: tuple[int, ...] | None
-    """None where it is not known whose gradients they were."""
+    """It is None where it is not known whose gradients they were."""
     optimizer: int | None
 
 

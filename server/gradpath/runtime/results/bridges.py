@@ -13,26 +13,26 @@ from gradpath_rules.span import Span
 class Bridges:
     def __init__(self, predict: Callable[[], Iterable[FlowGraph]]) -> None:
         self._predict = predict
-        self._escapes: dict[Span, list[Node]] = {}
+        self._exports: dict[Span, list[Node]] = {}
         self._taken: dict[tuple[Span, Span], int] = {}
         self._origins: dict[tuple[Span, bool], set[Span]] = {}
 
-    def leave(self, escape: Node) -> None:
-        self._escapes.setdefault(escape.span, []).append(escape)
+    def leave(self, export: Node) -> None:
+        self._exports.setdefault(export.span, []).append(export)
 
     def into(self, span: Span, anywhere: bool) -> list[Node]:
-        """The observed escapes that feed the operation here: those since it last ran, or else the latest.
+        """The observed exports that feed the operation here: those since it last ran, or else the latest.
 
         With `anywhere`, the operation is somewhere inside the span.
         """
         found: list[Node] = []
-        if not self._escapes:
+        if not self._exports:
             return found
-        # An escape inside the expression itself needs no prediction, which may be blind to this code.
-        for origin in sorted(self._origins_of(span, anywhere).union(filter(span.contains, self._escapes))):
-            if escapes := self._escapes.get(origin):
-                found += escapes[self._taken.get((span, origin), 0) :] or escapes[-1:]
-                self._taken[span, origin] = len(escapes)
+        # An export inside the expression itself needs no prediction, which may be blind to this code.
+        for origin in sorted(self._origins_of(span, anywhere).union(filter(span.contains, self._exports))):
+            if exports := self._exports.get(origin):
+                found += exports[self._taken.get((span, origin), 0) :] or exports[-1:]
+                self._taken[span, origin] = len(exports)
         return found
 
     @cached_property
@@ -44,7 +44,7 @@ class Bridges:
         return nodes
 
     def _origins_of(self, span: Span, anywhere: bool) -> set[Span]:
-        """The escapes that reach this place through plain Python values alone."""
+        """The exports that reach this place through plain Python values alone."""
         if (span, anywhere) not in self._origins:
             origins = self._origins[span, anywhere] = set()
             places = filter(span.contains, self._predicted) if anywhere else [span]
@@ -55,7 +55,7 @@ class Bridges:
                     if flow is Flow.SHAPE or source in seen:
                         continue
                     seen.add(source)
-                    if source.cut is Cut.ESCAPE:
+                    if source.cut is Cut.TO_PYTHON:
                         origins.add(source.span)
                     if not source.is_tensor and not source.requires_grad:
                         pending.append(source)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from gradpath.runtime.probe import records
 from gradpath.runtime.probe.records import Arguments, Failure, Record, Role, Status
 from gradpath.runtime.results.bridges import Bridges
-from gradpath.runtime.results.edges import Operand, arithmetic_of, connect, short_name
+from gradpath.runtime.results.edges import Operand, connect, describe_operator, short_name
 from gradpath.runtime.results.layers import assemble
 from gradpath.runtime.results.observation import Observation, Parameter, Variable
 from gradpath.runtime.results.recording import Recording
@@ -72,7 +72,7 @@ class _Builder:
             case records.Node():
                 self._add_node(record)
             case records.Gradient(node, norm):
-                seen.norms.setdefault(nodes[node], []).append(norm)
+                seen.graph.norms.setdefault(nodes[node], []).append(norm)
             case records.Named():
                 self._add_name(record)
             case records.Site():
@@ -84,7 +84,7 @@ class _Builder:
                 seen.gaps.append(self._place(stack, "")[0])
             case records.Begin():
                 self._graph.events.clear()
-                seen.norms.clear()
+                seen.graph.norms.clear()
                 seen.variables.clear()
                 seen.start, seen.last_backward = self._time, 0
             case records.Parameter(node, frozen, description):
@@ -146,13 +146,14 @@ class _Builder:
             known = {operand.node for operand in operands}
             statement = self._statement(span) if operation == "__setitem__" else None
             region = Span.of(span.path, statement) if statement else span
-            escapes = self._bridges.into(region, anywhere=bool(statement) or record.role is Role.UNSEEN)
-            operands += [Operand(node, "", True) for node in escapes if node not in known]
+            exports = self._bridges.into(region, anywhere=bool(statement) or record.role is Role.UNSEEN)
+            operands += [Operand(node, "", True) for node in exports if node not in known]
         edges, cut = connect(record, operands)
         origin = Origin.LEAF if facts.leaf else Origin.COMPUTED
         has_graph = Fact.MUST if facts.leaf or facts.graph else Fact.NO
         node = Node(self._time, span, moment, operation.strip("_"), origin, edges, has_graph, cut)
-        node.arithmetic, node.is_tensor = arithmetic_of(record), record.role is not Role.ESCAPE
+        describe_operator(node, record)
+        node.is_tensor = record.role is not Role.TO_PYTHON
         self._nodes[record.id] = node
         self._graph.nodes.append(node)
         if record.role is Role.FUNCTION:
@@ -171,12 +172,12 @@ class _Builder:
             node.cause = self._span(facts.no_grad, GRAD_SWITCH)
         elif node.cut is Cut.FROZEN:
             node.leaf = node.edges[0].source
-        elif node.cut is Cut.ESCAPE:
-            self._explain_escape(node, is_implicit=record.operation.endswith("__") and not facts.within)
+        elif node.cut is Cut.TO_PYTHON:
+            self._explain_export(node, is_implicit=record.operation.endswith("__") and not facts.within)
         if facts.library:
             self._seen.inside_library[node] = facts.library
 
-    def _explain_escape(self, node: Node, is_implicit: bool) -> None:
+    def _explain_export(self, node: Node, is_implicit: bool) -> None:
         """All that shows of `math.exp(a)` or `torch.Tensor([a])` is `float(a)`."""
         if is_implicit and isinstance(call := self._expression(node.span), ast.Call):
             node.operation = ast.unparse(call.func)

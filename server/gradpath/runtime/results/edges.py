@@ -9,36 +9,20 @@ from typing import NamedTuple
 
 from gradpath.runtime.probe import records
 from gradpath.runtime.probe.records import Role
+from gradpath.semantics.arguments import ARITHMETIC, name_of, position_of
+from gradpath.semantics.canonical import canonical_operator, is_reflected
+from gradpath.semantics.cuts import cut_made_by
 from gradpath.semantics.operators import Operator, Result, operator
-from gradpath_rules.flow.nodes import Arithmetic, Cut, Edge, Flow, Node
+from gradpath_rules.flow.nodes import Cut, Edge, Flow, Node
 
 _CUT_BY_ROLE = {
-    Role.ESCAPE: Cut.ESCAPE,
+    Role.TO_PYTHON: Cut.TO_PYTHON,
     Role.REWRAP: Cut.REWRAP,
     Role.FLAG: Cut.FORCED_FLAG,
     Role.FROZEN: Cut.FROZEN,
     Role.FIRST_ORDER: Cut.FIRST_ORDER,
 }
-_CUT_BY_CALLER = {"state_dict": Cut.STATE_DICT, "sample": Cut.SAMPLE}
-_CUT_BY_NAME = {"data": Cut.DATA, "detach": Cut.DETACH, "detach_": Cut.DETACH}
-_CONSTRUCTORS = frozenset({"tensor", "as_tensor", "asarray", "new_tensor", "new", "full", "scalar_tensor"})
-_DISCRETE_DRAWS = frozenset({"multinomial", "bernoulli", "binomial", "poisson"})
 _ZERO_RESULTS = (Result.ZERO, Result.NO_DERIVATIVE)
-_LOSSES = ("_loss", "cross_entropy", "cross_entropy_with_logits", "kl_div")
-_ARITHMETIC = {
-    name: arithmetic
-    for arithmetic, names in {
-        Arithmetic.SUM: "add radd iadd",
-        Arithmetic.DIFFERENCE: "sub rsub isub subtract",
-        Arithmetic.PRODUCT: "mul rmul imul multiply",
-        Arithmetic.QUOTIENT: "div truediv itruediv idiv true_divide divide",
-        Arithmetic.REDUCTION: "sum mean",
-        Arithmetic.COLLECTION: "stack cat concat concatenate",
-        Arithmetic.SAME: "neg clone to cpu cuda float double half bfloat16 type type_as contiguous view reshape"
-        " squeeze unsqueeze flatten detach data item",
-    }.items()
-    for name in names.split()
-}
 
 
 class Operand(NamedTuple):
@@ -53,8 +37,12 @@ def short_name(record: records.Node) -> str:
     return record.operation.rpartition(".")[2]
 
 
-def arithmetic_of(record: records.Node) -> Arithmetic | None:
-    return _ARITHMETIC.get(short_name(record).strip("_"))
+def describe_operator(node: Node, record: records.Node) -> None:
+    if record.role is Role.CALL:
+        row = operator(record.operation)
+        node.operator = canonical_operator(record.operation)
+        node.arithmetic = ARITHMETIC.get(node.operator) if node.cut in (None, Cut.NO_GRAD) else None
+        node.constants = tuple((_parameter(_slot(slot, record), row), value) for slot, value in record.constants)
 
 
 def connect(record: records.Node, operands: list[Operand]) -> tuple[tuple[Edge, ...], Cut | None]:
@@ -63,30 +51,30 @@ def connect(record: records.Node, operands: list[Operand]) -> tuple[tuple[Edge, 
     carriers = [operand for operand in operands if not _only_lends(operand, row)]
     cut = _cut(record, row, carriers)
     loss = Flow.ZERO if record.facts.graph else Flow.CUT
-    is_loss_function = short_name(record).endswith(_LOSSES)
     edges = []
     for operand in operands:
         if _only_lends(operand, row):
             flow = Flow.SHAPE
         else:
             flow = loss if cut and _has_history(operand.node) else Flow.GRADIENT
-        edges.append(Edge(operand.node, flow, is_target=is_loss_function and _parameter(operand, row) == "target"))
+        position = position_of(_slot(operand.slot, record), row.parameters if row else ())
+        edges.append(Edge(operand.node, flow, is_target=_parameter(operand.slot, row) == "target", position=position))
     return tuple(edges), cut if any(edge.flow is loss for edge in edges) else None
 
 
 def _cut(record: records.Node, row: Operator | None, carriers: list[Operand]) -> Cut | None:
-    name, role, facts = short_name(record), record.role, record.facts
+    name, role, facts = canonical_operator(record.operation), record.role, record.facts
     had_graph = any(operand.node.requires_grad for operand in carriers)
     if role in _CUT_BY_ROLE:
         return _CUT_BY_ROLE[role]
     if facts.graph:
         zeroes = (row is not None and row.result in _ZERO_RESULTS) or facts.rounds
         return Cut.NON_DIFFERENTIABLE if zeroes else None
-    if had_graph and facts.within and facts.within in _CUT_BY_CALLER:
-        return Cut.NON_DIFFERENTIABLE if name in _DISCRETE_DRAWS else _CUT_BY_CALLER[facts.within]
-    if name in _CUT_BY_NAME:
-        return _CUT_BY_NAME[name]
-    if facts.leaf or (name in _CONSTRUCTORS and had_graph):
+    if had_graph and facts.within and cut_made_by(facts.within) in (Cut.STATE_DICT, Cut.SAMPLE):
+        return cut_made_by(facts.within, name)
+    if (cut := cut_made_by(name)) in (Cut.DATA, Cut.DETACH):
+        return cut
+    if facts.leaf or (cut is Cut.REWRAP and had_graph):
         return Cut.REWRAP
     if had_graph and facts.no_grad is not None:
         return Cut.NO_GRAD
@@ -99,13 +87,16 @@ def _cut(record: records.Node, row: Operator | None, carriers: list[Operand]) ->
 def _only_lends(operand: Operand, row: Operator | None) -> bool:
     if row is None:
         return False
-    return _parameter(operand, row) in row.inert or (row.result is Result.FRESH and operand.slot == 0)
+    return _parameter(operand.slot, row) in row.inert or (row.result is Result.FRESH and operand.slot == 0)
 
 
-def _parameter(operand: Operand, row: Operator | None) -> str:
-    if isinstance(operand.slot, str):
-        return operand.slot
-    return row.parameters[operand.slot] if row and operand.slot < len(row.parameters) else ""
+def _parameter(slot: int | str, row: Operator | None) -> int | str:
+    return name_of(slot, row.parameters if row else ())
+
+
+def _slot(slot: int | str, record: records.Node) -> int | str:
+    """Returns the operand's place as the user wrote it."""
+    return 1 - slot if slot in (0, 1) and isinstance(slot, int) and is_reflected(record.operation) else slot
 
 
 def _has_history(node: Node) -> bool:

@@ -21,7 +21,7 @@ from gradpath.runtime.results.observation import Observation
 from gradpath.runtime.results.recording import Outcome, Recording
 from gradpath.runtime.results.result import Arguments, RunResult, State, Status, TensorResult
 from gradpath.runtime.results.spans import Spans
-from gradpath.runtime.results.states import ObservedGradients as Fates
+from gradpath.runtime.results.states import ObservedGradients
 from gradpath_rules.diagnostic import Diagnostic
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.registry import distinct
@@ -48,9 +48,9 @@ def interpret(outcome: Outcome, project: Project, file: str, qualname: str | Non
             failure = recording.failure if recording is outcome.failed else None
             bridges = Bridges(partial(_predict, recording, project, notes))
             observations.append(seen := observe(recording, failure, qualname or "<module>", spans, code, bridges))
-            fates = Fates(seen)
-            by_rank[rank] = list_tensors(seen, fates)
-            diagnostics += diagnose_run(seen, fates, failure.message if failure else None, code)
+            gradients = ObservedGradients(seen)
+            by_rank[rank] = list_tensors(seen, gradients)
+            diagnostics += diagnose_run(seen, gradients, failure.message if failure else None, code)
         for span in (related.span for diagnostic in diagnostics for related in diagnostic.related):
             project.read(span.path)
     tensors = ranks.merge(by_rank)

@@ -12,7 +12,7 @@ from gradpath_rules.span import Span
 
 
 def list_tensors(seen: Observation, gradients: ObservedGradients) -> list[TensorResult]:
-    """In source order. A parameter appears once, where it is first assigned if the user's code assigns it."""
+    """Returns the tensors in source order. A parameter appears once, where the user's code first assigns it."""
     unlisted = dict.fromkeys(_parameters_in_play(seen))
     tensors = []
     for variable in seen.variables.values():

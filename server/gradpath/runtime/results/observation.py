@@ -25,19 +25,17 @@ class Variable:
 class Parameter(NamedTuple):
     description: Description
     frozen: Node | None
-    """Set if it was frozen when last looked at."""
+    """It is set if the parameter was frozen when last looked at."""
 
 
 @dataclass
 class Observation:
     graph: FlowGraph
-    norms: dict[Node, list[float | None]] = field(default_factory=dict)
-    """Of each gradient that really arrived, in order. None where a norm cannot be read."""
     variables: dict[Span, Variable] = field(default_factory=dict)
     parameters: dict[Node, Parameter] = field(default_factory=dict)
     layers: list[Layer] = field(default_factory=list)
     inside_library: dict[Node, tuple[str, int]] = field(default_factory=dict)
-    """For a cut that an installed library made, its file and line."""
+    """The file and line of each cut that an installed library made."""
     functions: set[Node] = field(default_factory=set)
     """The results of custom autograd Functions, whose `backward` may give no gradient."""
     start: int = 0

@@ -10,7 +10,7 @@ from gradpath.runtime.probe.records import Called, Ended, Failure, Heartbeat, Pr
 
 @dataclass(eq=False)
 class Recording:
-    """Of one process. The counts leave out what it inherited through a fork."""
+    """The records of one process. The counts leave out what it inherited through a fork."""
 
     records: list[Record] = field(default_factory=list)
     inherited: list[Record] = field(default_factory=list)
@@ -43,7 +43,7 @@ class Recording:
 
     @property
     def trains(self) -> bool:
-        """Whether it has trained, or is about to."""
+        """Returns whether it has trained, or is about to."""
         return bool(self.has_trained or self.failed_backwards or self.has_optimizer or self.rank is not None)
 
     @property
@@ -90,14 +90,14 @@ class Recording:
 
 @dataclass
 class Outcome:
-    """Of one attempt at a run."""
+    """The end of one attempt at a run."""
 
     status: Status
     device: str | None
-    """None if it ended before torch was imported."""
+    """It is None if it ended before torch was imported."""
     seconds: float
     recordings: list[Recording]
-    """In the order in which the processes began."""
+    """They are in the order in which the processes began."""
     notes: list[str]
     failed: Recording | None = None
     """The process whose failure ended the run."""

@@ -18,7 +18,7 @@ from gradpath_rules.span import Span
 
 
 class Verdict(Enum):
-    """In the order of their exit statuses."""
+    """The members are in the order of their exit statuses."""
 
     HEALTHY = "healthy"
     FAULTY = "faulty"
@@ -33,7 +33,7 @@ class TensorResult:
     """The name where it is assigned. For a parameter that the user's code never assigns, its layer's span."""
     state: State
     grad_norm: float | None
-    """From the last backward call that gave one. It may be NaN or infinite."""
+    """It is from the last backward call that gave one. It may be NaN or infinite."""
     shape: tuple[int, ...]
     dtype: str
     device: str
@@ -42,9 +42,9 @@ class TensorResult:
     """Where the gradient was cut, zeroed or frozen."""
     node: Node
     is_parameter: bool = False
-    """Held by a module or an optimizer."""
+    """It is held by a module or an optimizer."""
     is_assigned: bool = True
-    """False when `span` is borrowed from its layer, so that the layer's hint speaks for it."""
+    """It is False when `span` is borrowed from its layer, so that the layer's hint speaks for it."""
     ranks: tuple[tuple[int, State], ...] = ()
     """Its state in each process, if they differ."""
 
@@ -75,16 +75,16 @@ class RunResult:
     device: str
     """The device that was really used."""
     seconds: float
-    """Spent in the user's program, without the start of Python and torch."""
+    """The time spent in the user's program, without the start of Python and torch."""
     notes: tuple[str, ...] = ()
     """Sentences for the user: why it stopped, a fallback, synthesised arguments, a redirected file."""
     tensors: tuple[TensorResult, ...] = ()
     layers: tuple[LayerResult, ...] = ()
-    """In order of construction, so a model comes before its parts."""
+    """They are in order of construction, so a model comes before its parts."""
     diagnostics: tuple[Diagnostic, ...] = ()
     graph: FlowGraph = field(default_factory=lambda: FlowGraph("<module>", complete=False, observed=True))
     arguments: Arguments | None = None
-    """None for a whole file."""
+    """It is None for a whole file."""
     call: str | None = None
     """The expression that was evaluated or, with `NEEDS_ARGUMENTS`, the one to pre-fill."""
     sources: Mapping[str, SourceFile] = field(default_factory=dict)

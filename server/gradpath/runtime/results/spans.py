@@ -14,7 +14,7 @@ from gradpath.source.lines import byte_length
 from gradpath_rules.span import Span
 
 GRAD_SWITCH = "no_grad"
-"""Stands for the operation where a position is that of a change of grad mode."""
+"""It stands for the operation where a position is that of a change of grad mode."""
 
 _SWITCHES = re.compile(r"no_grad|inference_mode|grad_enabled")
 _SYMBOLS: dict[type[ast.AST], str] = {

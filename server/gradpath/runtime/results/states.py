@@ -36,7 +36,7 @@ class ObservedGradients:
     def _of(self, node: Node) -> Gradient:
         node = node.leaf or node
         obstacle = self._downstream.get(node)
-        if norms := self._seen.norms.get(node):
+        if norms := self._seen.graph.norms.get(node):
             state, norm = _state_of_norms(norms)
             return Gradient(state, norm, _cause_of(obstacle) if obstacle and state is State.ZERO else None)
         parameter = self._seen.parameters.get(node)
@@ -81,8 +81,12 @@ def _state_of_norms(norms: Sequence[float | None]) -> tuple[State, float | None]
 
 
 def _lost_in(function: Node, source: Node, seen: Observation) -> bool:
-    """Whether gradient went into a custom `backward`, and none is known to have come out."""
-    return function in seen.functions and any(seen.norms.get(function, ())) and not any(seen.norms.get(source, ()))
+    """Returns whether gradient went into a custom `backward` and none was seen to come out."""
+    return (
+        function in seen.functions
+        and any(seen.graph.norms.get(function, ()))
+        and not any(seen.graph.norms.get(source, ()))
+    )
 
 
 def _last_cuts(nodes: Iterable[Node]) -> dict[Node, Node]:

@@ -1,10 +1,10 @@
-"""What libraries do to gradients. Each file here describes one in a `FRAMEWORK`, and is found by being here."""
+"""What libraries do to gradients. Each file here describes one in a `FRAMEWORK`, which is found by being here."""
 
 from __future__ import annotations
 
 import importlib
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
@@ -16,22 +16,22 @@ class Role(Enum):
     AUTOMATIC_MODULE = auto()
     """A Module whose `training_step` is backpropagated, and whose `configure_optimizers` are stepped."""
     IDENTITY = auto()
-    """Gives back its first argument, or something that acts as it."""
+    """It gives back its first argument, or something that acts as it."""
     PREPARE = auto()
-    """Gives back all its arguments, ready for use."""
+    """It gives back all its arguments, ready for use."""
     DIFFERENTIABLE = auto()
     """A pure, differentiable function of its tensors."""
     DATA = auto()
-    """Yields batches that have no graph."""
+    """It yields batches that have no graph."""
     BACKWARD = auto()
-    """Backpropagates its first argument."""
+    """It backpropagates its first argument."""
     CLIP = auto()
     READER = auto()
-    """Looks at its arguments, and neither changes nor keeps them."""
+    """It looks at its arguments, and neither changes nor keeps them."""
     NEUTRAL_CONTEXT = auto()
     """A context manager or decorator that leaves the grad mode alone."""
     TRANSFORM = auto()
-    """Differentiates the function that it is given, whatever the grad mode outside."""
+    """It differentiates the function that it is given, whatever the grad mode outside."""
 
 
 class Framework(NamedTuple):
@@ -55,10 +55,20 @@ def _index() -> _Index:
         importlib.import_module(f"{__name__}.{module.name}").FRAMEWORK for module in pkgutil.iter_modules(__path__)
     ]
     return _Index(
-        {name: role for one in known for role, names in one.names.items() for name in names.split()},
-        {name: role for one in known for role, names in one.methods.items() for name in names.split()},
+        _roles(one.names for one in known),
+        _roles(one.methods for one in known),
         frozenset(name for one in known for name in one.loss_methods.split()),
     )
+
+
+def _roles(tables: Iterable[Mapping[Role, str]]) -> dict[str, Role]:
+    """Several frameworks may have one name, but only in one role."""
+    roles: dict[str, Role] = {}
+    for role, names in (entry for table in tables for entry in table.items()):
+        for name in names.split():
+            if roles.setdefault(name, role) is not role:
+                raise ValueError(f"`{name}` has two roles")
+    return roles
 
 
 def role_of(dotted: str) -> Role | None:

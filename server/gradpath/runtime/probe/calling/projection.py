@@ -53,7 +53,7 @@ def project(result: object, probe: Probe) -> None:
 
 
 def _can_go_back(tensor: torch.Tensor) -> bool:
-    """False if `autograd.grad` has freed part of its graph, which shows when a saved value is asked for."""
+    """Returns False if `autograd.grad` has freed part of its graph, which shows when a saved value is asked for."""
     pending, seen = [tensor.grad_fn], set()
     while pending:
         if (function := pending.pop()) is not None and function not in seen:

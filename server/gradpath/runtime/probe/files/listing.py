@@ -10,7 +10,7 @@ from typing import Any
 
 
 class ListedEntry:
-    """Like `os.DirEntry`, which cannot be constructed. It asks the guarded `os` about `location`."""
+    """It acts as an `os.DirEntry`, which cannot be constructed. It asks the guarded `os` about `location`."""
 
     def __init__(self, name: Any, path: Any, location: str) -> None:
         self.name, self.path, self._location = name, path, location

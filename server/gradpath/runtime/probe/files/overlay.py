@@ -34,7 +34,7 @@ class Overlay:
         self._listings: list[list[str]] = []
 
     def is_own(self, path: str) -> bool:
-        """Whether the run has really created it, and so may really change it."""
+        """Returns whether the run has really created it, and so may really change it."""
         if is_within(path, self._scratch.root):
             return True
         return any(os.path.exists(self._scratch.receipt(str(each))) for each in (path, *PurePath(path).parents))
@@ -97,7 +97,7 @@ class Overlay:
         return upper
 
     def for_metadata(self, entry: Entry) -> str | None:
-        """None if the change is to be dropped: a mode or a time is not worth a copy of a real file."""
+        """Returns None if the change is to be dropped: a mode or a time is not worth a copy of a real file."""
         is_protected = entry.real is not None and not entry.is_held and not self.is_own(entry.path)
         return None if is_protected else self.view.location(entry)
 
@@ -230,7 +230,7 @@ class Overlay:
 
 
 def _erase(path: str) -> None:
-    """Only ever for what the run itself has made."""
+    """The path is only ever one that the run itself has made."""
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         if stat.S_ISDIR(os.lstat(path).st_mode):
             shutil.rmtree(path)

@@ -58,7 +58,7 @@ class Redirection:
             self.patches.wrap(owner, name, guarded)
 
     def find(self, path: object, dir_fd: int | None = None, follow: bool = True) -> Entry | None:
-        """None for a descriptor, a buffer, or a path that is never redirected."""
+        """Returns None for a descriptor, a buffer, or a path that is never redirected."""
         if not isinstance(path, (str, bytes, os.PathLike)) or not (text := os.fsdecode(path)):
             return None
         if dir_fd is not None and not os.path.isabs(text):

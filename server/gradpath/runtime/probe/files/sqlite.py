@@ -49,7 +49,7 @@ class Databases:
         return connection
 
     def _check(self, database: Any) -> None:
-        """For a `Connection` that is constructed directly."""
+        """Guards a `Connection` that is constructed directly."""
         path, flags = file_of(os.fsdecode(database))
         if flags != READ:
             self._backstop.protect(path)

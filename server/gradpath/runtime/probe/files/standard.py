@@ -188,7 +188,7 @@ def _spelt_like(given: object, text: str) -> Any:
 
 
 def _leads_to(path: Any, folder: Entry) -> bool:
-    """Whether the disk agrees with the overlay, which it does not behind a link that the run has made."""
+    """Returns whether the disk agrees with the overlay, which it does not behind a link that the run has made."""
     try:
         return folder.real is not None and os.path.samestat(os.stat(os.curdir if path is None else path), folder.real)
     except OSError:

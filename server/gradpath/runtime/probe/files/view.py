@@ -19,9 +19,9 @@ class Entry(NamedTuple):
 
     path: str
     real: os.stat_result | None
-    """None also if the program has removed it."""
+    """It is None also if the program has removed it."""
     held: os.stat_result | None
-    """In the upper layer. A real folder has one there as soon as something beneath it is held."""
+    """The status in the upper layer. A real folder has one there as soon as something beneath it is held."""
     is_exposed: bool = True
     """A real file at this path would be seen."""
     has_whiteouts: bool = False
@@ -48,7 +48,7 @@ class View:
         self.scratch = scratch
 
     def find(self, path: str, follow: bool = True) -> Entry | None:
-        """None for what belongs to the kernel. Raises `OSError` where the way there is broken, as `lstat` would."""
+        """Returns None for what belongs to the kernel. Raises `OSError` where `lstat` would."""
         trail, pending = self._start(self.scratch.logical(path if os.path.isabs(path) else self._absolute(path)))
         links = 0
         while pending:

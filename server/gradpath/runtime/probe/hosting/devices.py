@@ -34,7 +34,7 @@ def place(order: Order, is_first: bool, notes: Notes, patches: Patches) -> str:
 
 
 def available_devices() -> list[str]:
-    """Best first. Unlike `is_available`, counting does not start CUDA, which would bar it to forked children."""
+    """The best comes first. Unlike `is_available`, counting does not start CUDA, which forked children may need."""
     cuda = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     return [*cuda, *(["mps"] if _has_mps() else []), "cpu"]
 

@@ -24,7 +24,7 @@ def is_failure(error: BaseException) -> bool:
 
 
 def cause_of_exit(error: BaseException) -> BaseException | None:
-    """None for a clean exit. `mp.spawn` turns what its process raises into a bare exit status."""
+    """Returns None for a clean exit. `mp.spawn` turns what its process raises into a bare exit status."""
     if not is_failure(error):
         return None
     return (error.__context__ or error) if isinstance(error, SystemExit) else error

@@ -13,7 +13,7 @@ VARIABLE = "_GRADPATH_ORDER"
 @dataclass(frozen=True)
 class Order:
     file: str
-    """Empty if there is a `module`."""
+    """It is empty if there is a `module`."""
     module: str | None
     qualname: str | None
     call: str | None

@@ -43,7 +43,7 @@ class Scopes:
 
 
 def first_line(definition: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> int:
-    """As `co_firstlineno` counts it."""
+    """Returns the line that `co_firstlineno` would give."""
     return min(node.lineno for node in (definition, *definition.decorator_list))
 
 

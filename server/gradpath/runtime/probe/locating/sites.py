@@ -46,7 +46,7 @@ class Sites:
         """The frames of the last stack, outermost first, each with the user's frames that called it."""
         self._numbers = itertools.count()
         self.outside = self.at(main_file, 1)
-        """Stands for code that has no frame of the user's, such as the expression that calls their function."""
+        """It stands for code that has no frame of the user's, such as the expression that calls their function."""
 
     def is_users(self, path: str) -> bool:
         if path not in self._is_users:

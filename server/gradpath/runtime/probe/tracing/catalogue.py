@@ -15,7 +15,7 @@ import torch
 class Action(Enum):
     IGNORE = auto()
     COMPUTE = auto()
-    ESCAPE = auto()
+    TO_PYTHON = auto()
     SET_FLAG = auto()
     SET_DATA = auto()
     READ_GRAD = auto()
@@ -27,14 +27,14 @@ class Action(Enum):
 
 class Function(NamedTuple):
     name: str
-    """As the operator table has it: `Tensor.div`, `torch.nn.functional.relu`."""
+    """The name is that of the operator table: `Tensor.div`, `torch.nn.functional.relu`."""
     action: Action
     writes: bool
     """To its first argument."""
 
 
 _ACTIONS = {
-    **dict.fromkeys(("item", "tolist", "numpy", "__array__", "__float__", "__int__", "__complex__"), Action.ESCAPE),
+    **dict.fromkeys(("item", "tolist", "numpy", "__array__", "__float__", "__int__", "__complex__"), Action.TO_PYTHON),
     **dict.fromkeys(("requires_grad_", "requires_grad.__set__"), Action.SET_FLAG),
     **dict.fromkeys(("backward", "grad"), Action.BACKWARD),
     "data.__set__": Action.SET_DATA,

@@ -26,7 +26,7 @@ class Gradients:
         self._arrived: list[tuple[int, _Norm]] = []
         self._scalings: list[tuple[int, Callable[[], float]]] = []
         self.listening = False
-        """Set during each backward call that the probe sees."""
+        """It is set during each backward call that the probe sees."""
         self.unwatched: dict[int, _Norm] = {}
         """The latest norms from backward calls that the probe did not see, such as those of another thread."""
         self._is_closed = False
@@ -115,7 +115,7 @@ def _measure(gradient: Any) -> _Norm:
 
 
 def _read(pairs: list[torch.Tensor]) -> dict[int, float]:
-    """By the id of each pair, with one transfer for each device."""
+    """Returns the norms by the id of each pair, with one transfer for each device."""
     norms = {}
     for device in {pair.device for pair in pairs}:
         if device.type == "meta" or (device.type == "cuda" and torch.cuda.is_current_stream_capturing()):

@@ -84,8 +84,8 @@ class Observer(ProbeMode):
                 operations.record(function.name, operands, result, written)
                 if function.name == "Tensor.zero_" and operands.inputs[0].node in recorder.values.gradients:
                     self._training.cleared(None)
-            elif function.action is Action.ESCAPE:
-                operations.escape(function.name, operands, result)
+            elif function.action is Action.TO_PYTHON:
+                operations.export(function.name, operands, result)
             elif function.action is Action.SET_FLAG:
                 operations.set_flag(args[0], operands)
             else:

@@ -9,12 +9,13 @@ from typing import Any
 import torch
 
 from ..records import Facts, Input, Role, Unfreeze
-from .escapes import is_array
+from .exports import is_array
 from .identity import IdentityMap
 from .recorder import Recorder
 from .tensors import grad_fn, is_continuous, is_trainable_leaf, tensors_in
 from .values import HAS_GRAPH, NO_FACTS
 
+_CONSTANT_TYPES = (int, float, bool, str)
 _LONGEST_PLAIN_LIST = 256
 """A longer list that starts with no tensor is data, and is not searched further."""
 
@@ -25,6 +26,7 @@ class Operands:
 
     inputs: list[Input] = field(default_factory=list)
     tensors: list[torch.Tensor] = field(default_factory=list)
+    constants: list[tuple[int | str, object]] = field(default_factory=list)
     had_graph: bool = False
     foreign: bool = False
     """It was given a float or an array, which may once have been a tensor."""
@@ -38,7 +40,7 @@ class Operations:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._values = recorder.values
-        self._escapes = recorder.escapes
+        self._exports = recorder.exports
         self._unwrapped: IdentityMap[torch.Tensor, weakref.ref[torch.Tensor]] = IdentityMap()
         """Whose `.data` each is, for a write to it changes that tensor's value."""
         self.consumed: set[int] = set()
@@ -46,11 +48,12 @@ class Operations:
 
     def read(self, args: tuple[Any, ...], kwargs: dict[str, Any], written: object = None) -> Operands:
         operands = Operands(rounds=kwargs.get("rounding_mode") is not None)
-        for position, value in enumerate(args):
-            self._gather(value, position, operands)
-        for keyword, value in kwargs.items():
-            if keyword != "out":
-                self._gather(value, keyword, operands)
+        slots: list[tuple[int | str, object]] = [*enumerate(args), *kwargs.items()]
+        for slot, value in slots:
+            if type(value) in _CONSTANT_TYPES:
+                operands.constants.append((slot, value))
+            if slot != "out":
+                self._gather(value, slot, operands)
         if isinstance(written, torch.Tensor) and written._base is not None:
             operands.base = self._recorder.node_of(written._base)
         return operands
@@ -70,13 +73,13 @@ class Operations:
             if not any(tensor is operand for operand in operands.tensors):  # As from `to` or `contiguous`.
                 self._record_tensor(role, name, operands, tensor)
 
-    def escape(self, name: str, operands: Operands, value: object) -> None:
+    def export(self, name: str, operands: Operands, value: object) -> None:
         if self._is_constant(operands.inputs):
             return
-        node = self._values.add(Role.ESCAPE, name, operands.inputs[:1], self._caller())
-        self._escapes.remember(value, node)
+        node = self._values.add(Role.TO_PYTHON, name, operands.inputs[:1], self._caller())
+        self._exports.remember(value, node)
         if name == "Tensor.__float__" and isinstance(value, float):
-            self._escapes.remember_conversion(value, node, self._values.stack)
+            self._exports.remember_conversion(value, node, self._values.stack)
 
     def rewrap(self, name: str, operands: Operands, result: torch.Tensor) -> None:
         inputs = [] if self._is_constant(operands.inputs) else operands.inputs
@@ -123,15 +126,15 @@ class Operations:
             operands.had_graph |= value.requires_grad
             operands.inputs.append(Input(self._recorder.node_of(value), slot, is_continuous(value)))
         elif isinstance(value, (tuple, list)):
-            if node := self._escapes.node_of(value):
+            if node := self._exports.node_of(value):
                 operands.inputs.append(Input(node, slot))
             elif len(value) <= _LONGEST_PLAIN_LIST or isinstance(value[0], torch.Tensor):
                 for item in value:
                     self._gather(item, slot, operands)
             else:
-                operands.foreign = self._escapes.any
-        elif self._escapes.any and (isinstance(value, float) or is_array(value) or type(value).__module__ == "numpy"):
-            if node := self._escapes.node_of(value):
+                operands.foreign = self._exports.any
+        elif self._exports.any and (isinstance(value, float) or is_array(value) or type(value).__module__ == "numpy"):
+            if node := self._exports.node_of(value):
                 operands.inputs.append(Input(node, slot))
             else:
                 operands.foreign = True
@@ -157,7 +160,7 @@ class Operations:
         values, inputs, foreign, rounds = self._values, operands.inputs, operands.foreign, operands.rounds
         if grad_fn(tensor) is not None:
             facts = Facts(graph=True, foreign=foreign, rounds=rounds) if foreign or rounds else HAS_GRAPH
-            node = values.add(role, name, inputs, facts)
+            node = values.add(role, name, inputs, facts, constants=operands.constants)
             self.consumed.update([each.node for each in inputs])
         elif is_trainable_leaf(tensor):
             facts = self._circumstances(operands)._replace(foreign=foreign)
@@ -168,7 +171,7 @@ class Operations:
                 values.gradients.add(node)
         else:
             facts = self._circumstances(operands)._replace(foreign=foreign, discrete=not is_continuous(tensor))
-            node = values.add(role, name, inputs, facts)
+            node = values.add(role, name, inputs, facts, constants=operands.constants)
         values.assign(tensor, node)
         return node
 

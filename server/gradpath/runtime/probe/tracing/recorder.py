@@ -17,7 +17,7 @@ from ..locating.scopes import Target
 from ..locating.sites import Frames, Sites
 from ..notes import Notes
 from ..records import Assignment, Begin, Facts, Gap, Input, Named, Record, Role, Sink
-from .escapes import Escapes
+from .exports import Exports
 from .gradients import Gradients
 from .identity import IdentityMap
 from .inventory import Inventory
@@ -49,7 +49,7 @@ class Recorder:
         self.gradients = Gradients(sink)
         self.values = Values(sink, self.gradients)
         self.inventory = Inventory(sink, self.values)
-        self.escapes = Escapes()
+        self.exports = Exports()
         self.grad_mode = GradMode(self.sites)
         self.names = Names(self._bind)
         self.named: IdentityMap[torch.Tensor, int] = IdentityMap()
@@ -105,8 +105,8 @@ class Recorder:
 
     def node_of(self, tensor: torch.Tensor, facts: Facts = NO_FACTS) -> int:
         if (node := self.values.known(tensor)) is None:
-            converted = [Input(source, 0) for source in self.escapes.conversions_in(tensor)]
-            if converted or self.escapes.any:
+            converted = [Input(source, 0) for source in self.exports.conversions_in(tensor)]
+            if converted or self.exports.any:
                 node = self.values.add(Role.UNSEEN, "Tensor", converted, facts._replace(foreign=True))
             else:
                 node = self.values.constant("Tensor")

@@ -37,10 +37,10 @@ class Training:
         self._recorder = recorder
         self.tally = Tally()
         self.before_training: Callable[[], None] = lambda: None
-        """Called when an optimizer is made, and before each backward call."""
+        """It is called when an optimizer is made, and before each backward call."""
         self.before_backward: Callable[[], None] = lambda: None
         self.after_progress: Callable[[], None] = lambda: None
-        """Called on the recorded thread after each backward call and step. It may end the program."""
+        """It is called on the recorded thread after each backward call and step. It may end the program."""
         self._stepping: dict[int, _Stepping] = {}
         self.last_error: BaseException | None = None
         """What the latest backward call to fail has raised."""
@@ -152,7 +152,7 @@ class Training:
             self._recorder.sink(rank)
 
     def forget(self) -> None:
-        """For a forked process, which counts its own training."""
+        """A forked process counts its own training."""
         self.tally, self._rank = Tally(), None
 
     def _count_backward(self, accumulates: bool) -> None:

@@ -47,9 +47,15 @@ class Values:
         """Says whether a tensor that was made out of sight has turned out to be a known parameter."""
 
     def add(
-        self, role: Role, operation: str, inputs: Sequence[Input], facts: Facts = NO_FACTS, is_parameter: bool = False
+        self,
+        role: Role,
+        operation: str,
+        inputs: Sequence[Input],
+        facts: Facts = NO_FACTS,
+        is_parameter: bool = False,
+        constants: Sequence[tuple[int | str, object]] = (),
     ) -> int:
-        record = Node(self.count + 1, self.stack, role, operation, tuple(inputs), facts)
+        record = Node(self.count + 1, self.stack, role, operation, tuple(inputs), facts, tuple(constants))
         if (node := self.folding.fold(record, is_parameter)) == record.id:
             self.count += 1
             self._sink(record)
@@ -70,7 +76,7 @@ class Values:
             self._marks(function)[tensor.output_nr] = node
 
     def known(self, tensor: torch.Tensor) -> int | None:
-        """None only for a tensor without a graph that was made out of sight."""
+        """Returns None only for a tensor without a graph that was made out of sight."""
         if (function := grad_fn(tensor)) is not None:
             if node := self._marks(function).get(tensor.output_nr):
                 return node
@@ -118,7 +124,7 @@ class Values:
             leaf.frozen = self.add(Role.FROZEN, "requires_grad", [Input(leaf.node, 0)], is_parameter=True)
 
     def _adopt_graph(self, tensor: torch.Tensor) -> int:
-        """For what no mode sees: TorchScript, other threads, extensions, a view whose base was written to."""
+        """Autograd's graph shows what no mode sees: TorchScript, other threads, extensions, writes to a view's base."""
         node = self.add(Role.AUTOGRAD, type(tensor.grad_fn).__name__, self._upstream(tensor), HAS_GRAPH)
         self.assign(tensor, node)
         return node

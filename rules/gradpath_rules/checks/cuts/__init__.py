@@ -1,0 +1,1 @@
+"""GP2xx: cuts between a trainable and the loss."""

@@ -1,0 +1,1 @@
+"""GP5xx: errors at backward time, and graphs that are kept."""

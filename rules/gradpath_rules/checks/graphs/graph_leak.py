@@ -1,0 +1,148 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gradpath_rules import guesses
+from gradpath_rules.diagnostic import Safety
+from gradpath_rules.fixes.carrying import detach_stored
+from gradpath_rules.flow.events import Backward, Carry, Escape
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.nodes import Arithmetic, Fact, Flow, Node
+from gradpath_rules.queries.protocol.reuse import keeps_tensors
+from gradpath_rules.queries.steps import accumulations
+from gradpath_rules.queries.walks import ancestors, is_recorded, leaf_of, surely_walked
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.span import Span
+from gradpath_rules.syntax import Code
+
+_MOST_COMPARED = 16
+"""The carries of one place are compared in pairs, and a run may record thousands."""
+_RESCALING = (Arithmetic.SAME, Arithmetic.PRODUCT, Arithmetic.QUOTIENT, Arithmetic.REDUCTION)
+
+
+def leaks(graph: FlowGraph) -> Iterator[Carry]:
+    """Returns, for each place, the first carry that shows memory growing."""
+    by_place: dict[Span, list[Carry]] = {}
+    for carry in graph.all(Carry):
+        by_place.setdefault(carry.span, []).append(carry)
+    for carries in by_place.values():
+        compared = carries[:_MOST_COMPARED]
+        if leak := next((carry for carry in compared if _grows(graph, carry, compared)), None):
+            yield leak
+
+
+def _grows(graph: FlowGraph, carry: Carry, at_place: list[Carry]) -> bool:
+    if carry.is_collection:
+        is_later_round = carry.moment.rounds[-1].number != 0
+        return is_later_round and all(_is_needless(graph, each) for each in at_place)
+    return any(_extends(carry, earlier) and _is_needless(graph, earlier) for earlier in at_place)
+
+
+def _extends(carry: Carry, earlier: Carry) -> bool:
+    newer = (node for node in carry.nodes if node.time > earlier.time)
+    return any(not surely_walked(node, node.moment.guard).isdisjoint(earlier.nodes) for node in newer)
+
+
+def _is_needless(graph: FlowGraph, carry: Carry) -> bool:
+    """Returns whether no backward call will want the carried graph."""
+    later = [each.root for each in graph.all(Backward) if each.time > carry.time]
+    if not ancestors(later, lambda edge: edge.flow is not Flow.CUT).isdisjoint(carry.nodes):
+        return False
+    if _is_freed(graph, carry):
+        return True
+    # A graph that is still whole may be meant for a backward call that is out of sight.
+    if carry.is_collection or not _shows_every_backward(graph):
+        return False
+    has_graph = all(node.requires_grad is Fact.MUST and not node.leaf for node in carry.nodes)
+    return has_graph and not any(each.retains_graph for each in graph.all(Backward))
+
+
+def _shows_every_backward(graph: FlowGraph) -> bool:
+    return graph.is_program and graph.complete and Backward not in graph.dormant and not graph.has(Escape)
+
+
+def _is_freed(graph: FlowGraph, carry: Carry) -> bool:
+    """Returns whether a call has gone through the carried graph, so that it cannot be kept for a later one."""
+    return any(
+        _shares_graph(node, backward, carry.is_collection)
+        for backward in reversed(accumulations(graph))
+        if backward.time < carry.time and backward.retains_graph is Fact.NO
+        for node in carry.nodes
+    )
+
+
+def _shares_graph(node: Node, backward: Backward, is_collected: bool) -> bool:
+    if leaf_of(node):
+        return False
+    if is_collected:
+        return _core(node) in _parts(backward.root)
+    walked = surely_walked(node, node.moment.guard | backward.moment.guard)
+    return _core(backward.root) in walked or any(map(keeps_tensors, walked & ancestors((backward.root,), is_recorded)))
+
+
+def _parts(loss: Node) -> set[Node]:
+    """The loss and the terms that it is the sum of."""
+    core = _core(loss)
+    parts = {core}
+    if core.arithmetic in (Arithmetic.SUM, Arithmetic.COLLECTION) and core.operation != "cat":
+        for term in filter(_is_scalar, _recorded_sources(core)):
+            parts |= _parts(term)
+    return parts
+
+
+def _is_scalar(node: Node) -> bool:
+    """A value is taken to be one if it is reduced, or a loss, or a sum of such."""
+    if node.arithmetic is Arithmetic.REDUCTION or guesses.LOSS_TERM.search(node.operation):
+        return True
+    sources = _recorded_sources(node)
+    return node.arithmetic is not None and bool(sources) and _is_scalar(sources[-1])
+
+
+def _core(node: Node) -> Node:
+    """The loss without the constants that scale it."""
+    while node.arithmetic in _RESCALING and len(sources := _recorded_sources(node)) == 1:
+        node = sources[0]
+    return node
+
+
+def _recorded_sources(node: Node) -> list[Node]:
+    return [edge.source for edge in node.edges if is_recorded(edge)]
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for carry in leaks(graph):
+        yield Finding(
+            carry.span,
+            "Memory grows with every step: this keeps each step's graph alive, and no backward call needs it",
+            fixes=[detach_stored(carry, Safety.UNSAFE, code)],
+            calls=carry.nodes[0].moment.calls,
+        )
+
+
+RULE = Rule(
+    code="GP506",
+    name="graph-leak",
+    summary="A running total, a statistic or a history keeps every step's graph alive.",
+    explanation="""
+    `total += loss` and `history.append(loss)` keep the loss's graph as well as its value, so memory grows until the
+    loop ends. A moving average of activations does the same.
+
+    The fix stores the value detached.
+    """,
+    example=Example(
+        """
+  import torch
+
+  w = torch.ones(2, requires_grad=True)
+  total = 0.0
+  for _ in range(3):
+      loss = w.norm()
+      loss.backward()
+-     total += loss
++     total += loss.detach()
+  assert total.grad_fn is None, "keeps three graphs"
+""",
+        "AssertionError: keeps three graphs",
+    ),
+    check=check,
+)

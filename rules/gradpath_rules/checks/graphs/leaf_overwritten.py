@@ -1,0 +1,49 @@
+from collections.abc import Iterator
+
+from gradpath_rules.diagnostic import Related, Severity
+from gradpath_rules.fixes.writing import out_of_place, under_no_grad
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.queries.naming import called, sentence
+from gradpath_rules.queries.protocol.refusals import leaf_writes
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.syntax import Code
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for write, leaf in leaf_writes(graph):
+        is_total = write.adds_graph and leaf.layer is None
+        yield Finding(
+            write.span,
+            f"{sentence(called(leaf, 'this'))} is a leaf that requires grad, so changing it in place raises",
+            Severity.ERROR,
+            (Related(leaf.span, "It is made here"),),
+            [out_of_place(write.span, code) if is_total else under_no_grad(write.span, code)],
+            write.moment.calls,
+        )
+
+
+RULE = Rule(
+    code="GP504",
+    name="leaf-overwritten",
+    summary="A leaf that requires grad is changed in place while gradients are recorded.",
+    explanation="""
+    torch refuses this, for a view of the leaf too. For an update or an initialisation, the fix runs the statement under
+    `torch.no_grad()`. For a total that other tensors are added to, it makes a new tensor.
+
+    A function or method that only fills a layer which it has built is left alone, since its caller may switch gradients
+    off. A constructor or a `forward` is not.
+    """,
+    example=Example(
+        """
+  import torch
+
+  w = torch.ones(1, requires_grad=True)
+  w.sum().backward()
+- w -= 0.1 * w.grad
++ with torch.no_grad():
++     w -= 0.1 * w.grad
+""",
+        "RuntimeError: a leaf Variable that requires grad",
+    ),
+    check=check,
+)

@@ -1,0 +1,53 @@
+from collections.abc import Iterator
+
+from gradpath_rules.diagnostic import Related, Severity
+from gradpath_rules.fixes.writing import out_of_place
+from gradpath_rules.flow.events import Backward
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.queries.naming import called
+from gradpath_rules.queries.protocol.overwrites import overwrites
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.syntax import Code
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for write, tensor, user, sink in overwrites(graph):
+        fix = out_of_place(write.span, code) if write.with_grad else None
+        name = called(tensor, "a tensor")
+        is_certain = isinstance(sink, Backward)
+        harm = "Backward raises" if is_certain else "Training through this will raise"
+        yield Finding(
+            write.span,
+            f"{harm}: this overwrites {name}, which `{user.operation}` needs for its gradient",
+            Severity.ERROR if is_certain else Severity.WARNING,
+            (Related(user.span, "This saves it for backward"),),
+            [fix],
+            write.moment.calls,
+        )
+
+
+RULE = Rule(
+    code="GP503",
+    name="saved-tensor-overwritten",
+    summary="An in-place operation overwrites a tensor that backward needs.",
+    explanation="""
+    Some operators keep their input for backward, such as `norm` and `Linear`, and some their result, such as `relu`,
+    `exp` and `softmax`. Which do is measured on real torch. Writing to such a tensor, with `+=`, `mul_`, indexing or
+    `inplace=True`, makes backward raise "modified by an inplace operation", far from the cause.
+
+    The fix makes a new tensor instead.
+    """,
+    example=Example(
+        """
+  import torch
+
+  x = torch.ones(2, requires_grad=True)
+  y = x.relu()
+- y += x
++ y = y + x
+  y.sum().backward()
+""",
+        "RuntimeError: one of the variables needed for gradient computation has been modified",
+    ),
+    check=check,
+)

@@ -1,0 +1,86 @@
+import ast
+from collections.abc import Iterator
+
+from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
+from gradpath_rules.flow.events import Step
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.queries.intent import is_named_as_target
+from gradpath_rules.queries.naming import called, sentence
+from gradpath_rules.queries.protocol.reuse import Reuse, reuses
+from gradpath_rules.queries.steps import is_stepped_between
+from gradpath_rules.rewrites import Reshape, SetKeyword
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.syntax import Code
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for reuse in graph.ask(reuses):
+        if reuse.carries:
+            continue  # That is `carried-graph`.
+        is_stepped = is_stepped_between(graph, reuse.first, reuse.second)
+        if reuse.first.span == reuse.second.span and (is_stepped or not graph.has(Step)):
+            yield _computed_before_loop(reuse, code)
+        else:
+            yield _freed_too_soon(reuse, is_stepped, code)
+
+
+def _computed_before_loop(reuse: Reuse, code: Code) -> Finding:
+    shared, name = reuse.shared, called(reuse.shared, "a value")
+    return Finding(
+        shared.span,
+        f"{sentence(name)} is computed once, outside the loop, so the second backward finds its graph freed",
+        Severity.ERROR,
+        (Related(reuse.first.span, "This frees the graph, and needs it again in the next round"),),
+        [_detach(reuse, code)],
+        shared.moment.calls,
+    )
+
+
+def _freed_too_soon(reuse: Reuse, is_stepped: bool, code: Code) -> Finding:
+    first, second, shared, _ = reuse
+    retain = SetKeyword(first.span, "retain_graph", "True")
+    fix = Fix("Pass `retain_graph=True`", Safety.MANUAL if is_stepped else Safety.UNSAFE, (retain,))
+    return Finding(
+        first.span,
+        f"This frees the graph of {called(shared, 'a value')}, so the backward call of line {second.span.line} raises",
+        Severity.ERROR,
+        (Related(shared.span, "Both calls go through this"), Related(second.span, "This needs the graph again")),
+        [fix] if isinstance(code.expression(first.span), ast.Call) else [],
+        first.moment.calls,
+    )
+
+
+def _detach(reuse: Reuse, code: Code) -> Fix | None:
+    """Right for a target. If it is the only way to some trainable, it must be computed in the loop instead."""
+    shared = reuse.shared
+    if code.expression(shared.span) is None:
+        return None
+    safety = Safety.UNSAFE if is_named_as_target(shared) or not reuse.is_only_way_to_a_leaf() else Safety.MANUAL
+    return Fix("Detach it, as a constant", safety, (Reshape.around(shared.span, "{0}.detach()"),))
+
+
+RULE = Rule(
+    code="GP502",
+    name="second-backward",
+    summary="Backward goes through a graph that an earlier call has freed.",
+    explanation="""
+    Two losses share part of their graph, or a value that is computed before a loop is used in every round. Add the
+    losses up, detach the shared value where it need not learn, or compute it again.
+
+    The fix keeps the graph with `retain_graph=True`. It is manual when an optimizer steps in between, which would make
+    the kept graph stale. For a value from before the loop, the fix detaches it; that is manual if a
+    trainable would starve.
+    """,
+    example=Example(
+        """
+  import torch
+
+  hidden = torch.nn.Linear(2, 2)(torch.ones(2)).tanh()
+- hidden[0].backward()
++ hidden[0].backward(retain_graph=True)
+  hidden[1].backward()
+""",
+        "RuntimeError: Trying to backward through the graph a second time",
+    ),
+    check=check,
+)

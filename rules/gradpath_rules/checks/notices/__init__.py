@@ -1,0 +1,1 @@
+"""GP0xx: gradpath itself, syntax and runs."""

@@ -1,0 +1,77 @@
+import ast
+from collections.abc import Iterator
+
+from gradpath_rules.diagnostic import Fix, Safety
+from gradpath_rules.fixes.leaves import make_leaf, original_leaf
+from gradpath_rules.fixes.spelling import spell
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.local_events import ModuleAttribute
+from gradpath_rules.flow.nodes import Fact, Node, Origin
+from gradpath_rules.rewrites import Reshape
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.span import Span
+from gradpath_rules.syntax import Code
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for event in graph.all(ModuleAttribute):
+        if event.tensor is None or not _is_meant_as_parameter(event.tensor) or not event.owner_is_module():
+            continue
+        leaf = original_leaf(event.tensor)
+        if leaf and leaf.operation == "Parameter":
+            reason, fix = "an operation on a Parameter gives a plain tensor", make_leaf(event.tensor, code)
+        else:
+            reason, fix = "it requires grad, but is not an `nn.Parameter`", _wrap(event, code)
+        yield Finding(event.span, f"`self.{event.name}` is never trained: {reason}", fixes=[fix])
+
+
+def _is_meant_as_parameter(node: Node) -> bool:
+    if node.requires_grad is not Fact.MUST:
+        return False
+    if node.origin is Origin.LEAF:
+        return not node.edges
+    # `nn.Parameter(...).to(device)` and `nn.Parameter(...) * 0.1` leave a tensor made from a leaf that nothing holds.
+    leaves = [edge.source for edge in node.edges if edge.source.requires_grad]
+    return not node.leaf and len(leaves) == 1 and leaves[0].origin is Origin.LEAF and node.span.contains(leaves[0].span)
+
+
+def _wrap(event: ModuleAttribute, code: Code) -> Fix | None:
+    statement, path = code.statement(event.span), event.span.path
+    if not isinstance(statement, (ast.Assign, ast.AnnAssign)) or statement.value is None:
+        return None
+    value = kept = statement.value
+    if isinstance(value, ast.Call) and ast.unparse(value.func).endswith("Variable") and value.args:
+        kept = value.args[0]
+    name, imports = spell(code, path, "torch.nn.Parameter")
+    wrap = Reshape(Span.of(path, value), name + "({0})", (Span.of(path, kept),))
+    return Fix(f"Make it an `{name}`", Safety.UNSAFE, (wrap, *imports))
+
+
+RULE = Rule(
+    code="GP302",
+    name="bare-tensor",
+    summary="A module's trainable attribute is not a Parameter.",
+    explanation="""
+    A tensor that merely requires grad is left out of `parameters()`. So is the result of `nn.Parameter(...).to(device)`
+    or `nn.Parameter(...) * 0.1`, since any operation on a Parameter gives a plain tensor. A tensor that is given to an
+    optimizer by hand is left alone.
+
+    The fix wraps the finished value in `nn.Parameter`.
+    """,
+    example=Example(
+        """
+  import torch
+  from torch import nn
+
+  class Gain(nn.Module):
+      def __init__(self):
+          super().__init__()
+-         self.gain = nn.Parameter(torch.ones(2)) * 0.1
++         self.gain = nn.Parameter(torch.ones(2) * 0.1)
+
+  assert list(Gain().parameters()), "nothing to train"
+""",
+        "AssertionError: nothing to train",
+    ),
+    check=check,
+)

@@ -1,0 +1,103 @@
+import ast
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from gradpath_rules.diagnostic import Fix, Safety
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.local_events import BareExpression, FlagAssignment
+from gradpath_rules.rewrites import RenameAttribute, Replace
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.span import Span
+from gradpath_rules.syntax import Code
+
+
+class FlagFault(Enum):
+    MISSPELT = auto()
+    METHOD_ASSIGNED = auto()
+    ON_MODULE = auto()
+    ON_TEMPORARY = auto()
+    COMPARED = auto()
+
+
+class _Attempt(NamedTuple):
+    span: Span
+    fault: FlagFault
+    on_module: bool
+
+
+_REASONS = {
+    FlagFault.MISSPELT: "the flag is spelt `requires_grad`",
+    FlagFault.METHOD_ASSIGNED: "`requires_grad_` is a method, and must be called",
+    FlagFault.ON_MODULE: "a module has no such flag, only its parameters do",
+    FlagFault.COMPARED: "`==` compares, and `=` assigns",
+    FlagFault.ON_TEMPORARY: "the flag is set on a copy, not on the tensor itself",
+}
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for attempt in _attempts(graph):
+        verb = "" if attempt.fault is FlagFault.COMPARED else "Setting "
+        message = f"{verb}`{code.quote(attempt.span)}` has no effect: {_REASONS[attempt.fault]}"
+        yield Finding(attempt.span, message, fixes=_fixes(attempt, code))
+
+
+def _attempts(graph: FlowGraph) -> Iterator[_Attempt]:
+    for bare in graph.all(BareExpression):
+        if bare.is_comparison and bare.name == "requires_grad":
+            yield _Attempt(bare.span, FlagFault.COMPARED, False)
+    for assignment in graph.all(FlagAssignment):
+        misplaced = FlagFault.ON_MODULE if assignment.on_module else FlagFault.ON_TEMPORARY
+        faults = {"requires_grad": misplaced, "requires_grad_": FlagFault.METHOD_ASSIGNED}
+        yield _Attempt(assignment.span, faults.get(assignment.attribute, FlagFault.MISSPELT), assignment.on_module)
+
+
+def _fixes(attempt: _Attempt, code: Code) -> tuple[Fix, ...]:
+    path, target, statement = attempt.span.path, code.expression(attempt.span), code.statement(attempt.span)
+    if isinstance(target, ast.Constant) and attempt.fault is FlagFault.MISSPELT and not attempt.on_module:
+        spelt = code.text(attempt.span).replace(str(target.value), "requires_grad")
+        return (Fix("Write `requires_grad`", Safety.UNSAFE, (Replace(attempt.span, spelt),)),)
+    if isinstance(target, ast.Compare):
+        flag, value = (code.text(Span.of(path, part)) for part in (target.left, target.comparators[0]))
+        return (Fix("Assign with `=`", Safety.UNSAFE, (Replace(attempt.span, f"{flag} = {value}"),)),)
+    if not (isinstance(target, ast.Attribute) and isinstance(statement, ast.Assign) and len(statement.targets) == 1):
+        return ()
+    if attempt.fault is FlagFault.ON_TEMPORARY:
+        if not (isinstance(target.value, ast.Attribute) and target.value.attr == "data"):
+            return ()
+        owner = code.text(Span.of(path, target.value.value))
+        return (Fix("Remove `.data`", Safety.UNSAFE, (Replace(Span.of(path, target.value), owner),)),)
+    if attempt.fault is FlagFault.MISSPELT and not attempt.on_module:
+        return (Fix("Write `requires_grad`", Safety.UNSAFE, (RenameAttribute(attempt.span, "requires_grad"),)),)
+    call = f"{code.text(Span.of(path, target.value))}.requires_grad_({code.text(Span.of(path, statement.value))})"
+    return (Fix("Call `requires_grad_()`", Safety.UNSAFE, (Replace(Span.of(path, statement), call),)),)
+
+
+RULE = Rule(
+    code="GP308",
+    name="idle-flag",
+    summary="An assignment that is meant to freeze or unfreeze changes nothing.",
+    explanation="""
+    Python sets any attribute without complaint:
+
+    | Written | What happens |
+    |---|---|
+    | `p.require_grad = False` | A new attribute, which nothing reads |
+    | `p.requires_grad_ = True` | The method is replaced |
+    | `p.requires_grad == False` | A comparison, whose answer is thrown away |
+    | `module.requires_grad = False` | A plain attribute, unless the class reads it itself |
+    | `p.data.requires_grad = False` | The flag of a temporary, as with the tensors of `state_dict()` |
+    """,
+    example=Example(
+        """
+  import torch
+
+  backbone = torch.nn.Linear(2, 2)
+- backbone.requires_grad = False
++ backbone.requires_grad_(False)
+  assert not backbone.weight.requires_grad, "not frozen"
+""",
+        "AssertionError: not frozen",
+    ),
+    check=check,
+)

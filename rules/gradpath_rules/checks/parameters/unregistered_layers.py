@@ -1,0 +1,109 @@
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.fixes.spelling import spell
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.local_events import ModuleAttribute
+from gradpath_rules.rewrites import Replace, Reshape, Rewrite
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.span import Span
+from gradpath_rules.syntax import Code
+
+_METHODS_TORCH_LACKS = ("get", "setdefault", "index", "remove", "sort")
+
+
+class Unregistered(NamedTuple):
+    span: Span
+    name: str
+    containers: tuple[tuple[Span, str], ...]
+    first: Span
+    """Where the first of the layers is made."""
+
+
+def unregistered_layers(graph: FlowGraph) -> Iterator[Unregistered]:
+    for attribute in graph.all(ModuleAttribute):
+        lost = [
+            each for each in attribute.holdings if each.is_trainable and not (each.is_optimised or each.is_prepared)
+        ]
+        if not lost or not attribute.owner_is_module():
+            continue
+        first = lost[0].made_at
+        if attribute.is_container:
+            containers = dict(container for each in lost for container in each.containers)
+            yield Unregistered(attribute.span, attribute.name, tuple(containers.items()), first)
+        else:
+            yield Unregistered(first, attribute.name, (), first)
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for found in unregistered_layers(graph):
+        yield Finding(
+            found.span,
+            f"What `self.{found.name}` holds is never trained: `parameters()` does not look inside plain containers",
+            related=(Related(found.first, "This is left out of `parameters()`, `state_dict()` and `to()`"),),
+            fixes=_fixes(found, code),
+        )
+
+
+def _fixes(found: Unregistered, code: Code) -> tuple[Fix, ...]:
+    rewrites: list[Rewrite] = []
+    names = []
+    for span, wrapper in found.containers:
+        container = code.expression(span)
+        is_nested = any(other != span and other.contains(span) for other, _ in found.containers)
+        if container is None or is_nested:
+            return ()
+        name, imports = spell(code, span.path, f"torch.nn.{wrapper}")
+        names.append(name)
+        rewrites += [_wrapped(container, span, name, code), *(each for each in imports if each not in rewrites)]
+    if not names:
+        return ()
+    safety = Safety.MANUAL if _needs_plain_container(found, code) else Safety.UNSAFE
+    return (Fix(f"Use `{names[0]}`", safety, tuple(rewrites)),)
+
+
+def _needs_plain_container(found: Unregistered, code: Code) -> bool:
+    owner = next((node for node in code.ancestry(found.span) if isinstance(node, ast.ClassDef)), None)
+    text = ast.unparse(owner) if owner else ""
+    return any(f"self.{found.name}.{method}(" in text for method in _METHODS_TORCH_LACKS)
+
+
+def _wrapped(container: ast.expr, span: Span, name: str, code: Code) -> Rewrite:
+    if code.text(span) in ("[]", "{}"):
+        return Replace(span, f"{name}()")
+    if isinstance(container, ast.Call) and getattr(container.func, "id", "") in ("list", "tuple"):
+        return Replace(Span.of(span.path, container.func), name)
+    return Reshape.around(span, name + "({0})")
+
+
+RULE = Rule(
+    code="GP301",
+    name="unregistered-layers",
+    summary="A module keeps layers or parameters in a plain list or dict.",
+    explanation="""
+    `parameters()` finds only attributes that are modules or parameters. Layers in a plain container run, but no
+    optimizer built from the model trains them, `to()` does not move them, and checkpoints leave them out.
+
+    The rule is silent when the same objects are also registered some other way, given to an optimizer, frozen, or
+    handed in from outside.
+
+    The fix uses `nn.ModuleList`, `nn.ModuleDict`, `nn.ParameterList` or `nn.ParameterDict`.
+    """,
+    example=Example(
+        """
+  from torch import nn
+
+  class Stack(nn.Module):
+      def __init__(self):
+          super().__init__()
+-         self.layers = [nn.Linear(2, 2) for _ in range(3)]
++         self.layers = nn.ModuleList([nn.Linear(2, 2) for _ in range(3)])
+
+  assert list(Stack().parameters()), "nothing to train"
+""",
+        "AssertionError: nothing to train",
+    ),
+    check=check,
+)

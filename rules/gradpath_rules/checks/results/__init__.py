@@ -1,0 +1,1 @@
+"""GP1xx: results and gradients that are not what they seem."""

@@ -1,0 +1,124 @@
+import ast
+from collections.abc import Iterator
+
+from gradpath_rules import guesses
+from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.local_events import Receiver, UnusedResult
+from gradpath_rules.queries.walks import leaf_of
+from gradpath_rules.rewrites import RenameAttribute, Replace
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.span import Span
+from gradpath_rules.syntax import Code, receiver_of
+
+_KERNELS = frozenset({"mm", "bmm", "matmul", "addmm", "baddbmm", "linear", "conv1d", "conv2d", "conv3d"})
+"""On plain data, these are run to warm up or to be timed."""
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for event in discarded_results(graph, code):
+        message = f"The result of `{event.operation.strip('_')}` is thrown away"
+        if event.subject:
+            message += f": it returns a new tensor, and `{code.quote(event.subject)}` stays as it was"
+        related = (
+            (Related(event.source.span, "The unchanged tensor comes from here"),) if event.source.span.line else ()
+        )
+        yield Finding(event.span, message, related=related, fixes=_fixes(event, code), calls=event.moment.calls)
+
+
+def discarded_results(graph: FlowGraph, code: Code) -> Iterator[UnusedResult]:
+    for event in graph.all(UnusedResult):
+        if not (event.may_write or event.expects_error or _is_run_for_effect(event, code)) and _is_on_tensor(
+            event, code
+        ):
+            yield event
+
+
+def _is_run_for_effect(event: UnusedResult, code: Code) -> bool:
+    if event.subject is None and not any(each.edges or each.name for each in event.arguments):
+        return True  # `torch.zeros(1).cuda()` wakes the device.
+    if event.operation in _KERNELS and not event.any_requires_grad:
+        return True
+    if event.function is None or event.function[0] == "test":
+        return False
+    name, span = event.function
+    return bool(guesses.TEST_OR_BENCHMARK.search(name) or guesses.TIMED_CODE.search(code.text(span)))
+
+
+def _is_on_tensor(event: UnusedResult, code: Code) -> bool:
+    method, receiver, text = event.operation, event.receiver, code.file_text(event.span.path)
+    if method not in guesses.UNMISTAKABLE_METHODS and not any(mark in text for mark in guesses.TORCH_MARKS):
+        return False
+    if receiver is Receiver.OTHER or (method in ("view", "reshape") and event.argument_count < 2):
+        return False
+    if receiver in (Receiver.TENSOR, Receiver.USED_AS_TENSOR) or method in guesses.TELLING_METHODS:
+        return True
+    if method == "detach" and guesses.RECURRENT_STATE.search(event.source.name or ""):
+        return True
+    is_ambiguous = method in guesses.AMBIGUOUS_METHODS or event.is_conversion
+    return not is_ambiguous and (receiver is Receiver.LIKELY_TENSOR or method in guesses.SHAPING_METHODS)
+
+
+def _fixes(event: UnusedResult, code: Code) -> tuple[Fix, ...]:
+    statement = code.statement(event.span)
+    if event.subject is None or statement is None:
+        return ()
+    subject, receiver = code.text(event.subject), receiver_of(code.expression(event.span))
+    start = Span.of(event.span.path, statement).at_start
+    is_trainable = leaf_of(event.source) is not None
+    # Rebinding would leave the optimizer, or the container that a loop walks, with the old tensor.
+    is_shared = is_trainable or subject.endswith((".data", ".grad")) or _is_loop_variable(subject, event.span, code)
+    is_direct = receiver is not None and Span.of(event.span.path, receiver) == event.subject
+    is_legal = not (event.with_grad and (is_trainable or event.source.saves_result))
+    in_place = []
+    if event.has_in_place_twin and is_direct and is_legal:
+        twin = f"{event.operation}_"
+        in_place = [Fix(f"Use `{twin}`, which works in place", Safety.UNSAFE, (RenameAttribute(event.span, twin),))]
+    safety = Safety.MANUAL if is_trainable else Safety.UNSAFE
+    assign = Fix(f"Assign the result to `{code.quote(event.subject)}`", safety, (Replace(start, f"{subject} = "),))
+    return (*in_place, assign) if is_shared else (assign, *in_place)
+
+
+def _is_loop_variable(name: str, span: Span, code: Code) -> bool:
+    loops = (node for node in code.ancestry(span) if isinstance(node, ast.For))
+    return any(
+        isinstance(target, ast.Name) and target.id == name and not _is_read_after(name, loop, span)
+        for loop in loops
+        for target in ast.walk(loop.target)
+    )
+
+
+def _is_read_after(name: str, loop: ast.For, span: Span) -> bool:
+    return any(
+        isinstance(node, ast.Name) and node.id == name and node.lineno > span.end_line for node in ast.walk(loop)
+    )
+
+
+RULE = Rule(
+    code="GP101",
+    name="discarded-result",
+    summary="The result of a tensor operation is thrown away.",
+    explanation="""
+    `div`, `clamp`, `masked_fill`, `to`, `F.relu` and most other operators return a new tensor and leave their input
+    alone. As a statement, such a call does nothing.
+
+    The rule needs evidence that the receiver is a tensor, so `model.to(device)` and `seen.add(x)` are left alone. So
+    are a cell's last expression, a call that is expected to raise, and calls in tests and benchmarks.
+
+    One fix assigns the result. The other uses the in-place method, where autograd allows it; it comes first for a
+    parameter or a loop variable, whose other holders would not see an assignment.
+    """,
+    example=Example(
+        """
+  import torch
+
+  features = torch.ones(2, 4, requires_grad=True)
+  G = features @ features.T
+- G.div(features.numel())
++ G = G.div(features.numel())
+  assert G.max() == 0.5, "not normalised"
+""",
+        "AssertionError: not normalised",
+    ),
+    check=check,
+)

@@ -1,0 +1,56 @@
+from collections.abc import Iterator
+
+from gradpath_rules import guesses
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.local_events import ModuleDefinesBackward
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.syntax import Code
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for event in graph.all(ModuleDefinesBackward):
+        expects_gradient = any(map(guesses.UPSTREAM_GRADIENT.search, event.parameters))
+        if not expects_gradient or guesses.DELEGATES_BACKWARD.search(code.file_text(event.span.path)):
+            continue
+        yield Finding(
+            event.span,
+            f"Autograd never calls `{event.module}.backward`: a custom gradient needs a `torch.autograd.Function`",
+        )
+
+
+RULE = Rule(
+    code="GP103",
+    name="module-backward",
+    summary="A plain Module defines `backward`, which autograd never calls.",
+    explanation="""
+    Autograd derives the gradient from the operations in `forward`. To change it, write a `torch.autograd.Function` or
+    register a hook; if the method only restates the derivative, delete it. There is no automatic fix.
+
+    The rule applies when the method takes an upstream gradient, such as `grad_output`, and the program does not call
+    it itself. The `backward` of a normalising flow or of a Lightning module is left alone.
+    """,
+    example=Example(
+        """
+  import torch
+
+- class Reverse(torch.nn.Module):
+-     def forward(self, x):
++ class Reverse(torch.autograd.Function):
++     @staticmethod
++     def forward(ctx, x):
+          return x.clone()
+
+-     def backward(self, grad_output):
++     @staticmethod
++     def backward(ctx, grad_output):
+          return -grad_output
+
+  x = torch.ones(1, requires_grad=True)
+- Reverse()(x).backward()
++ Reverse.apply(x).backward()
+  assert x.grad == -1, "not reversed"
+""",
+        "AssertionError: not reversed",
+    ),
+    check=check,
+)

@@ -1,0 +1,1 @@
+"""GP4xx: the training step."""

@@ -1,0 +1,83 @@
+from collections.abc import Iterator
+
+from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.fixes.placement import is_whole_statement, meeting, siblings, statement_span
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.queries.naming import optimizer_name, sentence
+from gradpath_rules.queries.protocol.wasted_gradients import EarlyClear, dropped_batches, emptied_steps
+from gradpath_rules.rewrites import MoveStatements
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.syntax import Code
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for early in emptied_steps(graph):
+        message = f"{sentence(optimizer_name(early.step.optimizer))} steps on nothing: this clears the gradients first"
+        yield _finding(early, message, _reorder(early, code))
+    for early in dropped_batches(graph):
+        message = "Only the last batch of each group counts: this clears the gradients that are being accumulated"
+        yield _finding(early, message, _clear_after_step(early, code))
+
+
+def _finding(early: EarlyClear, message: str, fix: Fix | None) -> Finding:
+    backward, clear, step = early
+    related = (Related(backward.span, "The gradients are computed here"), Related(step.span, "They are needed here"))
+    return Finding(clear.span, message, related=related, fixes=[fix], calls=clear.moment.calls)
+
+
+def _reorder(early: EarlyClear, code: Code) -> Fix | None:
+    backward, clear, step = early
+    if places := siblings(code, step.span, backward.span):
+        if places[0] < places[1]:
+            return Fix("Step after backward", Safety.UNSAFE, (MoveStatements(*places, after=True),))
+        if fix := _clear_before_backward(early, code):
+            return fix
+    if clear.moment.calls != step.moment.calls and (places := meeting(code, clear, step)):
+        return Fix("Clear after the step", Safety.UNSAFE, (MoveStatements(*places, after=True),))
+    return _clear_after_step(early, code)
+
+
+def _clear_before_backward(early: EarlyClear, code: Code) -> Fix | None:
+    backward, clear, step = early
+    steps_each_time = backward.moment.rounds == step.moment.rounds and backward.moment.guard == step.moment.guard
+    places = siblings(code, clear.span, backward.span)
+    if not (steps_each_time and places and is_whole_statement(code, clear.span)):
+        return None
+    move = MoveStatements(statement_span(code, clear.span), places[1], after=False)
+    return Fix("Clear before backward", Safety.UNSAFE, (move,))
+
+
+def _clear_after_step(early: EarlyClear, code: Code) -> Fix | None:
+    clear, step = early.clear.span, early.step.span
+    if not (is_whole_statement(code, clear) and siblings(code, clear, step)):
+        return None
+    move = MoveStatements(statement_span(code, clear), statement_span(code, step), after=True)
+    return Fix("Clear after the step", Safety.UNSAFE, (move,))
+
+
+RULE = Rule(
+    code="GP402",
+    name="cleared-before-step",
+    summary="Gradients are cleared between backward and the step that needs them.",
+    explanation="""
+    With `zero_grad()` between `backward()` and `step()`, or `step()` before `backward()`, nothing is learnt. In a loop
+    that steps once in several batches, clearing at every batch throws away all but the last.
+
+    The fix puts the calls in order.
+    """,
+    example=Example(
+        """
+  import torch
+
+  w = torch.zeros(1, requires_grad=True)
+  optimizer = torch.optim.SGD([w], lr=1.0)
++ optimizer.zero_grad()
+  w.sum().backward()
+- optimizer.zero_grad()
+  optimizer.step()
+  assert w == -1, "never changes"
+""",
+        "AssertionError: never changes",
+    ),
+    check=check,
+)

@@ -1,0 +1,174 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gradpath_rules import guesses
+from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.fixes.placement import insert_after, siblings
+from gradpath_rules.flow.events import Backward, Escape, GradAssigned, GradRead, NamedLoss, Step
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.nodes import Fact, Node
+from gradpath_rules.queries.escapes import escaped_nodes
+from gradpath_rules.queries.naming import optimizer_name
+from gradpath_rules.queries.steps import between, may_feed
+from gradpath_rules.queries.walks import ancestors, is_open, is_recorded
+from gradpath_rules.rewrites import InsertStatement
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.span import Span
+from gradpath_rules.syntax import Code
+
+
+class Replaced(NamedTuple):
+    loss: NamedLoss
+    place: Span
+
+
+class LeftOut(NamedTuple):
+    loss: NamedLoss
+    step: Step
+    instead: list[Node]
+    """What is backpropagated for this step: mere penalties, or nothing."""
+
+
+def replaced_losses(graph: FlowGraph) -> Iterator[Replaced]:
+    """Those whose variable is given another loss, which is the one that is used."""
+    if not _shows_training(graph):
+        return
+    losses, used = graph.all(NamedLoss), graph.ask(_used)
+    for loss in losses:
+        place = loss.overwritten_at
+        if place and loss.node not in used and any(each.span == place and each.node in used for each in losses):
+            yield Replaced(loss, place)
+
+
+def left_out_losses(graph: FlowGraph) -> Iterator[LeftOut]:
+    """Those that an optimizer steps without."""
+    if not _shows_training(graph) or Backward in graph.dormant:
+        return
+    since = 0
+    for step in graph.all(Step):
+        loss = _last_unused_loss(graph, since, step) or _unnamed_loss(graph, since, step)
+        if loss and _is_meant_for(graph, since, step, loss) and (left_out := _left_out(graph, since, step, loss)):
+            yield left_out
+        since = step.time
+
+
+def _shows_training(graph: FlowGraph) -> bool:
+    return graph.complete and graph.has(Backward, Step)
+
+
+def _used(graph: FlowGraph) -> set[Node]:
+    """All that goes into a backward call, or may out of sight."""
+    return ancestors([*(backward.root for backward in graph.all(Backward)), *escaped_nodes(graph)])
+
+
+def _last_unused_loss(graph: FlowGraph, since: int, step: Step) -> NamedLoss | None:
+    used = graph.ask(_used)
+    recent = (loss for loss in reversed(graph.all(NamedLoss)) if since < loss.time < step.time)
+    return next((loss for loss in recent if loss.node not in used), None)
+
+
+def _unnamed_loss(graph: FlowGraph, since: int, step: Step) -> NamedLoss | None:
+    """Whatever was last computed from the parameters of an optimizer that no backward call feeds."""
+    held = step.optimizer.parameters
+    if not (graph.is_program and step.optimizer.known and held):
+        return None
+    if graph.has(GradAssigned) or not graph.ask(_used).isdisjoint(held):
+        return None
+    recent = (node for node in reversed(graph.nodes) if since < node.time < step.time and node.name and node.edges)
+    last = next((node for node in recent if node.requires_grad is Fact.MUST and not node.leaf), None)
+    if last is None or last.name is None or ancestors((last,), is_recorded).isdisjoint(held):
+        return None
+    deeper_calls = last.moment.calls[len(step.moment.calls) :]
+    if deeper_calls and deeper_calls[0] != step.span:
+        # It is named where the helper's result arrives.
+        return NamedLoss(last.time, deeper_calls[0], step.moment, last, last.name)
+    return NamedLoss(last.time, last.span, last.moment, last, last.name)
+
+
+def _is_meant_for(graph: FlowGraph, since: int, step: Step, loss: NamedLoss) -> bool:
+    """Returns whether the loss evidently belongs to this step, whose gradients come from nowhere out of sight."""
+    is_in_closure = step.span in loss.moment.calls
+    is_beside = loss.moment.calls[: len(step.moment.calls)] == step.moment.calls
+    if loss.moment.rounds != step.moment.rounds or not (is_beside or is_in_closure):
+        return False
+    if guesses.ONLY_REPORTED.search(loss.name):
+        return False
+    events = between(graph, since, step.time, step.moment.guard)
+    if any(type(each) is GradRead or (type(each) is Escape and each.time > loss.time) for each in events):
+        return False
+    return not step.optimizer.known or not ancestors((loss.node,), is_open).isdisjoint(step.optimizer.parameters)
+
+
+def _left_out(graph: FlowGraph, since: int, step: Step, loss: NamedLoss) -> LeftOut | None:
+    feeding = [each for each in graph.all(Backward) if may_feed(graph, each, step.optimizer)]
+    if not feeding:
+        return LeftOut(loss, step, [])
+    instead = [each.root for each in feeding if each.accumulates and since < each.time < step.time]
+    if not instead or loss.moment.calls != step.moment.calls:
+        return None
+    parts = ancestors((loss.node,))
+    return None if any(root in parts or _may_be_main_loss(root) for root in instead) else LeftOut(loss, step, instead)
+
+
+def _may_be_main_loss(root: Node) -> bool:
+    return not root.name or "loss" in root.name.lower()
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for loss, place in replaced_losses(graph):
+        yield Finding(
+            place,
+            f"The `{loss.name}` of line {loss.span.line} is never backpropagated: this replaces it first",
+            related=(Related(loss.span, "This loss is computed, and never used"),),
+            calls=loss.moment.calls,
+        )
+    for loss, step, instead in left_out_losses(graph):
+        others = [Related(root.span, "Only this is backpropagated") for root in instead]
+        yield Finding(
+            loss.span,
+            f"`{loss.name}` is never backpropagated, so {optimizer_name(step.optimizer)} steps without it",
+            related=(*others, Related(step.span, "The step")),
+            fixes=[] if instead else [_call_backward(loss, step, code)],
+            calls=loss.moment.calls,
+        )
+
+
+def _call_backward(loss: NamedLoss, step: Step, code: Code) -> Fix | None:
+    call = f"{loss.name}.backward()"
+    is_in_closure = loss.moment.calls[-1:] == (step.span,)
+    if is_in_closure:
+        insert = insert_after(code, loss.span, call)
+    elif places := siblings(code, loss.span, step.span):
+        insert = InsertStatement(places[1], call, after=False)
+    else:
+        return None
+    return Fix(f"Call `{call}`", Safety.UNSAFE, (insert,))
+
+
+RULE = Rule(
+    code="GP407",
+    name="never-backpropagated",
+    summary="A loss is computed, and backward is never called on it.",
+    explanation="""
+    The variable is overwritten before anything reads it, or the optimizer steps with no backward call, or with one on a
+    mere penalty. The rule goes by the variable's name. It is silent if the loss is handed to code out of sight.
+
+    Where backward is missing altogether, the fix adds it.
+    """,
+    example=Example(
+        """
+  import torch
+
+  w = torch.zeros(1, requires_grad=True)
+  optimizer = torch.optim.SGD([w], lr=1.0)
+  loss = w.sum()
++ loss.backward()
+  optimizer.step()
+  assert w == -1, "never changes"
+""",
+        "AssertionError: never changes",
+    ),
+    check=check,
+)

@@ -1,0 +1,178 @@
+"""Every guess that gradpath makes from a name or from the look of the text, each with its reason.
+
+A guess is evidence, never proof. Some say what an unknown object is, some excuse a cut, and some are what makes a
+warning possible, such as that a variable holds a loss. The interpreter imports this module too.
+"""
+
+from __future__ import annotations
+
+import re
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _loosely(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+# What an undefined name is.
+
+CONVENTIONAL_IMPORTS = {
+    "torch": "torch",
+    "nn": "torch.nn",
+    "F": "torch.nn.functional",
+    "np": "numpy",
+    "optim": "torch.optim",
+    "autograd": "torch.autograd",
+    "Variable": "torch.autograd.Variable",
+    "math": "math",
+}
+"""Fragments are pasted without their imports, and nearly everyone spells these alike."""
+PACKAGE_NAMES = frozenset({*CONVENTIONAL_IMPORTS, "th"})
+"""A chain of calls that starts at one of these starts at a package, and not at a variable."""
+TORCH_MARKS = ("torch", "nn.", "def forward", ".backward(")
+"""A file without any of these most likely has no tensors, whatever its methods are called."""
+
+# Whether an unknown object is a tensor.
+
+TELLING_METHODS = _words("""
+    masked_fill masked_fill_ masked_scatter masked_select unsqueeze unsqueeze_ squeeze_ permute contiguous softmax
+    log_softmax sigmoid clamp clamp_ clamp_min clamp_max div div_ mul mul_ add_ sub_ copy_ index_select index_add
+    index_fill index_copy index_put scatter_add scatter_ scatter_add_ repeat_interleave expand_as view_as type_as
+    narrow argmax argmin topk nelement numel matmul bmm mm addmm addcmul addcdiv rsqrt new_zeros new_ones
+    new_full new_tensor retain_grad resize_as_ nan_to_num zero_ fill_ uniform_ normal_ unflatten movedim
+""")
+"""Hardly anything but a tensor has these."""
+UNMISTAKABLE_METHODS = _words(
+    "masked_fill masked_scatter unsqueeze log_softmax index_fill index_add scatter_add type_as"
+)
+"""No other common library has these, so they mean a tensor even in a file with no other sign of torch."""
+AMBIGUOUS_METHODS = _words("""
+    add sub split sort select put take scatter gather log resize values indices new set_ index count copy apply_
+    map_ type update diff filter all any random_ flip crop rename align_to dist stft histogram outer equal fix
+    register_hook pow clone item data real round var
+""")
+"""Other common objects have these too, with other meanings, so they say nothing."""
+FOREIGN_METHODS = _words("""
+    add sort select put take scatter gather log resize indices new set_ apply_ map_ all any flip dist fix align_to
+    split solve t
+""")
+"""On an object of unknown type, these are more likely something other than the tensor method."""
+SHAPING_METHODS = _words("view reshape transpose squeeze")
+"""These are pure for arrays too, and rare elsewhere."""
+TENSOR_ATTRIBUTES = _words("weight bias logits last_hidden_state pixel_values input_ids loss grad")
+"""Layers, batches and the outputs of models hold tensors under these names."""
+TENSOR_RESULTS = _words("generate forward log_prob rsample")
+"""Models and distributions return tensors from these methods."""
+METADATA_ATTRIBUTES = _words("shape dtype device ndim is_cuda layout training in_features out_features")
+"""On a tensor or a layer these hold no tensor, and other objects seldom have them."""
+RECURRENT_STATE = re.compile(r"hidden|state|loss|memory|(^|\.)[hc]x?$")
+"""Other objects have a `detach` too, but what is carried between steps is a tensor."""
+
+# What else an unknown object is.
+
+LOSS = _loosely(r"loss(?!_?(fn|func|weight|scale|type|name|coef|meter|hist|list|dict|log))|^(cost|objective)$")
+"""A loss is nearly always called one, while its function, weight and log only have the word in their names."""
+CRITERION = _loosely(r"crit(erion)?($|_)|loss_?(fn|func|function|fct)$|^(mse|bce|l1|ce|xent)(_loss)?$")
+"""A loss function has no weights, and its later arguments are targets."""
+MODEL = _loosely(r"model|net$|^net|network|encoder|decoder|backbone|generator|discriminator|critic|actor")
+"""A model returns tensors, and has weights even if it was loaded as data is."""
+OPTIMIZER = re.compile(r"(^|_)(opt|optim|optimi[sz]er|solver|sgd|adamw?)(_|$|\d|[A-Z])|ptimi[sz]er(?!s)")
+"""Environments and schedulers have a `step` too, and only an optimizer's applies gradients."""
+SCHEDULER = _loosely(r"sched|^lr_|_lr$")
+"""A scheduler's `step` touches no gradient."""
+SCALER = _loosely(r"scaler$")
+"""A GradScaler's `step` steps the optimizer that it is given."""
+LOADER = _loosely(r"loader|dataset|batches|_dl$|^dl$|^batch$")
+"""Data has no graph."""
+SETTINGS = _loosely(r"^_?(args|opts?|options|cfg|conf|config|hparams|flags|settings|device|dtype)$|_(config|cfg)$")
+"""Settings hold no tensor with a graph."""
+LABEL = _loosely(r"^(labels?|targets?|y|y_true|gt|idx|indices|lengths?|(\w+_)?(mask|ids|labels|idx))$")
+"""Labels, masks and indices have no graph, so cutting one loses nothing."""
+OPTIMIZER_CLASS = re.compile(r"^(Fused|Paged|R|N)?(Adam|SGD|RMSprop|Lion|Lamb$|LAMB|Ada(grad|delta|factor|max))")
+"""Other packages name their optimizers after the algorithm, and take the parameters first."""
+SCHEDULER_CLASS = re.compile(r"(?i:sched)|LR$")
+"""A scheduler is given the optimizer, and never steps or clears it."""
+LAYER_FACTORY = _loosely(r"block|layer|conv|linear|mlp|attn|attention|stage|head|norm|module|cell")
+"""A constructor that calls such a name, with no tensor, is building a submodule."""
+MISSPELT_FLAG = _loosely(r"(?!requires_grad_?$)re?q(ui|iu|u)r?e?[sd]?_?grad(s|ient|ients)?_?$")
+"""An attribute this close to `requires_grad` was meant to be it."""
+
+# What code that is not followed does.
+
+TRAINING_ACTION = _loosely(r"step|optim|backward|backprop|zero|clear|grad|update|train|fit|freez")
+"""An unknown method can reach all that its object holds, but seldom does unless its name says so."""
+TRAINING_METHODS = _words("step zero_grad backward")
+"""These are called for their effect, so a notebook does not end a cell with one to show its value."""
+STEERS_TRAINING = re.compile(r"\.(step|zero_grad|backward|grad)\b")
+"""A callback with this text takes part in training, at a time that is not known."""
+SETS_FLAGS = re.compile(r"requires_grad")
+"""Most functions given to `Module.apply` only initialise weights, and are not worth following into every layer."""
+TOUCHES_GROUPS = re.compile(r"params")
+"""Code that reads `param_groups` without this word beside it only reads or sets a rate."""
+GRAD_MODE_DECORATOR = re.compile(r"grad|inference")
+"""A decorator that switches gradients off says so, even under an alias."""
+REGISTERING_DECORATOR = re.compile(r"regist")
+"""A class's decorator nearly always returns the class, so only one that records it is worth running."""
+EXPECTS_ERROR = _loosely(r"raises")
+"""A test's `pytest.raises` or `assertRaises` block goes wrong on purpose."""
+DELEGATES_BACKWARD = re.compile(r"ctx\.\w+\.backward\(")
+"""A custom Function that hands its gradient to some object's `backward` gives that method a caller."""
+UPSTREAM_GRADIENT = _loosely(r"grad|^ctx$|^d_?(out|y|l)")
+"""A `backward` with such a parameter expects autograd to call it. Others run a flow or a sequence in reverse."""
+
+# What a function or a class is for.
+
+MAIN = "main"
+"""A function of this name is a whole program, even if it takes arguments."""
+TRAINING_CALL = re.compile(r"(main|train|fit|run|learn)(_\w+)?$")
+"""A script whose top level calls such a function may train in another file."""
+TRAINING_CODE = [
+    # Each is a pattern of its own, since one that starts with a literal is searched for many times faster.
+    re.compile(pattern)
+    for pattern in (
+        r"\.backward\(",
+        r"manual_backward\(",
+        r"optim\.[A-Z]",
+        r"\.step\(\)(?<!self.step..)",
+        r"zero_grad\(",
+        r"training_step",
+        r"compute_loss",
+        r"autograd\.grad\(",
+    )
+]
+"""Code without any of these trains nothing itself, so its submodules are not worth building."""
+LOSS_CLASS = re.compile(r"Loss|Criterion")
+"""The `forward` of such a class returns a loss."""
+SETS_UP = re.compile(r"init|reset|repr")
+"""Such a method uses a layer without training it."""
+EVALUATION_FUNCTION = _loosely(r"eval|valid|(^|_)val(_|$)|test|predict|infer|metric|score|(^|_)log(_|$)|report")
+"""A loss that such a function returns is only reported."""
+TEST_OR_BENCHMARK = re.compile(r"^test(?!$|_step$)|(?i:bench|warm_?up|profil|timeit)")
+"""These call operators to see that they work, or how fast. A bare `test` is a training script's evaluation."""
+TIMED_CODE = re.compile(r"synchronize\(")
+"""A function that waits for the GPU is timing the operators whose results it drops."""
+
+# What the author meant.
+
+TARGET = _loosely(
+    r"(^|[._])(targets?|tgt|teacher|labels?|baseline|old|prev|ref|reference|next|goal|pseudo|momentum|ema|gt|frozen"
+    r"|fixed|backup|bootstrap)($|[._\d\[])"
+)
+"""Training moves toward such a value, which is not meant to move. So a cut there is excused."""
+PRETRAINED = _loosely(r"backbone|pretrained|vgg|inception|lpips|perceptual|extractor|reservoir|random|prior")
+"""Such a part is often left as it is on purpose."""
+JUDGE = _loosely(r"critic|discrim|judge|scorer|reward|victim|oracle|simulat|dynamics|surrogate")
+"""Such a model scores another's output, and is often trained elsewhere."""
+LOSS_TERM = _loosely(r"loss|penalt|(^|_)(reg|kld?|cost|nll|mse|term)($|_|ular)|entropy|objective")
+"""Where no backward call is in sight, only its name says that a value is meant to train something."""
+COEFFICIENT = _loosely(
+    r"weight|lamb|lmbd|alpha|beta|gamma|coef|scale|strength|factor|temp|ratio|rate|(^|[._])(w|mu|c|n|k|eps)($|_|\d)|num_"
+)
+"""Such a factor weighs a term, and is not meant to get its gradient."""
+ONLY_REPORTED = _loosely(r"eval|valid|(^|[._])(val|test|log)(_|$)|predict|infer|metric|report")
+"""A loss or an entry with such a name is measured, and not trained on."""
+GENERAL_OPTIMIZER = _loosely(r"(self\.)?_?(opt|optim|optimi[sz]er|solver|sgd|adamw?)$")
+"""An optimizer that is not named for one part is meant for the whole."""

@@ -1,0 +1,75 @@
+"""Tensors that change between being saved for backward and being needed by it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gradpath_rules.flow.events import Backward, Event, Output, Write
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.moment import compatible
+from gradpath_rules.flow.nodes import Fact, Node, Origin
+from gradpath_rules.queries.walks import ancestors, in_order, is_recorded, surely_walked
+
+
+class Overwrite(NamedTuple):
+    write: Write
+    tensor: Node
+    user: Node
+    sink: Backward | Output
+
+
+class Need(NamedTuple):
+    user: Node
+    """An operation that saved a tensor."""
+    sink: Backward | Output
+
+
+def savers(graph: FlowGraph) -> dict[Node, list[Node]]:
+    """Returns, for each tensor, the operations that keep it for backward."""
+    found: dict[Node, list[Node]] = {}
+    for node in ancestors((sink.root for sink in _sinks(graph)), is_recorded):
+        if node.requires_grad is Fact.MUST:
+            for tensor in _saved_by(node):
+                for viewed in _with_bases(tensor):
+                    found.setdefault(viewed, []).append(node)
+    return found
+
+
+def _saved_by(node: Node) -> list[Node]:
+    inputs = [edge.source for edge in node.edges if edge.saved]
+    return [*inputs, node] if node.saves_result else inputs
+
+
+def _with_bases(tensor: Node) -> list[Node]:
+    return [tensor, *_with_bases(tensor.base)] if tensor.base else [tensor]
+
+
+def _sinks(graph: FlowGraph) -> list[Backward | Output]:
+    return [*(each for each in graph.all(Backward) if not each.inputs), *graph.all(Output)]
+
+
+def needed_after(graph: FlowGraph, change: Event, users: list[Node]) -> Need | None:
+    """One of these operations that ran before the change, and that a later backward call surely visits."""
+    guard = change.moment.guard
+    earlier = in_order(user for user in users if user.time < change.time and compatible(user.moment.guard, guard))
+    if not earlier:
+        return None
+    for sink in _sinks(graph):
+        if sink.time > change.time and compatible(sink.moment.guard, guard):
+            reached = ancestors((sink.root,), lambda edge: is_recorded(edge) and edge.source.time >= earlier[0].time)
+            for user in earlier:
+                if user in reached and user in surely_walked(sink.root, guard | sink.moment.guard | user.moment.guard):
+                    return Need(user, sink)
+    return None
+
+
+def overwrites(graph: FlowGraph) -> Iterator[Overwrite]:
+    if not _sinks(graph):
+        return
+    for write in graph.all(Write):
+        for tensor in write.overwritten:
+            if tensor.origin is Origin.LEAF and write.with_grad:
+                continue  # The write itself raises.
+            if need := needed_after(graph, write, graph.ask(savers).get(tensor, [])):
+                yield Overwrite(write, tensor, need.user, need.sink)

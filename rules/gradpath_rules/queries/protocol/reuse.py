@@ -1,0 +1,91 @@
+"""Graphs that outlive the backward call that freed them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from gradpath_rules.flow.events import Backward, Carry
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.nodes import Fact, Node, Origin
+from gradpath_rules.queries.walks import ancestors, in_order, is_recorded, leaf_of, surely_walked
+from gradpath_rules.span import Span
+
+
+class Reuse(NamedTuple):
+    first: Backward
+    second: Backward
+    shared: Node
+    """The last node from before the first call that the second walks."""
+    carries: list[tuple[Carry, Node]]
+    """What brought the old graph into the new round, if the calls are in a loop."""
+
+    def is_only_way_to_a_leaf(self) -> bool:
+        """Returns whether some trainable gets gradient from the second call only through the shared node."""
+        around = ancestors((self.second.root,), lambda edge: is_recorded(edge) and edge.source is not self.shared)
+        return any(node.origin is Origin.LEAF for node in ancestors((self.shared,), is_recorded) - around)
+
+
+def keeps_tensors(node: Node) -> bool:
+    return node.requires_grad is Fact.MUST and (node.saves_inputs or node.saves_result)
+
+
+def reuses(graph: FlowGraph) -> list[Reuse]:
+    backwards = graph.all(Backward)
+    if len(backwards) < 2:
+        return []
+    found: dict[tuple[Span, Span], Reuse] = {}
+    freed: list[tuple[Backward, set[Node]]] = []
+    for second in backwards:
+        kept = set(filter(keeps_tensors, _needed(second, ancestors((second.root,), is_recorded))))
+        for first, theirs in reversed(freed):
+            site = (first.span, second.span)
+            if site not in found and not kept.isdisjoint(theirs) and (reuse := _reuse(graph, first, second)):
+                found[site] = reuse
+                break
+        if second.retains_graph is Fact.NO:
+            freed.append((second, kept))
+    return list(found.values())
+
+
+def _needed(backward: Backward, walked: set[Node]) -> set[Node]:
+    """A call that asks for some gradients only runs just the operations that lead to them."""
+    if not backward.inputs:
+        return walked if backward.accumulates else set()
+    leading = set(backward.inputs)
+    for node in in_order(walked):
+        if any(edge.source in leading for edge in node.edges):
+            leading.add(node)
+    return leading - set(backward.inputs)
+
+
+def _reuse(graph: FlowGraph, first: Backward, second: Backward) -> Reuse | None:
+    if not _go_together(graph, first, second):
+        return None
+    guard = first.moment.guard | second.moment.guard
+    walked = _needed(second, surely_walked(second.root, guard))
+    shared = walked & _needed(first, surely_walked(first.root, guard))
+    if not any(map(keeps_tensors, shared)):
+        return None
+    carries = [
+        (carry, node)
+        for carry in graph.all(Carry)
+        if first.time < carry.time < second.time
+        for node in carry.nodes
+        if _is_picked_up(node, carry, walked) and not shared.isdisjoint(ancestors((node,), is_recorded))
+    ]
+    return Reuse(first, second, in_order(node for node in shared if not leaf_of(node))[-1], carries)
+
+
+def _go_together(graph: FlowGraph, first: Backward, second: Backward) -> bool:
+    """Returns whether both calls happen if one does."""
+    if first.happens_whenever(second):
+        return True
+    if first.span != second.span:
+        return second.happens_whenever(first)
+    # A periodic call comes again, whatever the conditions of this round and the next.
+    return all(abs(literal) in graph.periodic for literal in first.moment.guard ^ second.moment.guard)
+
+
+def _is_picked_up(node: Node, carry: Carry, walked: set[Node]) -> bool:
+    later = (user for user in walked if user.time > carry.time)
+    return node in walked and any(edge.source is node for user in later for edge in user.edges)

@@ -1,0 +1,1 @@
+"""Defining and calling functions, and what becomes of a call that is not followed."""

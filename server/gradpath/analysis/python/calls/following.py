@@ -1,0 +1,71 @@
+"""Which calls are worth following, and what becomes of the others."""
+
+from __future__ import annotations
+
+from gradpath.analysis.python.calls.escapes import escape, unknown_call
+from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.values import (
+    NONE,
+    Call,
+    Function,
+    Instance,
+    Key,
+    Symbol,
+    Value,
+)
+from gradpath.source import SourceFile
+from gradpath_rules import guesses
+
+_DEEPEST = 40
+_DEEPEST_FOREIGN = 5
+_MOST_IDLE_RUNS = 4
+_MOST_REENTRIES = 2
+
+
+def is_followed(m: Machine, function: Function, call: Call) -> bool:
+    if function.is_opaque or is_out_of_reach(m, function.scope.source):
+        return False
+    if (
+        not m.budget.is_deep
+        and function.scope.source is not m.files.source
+        and not _is_worth_reading(m, function, call)
+    ):
+        return False
+    if not m.budget.is_deep and m.budget.runs[function.node] >= _MOST_IDLE_RUNS and not _is_given_graph(m, call):
+        return False
+    reentries = sum(frame.function is not None and frame.function.node is function.node for frame in m.stack.frames)
+    return reentries <= _MOST_REENTRIES and len(m.stack.frames) < _DEEPEST and not m.is_exhausted()
+
+
+def is_out_of_reach(m: Machine, source: SourceFile) -> bool:
+    """Past its budget, another file counts as unknown code."""
+    return source is not m.files.source and m.budget.is_spent_on_other_files()
+
+
+def _is_worth_reading(m: Machine, function: Function, call: Call) -> bool:
+    if len(m.stack.frames) >= _DEEPEST_FOREIGN:
+        return False
+    return function.name == "__init__" or _is_given_graph(m, call)
+
+
+def _is_given_graph(m: Machine, call: Call) -> bool:
+    return any(
+        type(value) is Symbol and value.is_tensor and m.values.node_of(value).requires_grad for value in call.values
+    )
+
+
+def skipped_call(m: Machine, function: Function, call: Call) -> Value:
+    if function.owner and call.args and isinstance(call.args[0], Instance):
+        if m.budget.is_deep and (function.name == "__init__" or call.is_discarded):
+            escape(m, call.args[:1], call.site)
+        return inherited_call(m, call.args[0], function.name, call.with_args(*call.args[1:]))
+    return unknown_call(m, None, call)
+
+
+def inherited_call(m: Machine, receiver: Instance, name: str, call: Call) -> Symbol:
+    """A method that is not followed. It can reach all that `self` holds, but seldom does unless its name says so."""
+    if guesses.TRAINING_ACTION.search(name):
+        escape(m, [], call.site, everything=True)
+    if call.is_discarded and Key.OPEN not in receiver.fields:
+        m.heap.write(receiver, Key.OPEN, NONE)
+    return unknown_call(m, None, call)

@@ -1,0 +1,113 @@
+"""Attributes and methods of the user's classes and their instances."""
+
+from __future__ import annotations
+
+import ast
+
+from gradpath.analysis.python.calls.definitions import decorated, definition, evaluate_in, function_of
+from gradpath.analysis.python.calls.escapes import unknown_call
+from gradpath.analysis.python.calls.following import inherited_call
+from gradpath.analysis.python.classes.ancestry import ancestry_of
+from gradpath.analysis.python.names.bindings import bindings_of
+from gradpath.analysis.python.names.unknowns import unknown_input
+from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.syntax import Syntax, last_name
+from gradpath.analysis.state.values import Bound, Call, Class, Function, Instance, Value
+from gradpath.semantics.frameworks import role_of_method
+
+_DECORATED_TWINS = frozenset({"setter", "deleter", "overload"})
+
+
+def member(m: Machine, cls: Class | None, name: str, after: Class | None = None) -> Value | None:
+    """What the class, or a base whose source is known, binds to this name."""
+    classes = ancestry_of(m, cls).classes if cls else []
+    if after:
+        nodes = [each.node for each in classes]
+        classes = classes[nodes.index(after.node) + 1 :] if after.node in nodes else ancestry_of(m, after).classes[1:]
+    for each in classes:
+        if name in each.fields:
+            return each.fields[name]
+        if name in bindings_of(each.node):
+            if (each.node, name) not in m.files.lazy:
+                m.files.lazy[each.node, name] = None
+                m.files.lazy[each.node, name] = _own_member(m, each, name)
+            value: Value | None = m.files.lazy[each.node, name]
+            if value:
+                return value
+    return None
+
+
+def _own_member(m: Machine, cls: Class, name: str) -> Value | None:
+    for statement in reversed(bindings_of(cls.node)[name]):
+        if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            if not any(last_name(decorator) in _DECORATED_TWINS for decorator in statement.decorator_list):
+                return decorated(m, function_of(m, statement, cls.scope, cls))
+        elif isinstance(statement, ast.ClassDef):
+            return definition(m, statement, cls.scope)
+        elif isinstance(statement, (ast.Assign, ast.AnnAssign)) and statement.value:
+            if isinstance(statement.value, ast.Name) and statement.value.id != name:
+                return member(m, cls, statement.value.id) or evaluate_in(m, cls.scope, statement.value)
+            if isinstance(statement.value, ast.Attribute):
+                return evaluate_in(m, cls.scope, statement.value)
+            # A class variable is a default that subclasses and users change.
+            return m.values.untracked()
+    return None
+
+
+def bound(m: Machine, found: Value, receiver: Value, site: Syntax) -> Value:
+    """A class's member as an instance, or the class, sees it."""
+    if type(found) is not Function or found.binding == "staticmethod":
+        return found
+    if found.binding == "classmethod":
+        return Bound(found, receiver.cls if isinstance(receiver, Instance) and receiver.cls else receiver)
+    if type(receiver) is Class:
+        return found
+    method = Bound(found, receiver)
+    return m.call(method, Call(site, [], {})) if found.binding == "property" else method
+
+
+def known_attribute(m: Machine, instance: Instance, name: str, site: Syntax) -> Value | None:
+    value = instance.fields.get(name)
+    if value is not None:
+        return m.values.present(value)
+    if name == "__dict__":
+        return unknown_call(m, None, Call(site, [instance], {}, is_discarded=True))
+    if name == "__class__":
+        return instance.cls
+    found = member(m, instance.cls, name)
+    return found and bound(m, found, instance, site)
+
+
+def attribute(m: Machine, instance: Instance, name: str, site: Syntax) -> Value:
+    return known_attribute(m, instance, name, site) or unset_attribute(m, instance, name, site)
+
+
+def unset_attribute(m: Machine, instance: Instance, name: str, site: Syntax) -> Value:
+    if name not in instance.memo:
+        value = m.heap.edit(instance.memo)[name] = unknown_input(m, name, m.span(site))
+        if value.node.name:
+            value.node.name = f"self.{name}"
+    return instance.memo[name]
+
+
+def method(m: Machine, instance: Instance, name: str, call: Call) -> Value:
+    found = known_attribute(m, instance, name, call.site)
+    return m.call(found, call) if found else unknown_method(m, instance, name, call)
+
+
+def unknown_method(m: Machine, instance: Instance, name: str, call: Call) -> Value:
+    """An inherited method, or a layer that unseen code has set."""
+    if name.startswith("__"):
+        return unknown_call(m, instance, call)
+    if role_of_method(name) or name in ("optimizers", "lr_schedulers"):
+        return m.call_method(unset_attribute(m, instance, "self", call.site), name, call)
+    if call.is_discarded:
+        return inherited_call(m, instance, name, call)
+    return m.call(unset_attribute(m, instance, name, call.site), call)
+
+
+def class_attribute(m: Machine, cls: Class, name: str, site: Syntax) -> Value:
+    found = member(m, cls, name)
+    if found:
+        return bound(m, found, cls, site)
+    return m.values.plain() if name == "__name__" else m.values.unknown(m.span(site), name)

@@ -1,0 +1,1 @@
+"""Displays, operators and conditions."""

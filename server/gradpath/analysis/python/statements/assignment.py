@@ -1,0 +1,176 @@
+"""Assignment in all its forms."""
+
+from __future__ import annotations
+
+import ast
+
+from gradpath.analysis.python import containers
+from gradpath.analysis.python.expressions.operators import METHOD_STEMS, binary
+from gradpath.analysis.python.names.unknowns import annotated_kind
+from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.parameters import leaves_in
+from gradpath.analysis.state.syntax import Syntax
+from gradpath.analysis.state.value_builder import CONSTANT
+from gradpath.analysis.state.values import (
+    Call,
+    Const,
+    Items,
+    Key,
+    Kind,
+    Module,
+    Optim,
+    Seq,
+    Store,
+    Symbol,
+    Value,
+    alternatives,
+)
+from gradpath_rules import guesses
+from gradpath_rules.flow.events import NamedLoss, Rebind
+
+
+def execute_assign(m: Machine, node: ast.Assign) -> bool:
+    value = m.evaluate(node.value)
+    for target in node.targets:
+        assign(m, target, value, node)
+    return True
+
+
+def execute_annotated(m: Machine, node: ast.AnnAssign) -> bool:
+    if node.value:
+        value = m.evaluate(node.value)
+        if type(value) is Symbol and value.kind is Kind.UNKNOWN:
+            m.heap.edit(value).kind = annotated_kind(node.annotation)
+        assign(m, node.target, value, node)
+    return True
+
+
+def evaluate_walrus(m: Machine, node: ast.NamedExpr) -> Value:
+    value = m.evaluate(node.value)
+    assign(m, node.target, value, node)
+    return value
+
+
+def assign(m: Machine, target: ast.expr, value: Value, site: Syntax) -> None:
+    if type(target) is ast.Name:
+        _bind(m, target.id, value, site)
+    elif type(target) is ast.Attribute:
+        owner = m.evaluate(target.value)
+        name = f"{target.value.id}.{target.attr}" if type(target.value) is ast.Name else target.attr
+        _name_value(m, value, name)
+        if m.builder.graph.optimizers and isinstance(owner, Store):
+            _note_rebinding(m, name, owner.fields.get(target.attr), value, site)
+        m.set(owner, target.attr, value, site)
+    elif type(target) is ast.Subscript:
+        containers.set_item(m, m.evaluate(target.value), m.evaluate(target.slice), value, site)
+    elif isinstance(target, (ast.Tuple, ast.List)):
+        _destructure(m, target.elts, value, site)
+
+
+def _destructure(m: Machine, targets: list[ast.expr], value: Value, site: Syntax) -> None:
+    star = next((index for index, target in enumerate(targets) if type(target) is ast.Starred), None)
+    if star is None:
+        parts = containers.unpack(m, value, len(targets), site)
+    else:
+        items, after = containers.elements(m, value, site), len(targets) - star - 1
+        if items.exact and len(items.values) >= star + after:
+            end = len(items.values) - after
+            parts = [*items.values[:star], m.values.sequence("list", items.values[star:end]), *items.values[end:]]
+        else:
+            parts = [containers.any_element(m, items, site) for _ in targets]
+            parts[star] = m.values.sequence("list", items.values, False)
+    for target, part in zip(targets, parts, strict=True):
+        assign(m, target.value if type(target) is ast.Starred else target, part, site)
+
+
+def _bind(m: Machine, name: str, value: Value, site: Syntax) -> None:
+    scope = m.stack.scope.outer_names.get(name, m.stack.scope)
+    if type(value) is Symbol or isinstance(site, ast.stmt):
+        _name_value(m, value, name)
+    if type(site) is not ast.Name:
+        old = scope.fields.get(name)
+        _note_loss(m, name, old, value, site)
+        if m.builder.graph.optimizers and type(site) is ast.Assign:
+            _note_rebinding(m, name, old, value, site)
+    frame = m.stack.frame
+    if frame.function and frame.open_forks == m.branches.open_forks and scope is frame.scope:
+        scope.fields[name] = value  # No branch that could undo it is open in this call.
+    else:
+        m.heap.write(scope, name, value, m.span(site))
+
+
+def _name_value(m: Machine, value: Value, name: str) -> None:
+    if type(value) is Symbol:
+        if value.node.name is None and value.node is not CONSTANT:
+            m.heap.edit(value.node).name = name
+            for version in value.fields.values():
+                if type(version) is Symbol and version.node.name is None and version.node is not CONSTANT:
+                    m.heap.edit(version.node).name = name
+    elif type(value) is Module and value.layer.name is None:
+        m.heap.edit(value.layer).name = name
+    elif type(value) is Optim and value.optimizer.name is None:
+        m.heap.edit(value.optimizer).name = name
+
+
+def _note_loss(m: Machine, name: str, old: Value | None, value: Value, site: Syntax) -> None:
+    if not guesses.LOSS.search(name):
+        return
+    span = m.span(site)
+    for option in alternatives(old) if old else ():
+        if type(option) is Symbol and (earlier := option.unread_as):
+            m.heap.edit(option).unread_as = None
+            is_same_path = m.conditions.guard <= earlier.moment.guard and earlier.moment.rounds == m.stack.rounds
+            if earlier.span < span and is_same_path:
+                m.heap.edit(earlier).overwritten_at = span
+    if type(value) is Symbol and (node := m.values.node_of(value)).requires_grad and node.edges:
+        event = m.builder.emit(NamedLoss, span, node, name)
+        if span.contains(node.span):
+            m.heap.edit(value).unread_as = event
+
+
+def _note_rebinding(m: Machine, name: str, old: Value | None, new: Value, site: Syntax) -> None:
+    if old is not None and old is not new and isinstance(old, (Module, Symbol)) and (leaves := leaves_in(m, old)):
+        fresh = leaves_in(m, new) if isinstance(new, (Module, Symbol)) else []
+        if set(fresh).isdisjoint(leaves):
+            m.builder.emit(Rebind, m.span(site), name, tuple(leaves), tuple(fresh))
+
+
+def execute_augmented(m: Machine, node: ast.AugAssign) -> bool:
+    stem = METHOD_STEMS[type(node.op)]
+    old, operand = m.evaluate(node.target), m.evaluate(node.value)
+    if type(old) is Seq and old.type != "tuple" and stem in ("add", "or"):
+        containers.extend(m, old, containers.elements(m, operand, node), node)
+        return True
+    if type(old) is Module or all(type(each) is Symbol and each.kind is Kind.TENSOR for each in alternatives(old)):
+        new = m.call_method(old, f"__i{stem}__", Call(node, [operand], {}))
+        if type(node.target) is ast.Attribute and node.target.attr == "data":
+            return True
+    elif type(old) is Const and type(operand) is Const and m.stack.unbounded_loops:
+        new = m.values.plain()
+    else:
+        new = binary(m, stem, old, operand, node)
+    if new is not old or type(node.target) is ast.Subscript:
+        assign(m, node.target, new, node)
+    return True
+
+
+def execute_delete(m: Machine, node: ast.Delete) -> bool:
+    for target in node.targets:
+        if type(target) is ast.Subscript:
+            owner = m.evaluate(target.value)
+            if type(owner) is Seq:
+                emptied = type(target.slice) is ast.Slice and not (target.slice.lower or target.slice.upper)
+                m.heap.edit(owner).is_bounded |= not emptied
+                m.heap.write(owner, Key.ITEMS, containers.EMPTY if emptied else Items(owner.items.values, False))
+                continue
+        assign(m, target, m.values.untracked(), node)
+    return True
+
+
+def declare(m: Machine, node: ast.Global | ast.Nonlocal) -> bool:
+    for name in node.names:
+        scope = m.stack.scope.parent or m.stack.scope
+        while scope.parent and (type(node) is ast.Global or name not in scope.fields):
+            scope = scope.parent
+        m.heap.edit(m.stack.scope.outer_names)[name] = scope
+    return True

@@ -1,0 +1,1 @@
+"""Models of built-in functions and types."""

@@ -1,0 +1,41 @@
+"""The file that is checked, the others that it leads to, and what a result therefore rests on."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+from typing import Any
+
+from gradpath.analysis.state.values import Scope
+from gradpath.project import Project
+from gradpath.source import SourceFile
+from gradpath.source.file import Content
+
+
+@dataclass(slots=True)
+class Basis:
+    """All that a result rests on, besides the entry's own text. It only grows, so it is safe to share."""
+
+    names: set[str] = field(default_factory=set)
+    """The top-level names of the entry's file."""
+    files: dict[str, Content | None] = field(default_factory=dict)
+    """Their text is kept, and not their trees, which a remembered result would keep alive."""
+    imports: dict[tuple[str, int, str], str | None] = field(default_factory=dict)
+    uses_environment: bool = False
+
+
+class Files:
+    def __init__(self, source: SourceFile, project: Project) -> None:
+        self.source = source
+        self.project = project
+        self.globals = Scope(source, None)
+        self.basis = Basis()
+        self.lazy: dict[Any, Any] = {}
+        """What was evaluated on demand: imported names, class members, ancestry."""
+
+    def tree_of(self, source: SourceFile) -> ast.Module:
+        """Another file's tree has no function bodies: ask `body_of` for those."""
+        return source.tree if source is self.source else source.outline.tree
+
+    def body_of(self, node: ast.FunctionDef | ast.AsyncFunctionDef, source: SourceFile) -> list[ast.stmt]:
+        return node.body if source is self.source else source.outline.body_of(node)

@@ -1,0 +1,79 @@
+"""The submodules and parameters that a module has registered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.values import Items, Key, Kind, Module, Symbol, Value, alternatives
+from gradpath_rules.flow.nodes import Fact, Node, Origin
+from gradpath_rules.queries.walks import leaf_of
+
+
+class Member(NamedTuple):
+    name: str
+    value: Module | Symbol
+    is_exact: bool
+    """It is False where the name's numbers, or the member's presence, are not known."""
+
+
+def members(m: Machine, module: Module) -> Iterator[Member]:
+    for key, stored in list(module.fields.items()):
+        entries = enumerate(stored.values) if type(stored) is Items else [(key, stored)] if type(key) is str else []
+        is_exact = getattr(stored, "exact", True) and not module.is_sampled
+        for name, entry in entries:
+            options = alternatives(m.values.present(entry))
+            for value in options:
+                if type(value) is Module or (type(value) is Symbol and _is_registered(value)):
+                    yield Member(str(name), value, is_exact and len(options) == 1)
+
+
+def _is_registered(symbol: Symbol) -> bool:
+    return symbol.is_parameter or symbol.kind is Kind.MODULE or symbol.weights is not None
+
+
+def descendants(m: Machine, module: Module) -> list[Member]:
+    """The module and everything registered below it, each once, by dotted name."""
+    found: dict[Value, Member] = {}
+    pending = [Member("", module, True)]
+    while pending:
+        member = pending.pop()
+        if found.setdefault(member.value, member) is member and type(member.value) is Module:
+            prefix = f"{member.name}." if member.name else ""
+            inner = [Member(prefix + n, v, exact and member.is_exact) for n, v, exact in members(m, member.value)]
+            pending += reversed(inner)
+    return list(found.values())
+
+
+def parameters(m: Machine, module: Module) -> list[Member]:
+    found: dict[Symbol, Member] = {}
+    for name, value, is_exact in descendants(m, module):
+        if type(value) is Symbol:
+            weights = value if value.is_parameter else summary_weights(m, value)
+            found.setdefault(weights, Member(name, weights, is_exact and weights is value))
+    return list(found.values())
+
+
+def is_open(m: Machine, module: Module) -> bool:
+    """Returns whether it may have parameters that nothing here stands for."""
+    return any(type(value) is Module and Key.OPEN in value.fields for _, value, _ in descendants(m, module))
+
+
+def summary_weights(m: Machine, model: Symbol) -> Symbol:
+    root = model.owner
+    weights = root.weights
+    if weights is None:
+        node = m.builder.node(root.node.span, "weights", Origin.LEAF, (), Fact.MAY)
+        node.name = root.node.name
+        weights = m.heap.edit(root).weights = m.values.tensor(node)
+    return weights
+
+
+def leaves_in(m: Machine, value: Module | Symbol) -> list[Node]:
+    """The trainables that it is, or holds."""
+    if isinstance(value, Symbol):
+        symbols: list[Value] = [(value.weights or value)]
+    else:
+        symbols = [member.value for member in parameters(m, value)]
+    return [leaf for symbol in symbols if (leaf := leaf_of(m.values.node_of(symbol)))]

@@ -1,0 +1,64 @@
+"""The calls and loops that are in progress."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from gradpath.analysis.state.heap import Arm
+from gradpath.analysis.state.values import Function, Scope, Value
+from gradpath_rules.flow.moment import Round
+from gradpath_rules.span import Span
+
+
+@dataclass(slots=True)
+class Loop:
+    mark: int
+    round_mark: int = 0
+    breaks: list[Arm] = field(default_factory=list)
+    continues: list[Arm] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Frame:
+    scope: Scope
+    function: Function | None = None
+    receiver: Value | None = None
+    mark: int = 0
+    open_forks: int = 0
+    returns: list[Arm] = field(default_factory=list)
+    result: Value | None = None
+    """A `return` that is the only way out sets it, and needs no join."""
+    yields: list[Value] | None = None
+    on_yield: Callable[[Value], None] | None = None
+    """It runs the block of the `with` statement that this function manages."""
+    loops: list[Loop] = field(default_factory=list)
+    expects_errors: int = 0
+
+
+class CallStack:
+    def __init__(self, scope: Scope) -> None:
+        self.frame = Frame(scope)
+        """The innermost of `frames`."""
+        self.frames = [self.frame]
+        self.scope = scope
+        self.path = scope.source.path
+        self.calls: tuple[Span, ...] = ()
+        self.rounds: tuple[Round, ...] = ()
+        self.unbounded_loops = 0
+        """How many of the loops in progress run an unknown number of times."""
+        self.consumer: tuple[ast.expr, Callable[[Value], None]] | None = None
+        """The iterable of the `for` that is being started, and what to do with each value that it yields."""
+
+    def enter(self, frame: Frame) -> None:
+        self.frames.append(frame)
+        self.frame, self.scope, self.path = frame, frame.scope, frame.scope.source.path
+
+    def leave(self) -> None:
+        self.frames.pop()
+        frame = self.frames[-1]
+        self.frame, self.scope, self.path = frame, frame.scope, frame.scope.source.path
+
+    def is_within(self, function_name: str) -> bool:
+        return any(frame.function and frame.function.name == function_name for frame in self.frames)

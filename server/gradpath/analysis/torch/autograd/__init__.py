@@ -1,0 +1,1 @@
+"""Backward, grad modes, checkpoints and custom Functions."""

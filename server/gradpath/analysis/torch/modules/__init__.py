@@ -1,0 +1,1 @@
+"""`nn.Module`: layers, containers, and the user's subclasses."""

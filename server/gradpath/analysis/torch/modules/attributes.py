@@ -1,0 +1,78 @@
+"""Calling a module, and reading and setting its attributes."""
+
+from __future__ import annotations
+
+from gradpath.analysis.python.calls.escapes import escape
+from gradpath.analysis.python.classes import members
+from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.syntax import Syntax
+from gradpath.analysis.state.value_builder import contents
+from gradpath.analysis.state.values import (
+    NONE,
+    TRUE,
+    Call,
+    Items,
+    Key,
+    Module,
+    Native,
+    Optim,
+    Symbol,
+    Value,
+)
+from gradpath.analysis.torch.modules.containers import container_method, is_container, register_child
+from gradpath.analysis.torch.tensors.flags import assign_other_flag, is_flag_like
+
+
+def method(m: Machine, module: Module, name: str, call: Call) -> Value:
+    found = members.known_attribute(m, module, name, call.site)
+    return m.call(found, call) if found else inherited_method(m, module, name, call)
+
+
+def inherited_method(m: Machine, module: Module, name: str, call: Call) -> Value:
+    if model := m.models.module_methods.get(name):
+        return model(m, module, name, call)
+    if is_container(module.kind) and (answer := container_method(m, module, name, call)):
+        return answer
+    if name == "optimizers" and (configured := configured_optimizers(m, module, call.site)):
+        return configured[0] if len(configured) == 1 else m.values.sequence("list", configured)
+    return members.unknown_method(m, module, name, call)
+
+
+def configured_optimizers(m: Machine, module: Module, site: Syntax) -> list[Value]:
+    """Those that a framework would get from `configure_optimizers`."""
+    if "optimizers" not in module.memo and members.member(m, module.cls, "configure_optimizers"):
+        result = m.call_method(module, "configure_optimizers", Call(site, [], {}))
+        m.heap.edit(module.memo)["optimizers"] = Items(
+            tuple(each for each in contents(result) if type(each) is Optim), True
+        )
+    found = module.memo.get("optimizers")
+    return list(found.values) if type(found) is Items else []
+
+
+def attribute(m: Machine, module: Module, name: str, site: Syntax) -> Value:
+    if found := members.known_attribute(m, module, name, site):
+        m.heap.edit(module).is_touched |= type(found) is Symbol and found.is_parameter
+        return found
+    if name == "training":
+        return TRUE
+    if m.models.module_methods.get(name):
+        return Native(lambda call: inherited_method(m, module, name, call), module if name == "zero_grad" else None)
+    if name == "module" and module.built_at:
+        return module  # A parallel wrapper is taken to be the module that it wraps.
+    if name in ("_modules", "_parameters", "__dict__"):
+        escape(m, [module], site)
+        m.heap.write(module, Key.OPEN, NONE)
+        return m.values.unknown(m.span(site), name, [module])
+    if module.is_sampled:
+        return m.values.unknown(m.span(site), name, [module])
+    return members.unset_attribute(m, module, name, site) if module.cls else m.values.untracked()
+
+
+def set_attribute(m: Machine, module: Module, name: str, value: Value, site: Syntax) -> None:
+    if is_flag_like(name):
+        assign_other_flag(m, name, value, site, True, module.cls)
+    register_child(m, module, name, value, site)
+    m.heap.edit(module).is_touched = True
+    if type(value) is not Symbol or m.stack.is_within("__init__"):
+        m.heap.edit(module.sites)[name] = m.span(site)
+    m.heap.write(module, name, value, m.span(site))

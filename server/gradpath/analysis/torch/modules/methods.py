@@ -1,0 +1,171 @@
+"""The methods that every module inherits."""
+
+from __future__ import annotations
+
+from gradpath.analysis.python import containers
+from gradpath.analysis.python.calls.escapes import escape, forget_frozen_flags, unknown_call
+from gradpath.analysis.python.classes.ancestry import ancestry_of
+from gradpath.analysis.python.expressions.truth import truth_of
+from gradpath.analysis.state.machine import Machine, ModuleMethodModel
+from gradpath.analysis.state.parameters import Member, descendants, is_open, leaves_in, members, parameters
+from gradpath.analysis.state.registry import Registry
+from gradpath.analysis.state.values import (
+    FALSE,
+    NONE,
+    TRUE,
+    Bound,
+    Call,
+    Const,
+    Function,
+    Items,
+    Key,
+    Kind,
+    Module,
+    Seq,
+    Symbol,
+    Value,
+    is_constant,
+    text_of,
+)
+from gradpath.analysis.torch.modules import layers
+from gradpath.analysis.torch.modules.containers import add_members
+from gradpath.analysis.torch.tensors.flags import set_flag
+from gradpath.semantics.arguments import CONVERSIONS
+from gradpath_rules import guesses
+from gradpath_rules.flow.events import ZeroGrad
+from gradpath_rules.flow.nodes import Cut, Edge
+
+MODULE_METHODS = Registry[ModuleMethodModel]()
+
+
+@MODULE_METHODS.on("forward")
+def _forward(m: Machine, module: Module, name: str, call: Call) -> Value:
+    if module.kind:
+        return layers.call_layer(m, module, module.kind, call)
+    return m.values.unknown(m.span(call.site), module.layer.kind, [module, *call.values], Kind.LIKELY_TENSOR)
+
+
+@MODULE_METHODS.on("__init__")
+def _initialise(m: Machine, module: Module, name: str, call: Call) -> Value:
+    if module.kind:
+        layers.initialise(m, module, module.kind, call)
+    if module.cls and ancestry_of(m, module.cls).is_open and call.values:
+        m.heap.edit(module.fields)[Key.OPEN] = NONE
+        escape(m, call.values, call.site)
+    return NONE
+
+
+@MODULE_METHODS.on(*CONVERSIONS, "share_memory", "compile", "flatten_parameters")
+def _itself(m: Machine, module: Module, name: str, call: Call) -> Value:
+    return module
+
+
+@MODULE_METHODS.on("train", "eval")
+def _switch_mode(m: Machine, module: Module, name: str, call: Call) -> Value:
+    mode = FALSE if name == "eval" else call.argument(0, "mode") or TRUE
+    m.heap.edit(module.layer).is_prepared |= name == "eval" and not m.builder.backward_calls
+    for member in descendants(m, module):
+        if type(member.value) is Module and (member.value.cls or "inplace" in member.value.fields):
+            m.heap.write(member.value, "training", mode)
+    return module
+
+
+@MODULE_METHODS.on("load_state_dict", "reset_parameters")
+def _load(m: Machine, module: Module, name: str, call: Call) -> Value:
+    m.heap.edit(module.layer).is_prepared |= name == "load_state_dict"
+    return m.values.untracked()
+
+
+@MODULE_METHODS.on("parameters", "named_parameters")
+def _parameters(m: Machine, module: Module, name: str, call: Call) -> Value:
+    iterator = _listing(m, module, containers.PARAMETERS, parameters(m, module), name.startswith("named_"))
+    iterator.site = m.span(call.site)
+    return iterator
+
+
+@MODULE_METHODS.on("modules", "named_modules", "children", "named_children")
+def _submodules(m: Machine, module: Module, name: str, call: Call) -> Value:
+    found = descendants(m, module) if name.endswith("modules") else members(m, module)
+    kept = [member for member in found if isinstance(member.value, Module) or not member.value.is_parameter]
+    return _listing(m, module, "iterator", kept, name.startswith("named_"))
+
+
+def _listing(m: Machine, module: Module, type_name: str, found: list[Member], with_names: bool) -> Seq:
+    values: list[Value] = [
+        m.values.sequence("tuple", (_name_of(m, each), each.value)) if with_names else each.value for each in found
+    ]
+    is_partial = is_open(m, module)
+    listing = m.values.sequence(type_name, values, not is_partial and all(each.is_exact for each in found))
+    if is_partial:
+        listing.fields[Key.OPEN] = NONE
+    return listing
+
+
+def _name_of(m: Machine, member: Member) -> Value:
+    if member.is_exact:
+        return Const(member.name)
+    name = m.values.plain()
+    if isinstance(member.value, Module) or member.value.is_parameter:
+        name.pattern = member.name
+    return name
+
+
+@MODULE_METHODS.on("buffers", "named_buffers", "extra_repr")
+def _inert(m: Machine, module: Module, name: str, call: Call) -> Value:
+    return m.values.untracked()
+
+
+@MODULE_METHODS.on("state_dict")
+def _state_dict(m: Machine, module: Module, name: str, call: Call) -> Value:
+    span, leaves = m.span(call.site), leaves_in(m, module)
+    if is_constant(call.keywords.get("keep_vars", FALSE), False):
+        return Symbol(m.builder.cut(span, name, Cut.STATE_DICT, leaves), Kind.UNKNOWN)
+    return Symbol(m.builder.computed(span, name, map(Edge, leaves)), Kind.UNKNOWN)
+
+
+@MODULE_METHODS.on("requires_grad_")
+def _requires_grad(m: Machine, module: Module, name: str, call: Call) -> Value:
+    wanted = truth_of(m, call.argument(0, "requires_grad") or TRUE)
+    for member in parameters(m, module):
+        assert type(member.value) is Symbol
+        set_flag(m, member.value, wanted, m.span(call.site))
+    return module
+
+
+@MODULE_METHODS.on("zero_grad")
+def _zero_grad(m: Machine, module: Module, name: str, call: Call) -> Value:
+    m.builder.emit(ZeroGrad, m.span(call.site), None if is_open(m, module) else frozenset(leaves_in(m, module)))
+    return NONE
+
+
+@MODULE_METHODS.on("add_module", "register_module", "register_parameter", "register_buffer")
+def register(m: Machine, module: Module, name: str, call: Call) -> Value:
+    value = call.args[1] if len(call.args) > 1 else next(iter(call.keywords.values()), NONE)
+    if key := text_of(call.argument(0, "name")):
+        m.set(module, key, value, call.site)
+        if name == "register_buffer":
+            m.heap.edit(module.sites).pop(key, None)
+    elif name != "register_buffer":
+        add_members(m, module, Items((value,), False), call)
+    return NONE
+
+
+@MODULE_METHODS.on("apply")
+def _apply(m: Machine, module: Module, name: str, call: Call) -> Value:
+    action = call.argument(0, "fn")
+    function = action.function if type(action) is Bound else action
+    if action is None or type(function) is not Function:
+        forget_frozen_flags(m)
+    elif guesses.SETS_FLAGS.search(function.text):
+        for member in descendants(m, module):
+            if type(member.value) is Module:
+                m.call(action, Call(call.site, [member.value], {}, is_discarded=True))
+    m.heap.edit(module).is_touched = True
+    return module
+
+
+@MODULE_METHODS.on("get_submodule", "get_parameter")
+def _fetch(m: Machine, module: Module, name: str, call: Call) -> Value:
+    wanted = text_of(call.argument(0))
+    found = next((member.value for member in descendants(m, module) if member.name == wanted), None)
+    return found or unknown_call(m, module, call)

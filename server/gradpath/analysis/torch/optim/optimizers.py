@@ -1,0 +1,143 @@
+"""Optimizers and clipping."""
+
+from __future__ import annotations
+
+from gradpath.analysis.python.calls.escapes import escape
+from gradpath.analysis.python.containers import elements
+from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.parameters import parameters
+from gradpath.analysis.state.syntax import Syntax, last_name
+from gradpath.analysis.state.values import (
+    NONE,
+    Bound,
+    Call,
+    Function,
+    Key,
+    Mapping,
+    Module,
+    Native,
+    Optim,
+    Seq,
+    Symbol,
+    Value,
+    alternatives,
+)
+from gradpath_rules import guesses
+from gradpath_rules.flow.events import Clip, Optimizer, Step, ZeroGrad
+from gradpath_rules.flow.local_events import GivenToOptimizer
+from gradpath_rules.flow.nodes import Fact, Node, Origin
+from gradpath_rules.queries.walks import leaf_of
+
+
+def make_optimizer(m: Machine, call: Call) -> Optim:
+    optim = Optim(Optimizer(m.span(call.site), m.builder.tick()))
+    if not m.builder.is_dry_run:
+        m.builder.graph.optimizers.append(optim.optimizer)
+    _add_groups(m, optim, call.argument(0, "params") or m.values.untracked(), call.site)
+    return optim
+
+
+def _add_groups(m: Machine, optim: Optim, given: Value, site: Syntax) -> None:
+    loose: list[Symbol] = []
+    for entry in _flattened(m, optim, given, site):
+        if type(entry) is Mapping:
+            inner = _flattened(m, optim, entry.fields.get("params") or m.values.untracked(), site)
+            m.heap.edit(optim.groups).append([each for each in inner if type(each) is Symbol])
+        elif type(entry) is Symbol:
+            loose.append(entry)
+    if loose:
+        m.heap.edit(optim.groups).append(loose)
+    given_first: list[Node] = []
+    for symbol in (symbol for group in optim.groups for symbol in group):
+        node = m.values.node_of(symbol)
+        given_first += [] if symbol.is_optimised else [node]
+        is_refused = node.requires_grad is Fact.MUST and _is_computed(node) and not symbol.is_optimised
+        if is_refused or not (symbol.is_parameter or leaf_of(node) or (node.is_tensor and not node.requires_grad)):
+            m.heap.edit(optim.optimizer).known = False
+        m.heap.edit(symbol).is_optimised = True
+    m.builder.emit(GivenToOptimizer, m.span(site), tuple(given_first))
+    m.heap.edit(optim.optimizer).known &= bool(optim.groups)
+    _refresh(m, optim)
+
+
+def _is_computed(node: Node) -> bool:
+    return node.origin is Origin.COMPUTED and not node.leaf
+
+
+def _flattened(m: Machine, optim: Optim, given: Value, site: Syntax) -> list[Value]:
+    found: list[Value] = []
+    for option in alternatives(given):
+        if type(option) is Module:
+            found += [member.value for member in parameters(m, option)]
+        elif type(option) is Seq:
+            for each in elements(m, option, site).values:
+                # A pair is a name and its parameter.
+                found += alternatives(each.items.values[-1] if type(each) is Seq and each.items.values else each)
+            m.heap.edit(optim.optimizer).known &= Key.OPEN not in option.fields
+        else:
+            found.append(option)
+    return found
+
+
+def _refresh(m: Machine, optim: Optim) -> None:
+    """A tensor may have become a leaf since the optimizer was given it."""
+    nodes = (m.values.node_of(symbol) for group in optim.groups for symbol in group)
+    m.heap.edit(optim.optimizer).constants = [
+        n for n in nodes if n.is_tensor and not n.requires_grad and _is_computed(n)
+    ]
+    optim.optimizer.groups = [
+        [leaf for symbol in group if (leaf := leaf_of(m.values.node_of(symbol)))] for group in optim.groups
+    ]
+
+
+def optim_for(m: Machine, symbol: Symbol, site: Syntax) -> Optim:
+    """Returns the optimizer that a symbol is taken to be, since it was built out of sight."""
+    if (optim := symbol.optim) is None:
+        optim = m.heap.edit(symbol).optim = Optim(Optimizer(m.span(site), 0, known=False, name=symbol.node.name))
+        m.builder.graph.optimizers.append(optim.optimizer)
+    return optim
+
+
+def optimizer_method(m: Machine, optim: Optim, name: str, call: Call, scaler: object = None) -> Value:
+    optimizer, span = optim.optimizer, m.span(call.site)
+    if name == "step":
+        closure = call.argument(0, "closure")
+        result = m.call(closure, Call(call.site, [], {})) if isinstance(closure, (Function, Bound, Native)) else NONE
+        if closure and result is NONE:
+            escape(m, [optim], call.site)
+        _refresh(m, optim)
+        m.builder.emit(Step, span, optimizer, scaler)
+        return result
+    if name == "zero_grad":
+        _refresh(m, optim)
+        m.builder.emit(ZeroGrad, span, frozenset(optimizer.parameters) if optimizer.known else None, optimizer)
+    elif name == "add_param_group" and call.args:
+        _add_groups(m, optim, m.values.sequence("list", call.args[:1]), call.site)
+    elif name == "backward":
+        m.call_method(m.values.untracked(), name, call)
+    elif name not in ("state_dict", "load_state_dict", "train", "eval"):
+        escape(m, [optim, *call.values], call.site)
+    return m.values.untracked()
+
+
+def optimizer_attribute(m: Machine, optim: Optim, name: str, site: Syntax) -> Value:
+    if name in ("step", "zero_grad"):
+        return Native(lambda call: optimizer_method(m, optim, name, call), optim)
+    if name != "param_groups":
+        return m.values.untracked()
+    if guesses.TOUCHES_GROUPS.search(
+        m.stack.scope.source.line(site.lineno) + m.stack.scope.source.line(site.lineno + 1)
+    ):
+        # Its tensors are read or replaced by hand.
+        m.heap.edit(optim.optimizer).known = False
+        escape(m, [optim], site)
+    return m.values.untracked()
+
+
+def clip(m: Machine, call: Call) -> Value:
+    given = call.argument(0, "parameters") if last_name(call.site) != "clip_gradients" else None
+    leaves = [leaf_of(node) for node in m.values.nodes_in(given)] if given else []
+    if type(given) is Seq:
+        elements(m, given, call.site)
+    m.builder.emit(Clip, m.span(call.site), frozenset(filter(None, leaves)) if leaves and all(leaves) else None)
+    return m.values.tensor(m.builder.computed(m.span(call.site), "norm", ()))

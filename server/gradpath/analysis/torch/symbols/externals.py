@@ -1,0 +1,132 @@
+"""Calling a function or class that is known only by its dotted name."""
+
+from __future__ import annotations
+
+import sys
+
+from gradpath.analysis.python.calls.escapes import unknown_call
+from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.values import Call, External, Instance, Kind, Module, Symbol, Value
+from gradpath.analysis.torch.autograd import backward
+from gradpath.analysis.torch.modules import attributes, layers
+from gradpath.analysis.torch.optim import optimizers
+from gradpath.analysis.torch.tensors import numeric
+from gradpath.analysis.torch.tensors.constructors import new_tensor, wanted_flag
+from gradpath.analysis.torch.tensors.distributions import make_distribution
+from gradpath.analysis.torch.tensors.flags import set_flag
+from gradpath.analysis.torch.tensors.operations import apply, differentiable
+from gradpath.semantics.frameworks import Role, role_of
+from gradpath.semantics.operators import Result, layer_kind, operator
+from gradpath_rules import guesses
+
+_HARMLESS_PACKAGES = (sys.stdlib_module_names - {"functools", "threading", "multiprocessing", "concurrent"}) | {
+    "matplotlib",
+    "pandas",
+    "PIL",
+}
+_HARMLESS_PREFIXES = (
+    "torch.cuda.",
+    "torch.backends.",
+    "torch.optim.lr_scheduler.",
+    "torchvision.transforms.",
+    "torch.utils.data.",
+)
+
+
+def call_external(m: Machine, callee: External, call: Call) -> Value:
+    name = callee.name
+    if model := m.models.functions.get(name):
+        return model(m, call)
+    package, _, last = name.rpartition(".")
+    if last in ("__init__", "forward") and call.args and isinstance(receiver := call.args[0], Instance):
+        rest = call.with_args(*call.args[1:])
+        if type(receiver) is Module:
+            return attributes.inherited_method(m, receiver, last, rest)
+        return unknown_call(m, None, rest)
+    if role := role_of(name):
+        return apply_role(m, role, name, call)
+    if name.startswith("torch.") and (found := _call_torch(m, name, package, last, call)):
+        return found
+    root = name.partition(".")[0]
+    if root in numeric.ARRAY_PACKAGES or root in numeric.NUMBER_PACKAGES:
+        return numeric.outside_torch(m, name, call, Kind.ARRAY if root in numeric.ARRAY_PACKAGES else Kind.PLAIN)
+    if guesses.OPTIMIZER_CLASS.match(last) and call.args:
+        return optimizers.make_optimizer(m, call)
+    if guesses.SCHEDULER_CLASS.search(last) or _is_harmless(m, name, root, call):
+        return m.values.untracked()
+    return unknown_call(m, None, call, Kind.UNKNOWN if last[:1].isupper() or last == "load" else None)
+
+
+def _is_harmless(m: Machine, name: str, root: str, call: Call) -> bool:
+    if root == "builtins" or root in ("matplotlib", "logging"):
+        return name not in ("builtins.exec", "builtins.eval", "builtins.vars", "builtins.locals")
+    is_listed = root in _HARMLESS_PACKAGES or name.startswith(_HARMLESS_PREFIXES)
+    if not is_listed or name.endswith((".load", ".loads", ".import_module")):
+        return False
+    return not any(m.values.nodes_in(value) for value in call.values if type(value) is not Symbol or value.is_tensor)
+
+
+def _call_torch(m: Machine, name: str, package: str, last: str, call: Call) -> Value | None:
+    if package == "torch.nn" and (kind := layer_kind(last)):
+        return layers.make_layer(m, kind, call)
+    if package == "torch.optim" and last[0].isupper():
+        return optimizers.make_optimizer(m, call)
+    if package == "torch.nn.init":
+        return call.argument(0, "tensor") or m.values.untracked()
+    if package.startswith("torch.distributions"):
+        return make_distribution(m, last, call)
+    if package == "torch.nn.utils.rnn":
+        return _packing(m, last, call)
+    if name == "torch.nn.Embedding.from_pretrained":
+        return _pretrained_embedding(m, call)
+    if package == "torch.Tensor" and call.args:
+        return m.call_method(call.args[0], last, call.with_args(*call.args[1:]))
+    found = operator(name)
+    if found is None:
+        return None
+    if "requires_grad" in call.keywords:
+        return new_tensor(m, call, last, [], wanted_flag(m, call))
+    if found.result is Result.OTHER and not any(m.values.nodes_in(value) for value in call.values) and last != "load":
+        return m.values.untracked()
+    return apply(m, found, call)
+
+
+def _packing(m: Machine, name: str, call: Call) -> Value:
+    data = call.with_args(*call.args[:1])._replace(keywords={})
+    if name == "pad_packed_sequence":
+        return m.values.sequence("tuple", (differentiable(m, name, data), m.values.untracked()))
+    return differentiable(m, name, data, Kind.PACKED if name.lower().startswith("pack") else Kind.UNKNOWN)
+
+
+def _pretrained_embedding(m: Machine, call: Call) -> Value:
+    kind = layer_kind("Embedding")
+    assert kind is not None
+    embedding = layers.make_layer(m, kind, Call(call.site, [], {}))
+    embedding.layer.is_prepared = True
+    weight = embedding.fields["weight"]
+    assert type(weight) is Symbol
+    set_flag(m, weight, m.conditions.fresh(), m.span(call.site))
+    return embedding
+
+
+def apply_role(m: Machine, role: Role, name: str, call: Call) -> Value:
+    """Do what a framework's table says of this function or method."""
+    first = call.args[0] if call.args else next(iter(call.keywords.values()), None)
+    if role is Role.IDENTITY and first:
+        return first
+    if role is Role.PREPARE and call.args:
+        return call.args[0] if len(call.args) == 1 else m.values.sequence("tuple", call.args, not call.is_open)
+    if role is Role.DIFFERENTIABLE:
+        data = [value for value in call.args if type(value) is not Symbol or value.kind is not Kind.PLAIN]
+        return differentiable(m, name.rpartition(".")[2], call.with_args(*data)._replace(keywords={}))
+    if role is Role.BACKWARD and first:
+        backward.backpropagate(m, first, call.with_args())
+    elif role is Role.CLIP:
+        return optimizers.clip(m, call)
+    elif role is Role.TRANSFORM:
+        return backward.transform(m, call)
+    elif role in (Role.MODULE, Role.AUTOMATIC_MODULE, Role.IDENTITY, Role.PREPARE):
+        return unknown_call(m, None, call, Kind.UNKNOWN)
+    result = m.values.untracked()
+    result.is_neutral_context = True
+    return result

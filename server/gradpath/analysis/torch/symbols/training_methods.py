@@ -1,0 +1,104 @@
+"""Backward, step and the other methods of training, on a tensor or on what may be a model or an optimizer."""
+
+from __future__ import annotations
+
+from gradpath.analysis.python.calls.escapes import escape
+from gradpath.analysis.python.containers import PARAMETERS
+from gradpath.analysis.state.machine import Machine, SymbolMethodModel
+from gradpath.analysis.state.parameters import summary_weights
+from gradpath.analysis.state.registry import Registry
+from gradpath.analysis.state.values import (
+    NONE,
+    Call,
+    Key,
+    Kind,
+    Symbol,
+    Value,
+)
+from gradpath.analysis.torch.autograd import backward
+from gradpath.analysis.torch.optim import optimizers
+from gradpath.analysis.torch.optim.scalers import scaler_method
+from gradpath.analysis.torch.symbols.attributes import part_of
+from gradpath.analysis.torch.symbols.calls import call_symbol, receiver_name
+from gradpath.analysis.torch.symbols.externals import apply_role
+from gradpath.analysis.torch.tensors.discards import note_discard
+from gradpath.analysis.torch.tensors.operations import is_integer_type
+from gradpath.semantics.arguments import CONVERSIONS
+from gradpath.semantics.frameworks import Role
+from gradpath_rules import guesses
+from gradpath_rules.flow.events import ZeroGrad
+from gradpath_rules.flow.local_events import BackwardResult
+from gradpath_rules.queries.walks import leaf_of
+
+SYMBOL_METHODS = Registry[SymbolMethodModel]()
+
+
+def _is_model(symbol: Symbol) -> bool:
+    return symbol.weights is not None or symbol.kind is Kind.MODULE
+
+
+@SYMBOL_METHODS.on(*CONVERSIONS, "train", "eval")
+def _convert(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
+    """It may be a model, which must stay the same object."""
+    if name in CONVERSIONS and (receiver.is_tensor or any(map(is_integer_type, call.values))):
+        return None
+    if call.is_discarded and name in CONVERSIONS and receiver.kind is Kind.UNKNOWN:
+        note_discard(m, f"Tensor.{name}", call.with_args(receiver), receiver.kind)
+    return None if name == "train" and _is_trainers(call) else receiver
+
+
+def _is_trainers(call: Call) -> bool:
+    """A model's `train` takes one flag at most, and anything else's may be a whole training loop."""
+    return len(call.values) > (1 if guesses.MODEL.search(receiver_name(call)) else 0)
+
+
+@SYMBOL_METHODS.on("parameters", "named_parameters")
+def _parameters(m: Machine, model: Symbol, name: str, call: Call) -> Value:
+    weights = summary_weights(m, model)
+    entry = weights if name == "parameters" else m.values.sequence("tuple", (m.values.plain(), weights))
+    listing = m.values.sequence(PARAMETERS, (entry,), False, m.span(call.site))
+    root = model.owner
+    if any(leaf_of(edge.source) for edge in root.node.edges):
+        # It was made from known modules, whose parameters may be among its own.
+        listing.fields[Key.OPEN] = NONE
+        escape(m, [root.fetched_from] if root.fetched_from else [], call.site)
+    return listing
+
+
+@SYMBOL_METHODS.on("backward")
+def _backward(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
+    is_loss = receiver.is_tensor or guesses.LOSS.search(receiver_name(call))
+    if not is_loss and call.args:
+        if not call.is_discarded:
+            return call_symbol(m, part_of(m, receiver, name, call.site), call)
+        # An engine that wraps the model may also clear and step.
+        escape(m, [receiver], call.site, everything=receiver.weights is not None)
+        return apply_role(m, Role.BACKWARD, name, call)
+    backward.backpropagate(m, receiver, call)
+    if m.in_checked_file:
+        m.builder.emit(
+            BackwardResult, m.span(call.site), call.is_discarded, is_autograds=bool(is_loss or not call.values)
+        )
+    result = m.values.untracked()
+    result.is_backward_result = True
+    return result
+
+
+@SYMBOL_METHODS.on("step", "zero_grad", "scale", "unscale_", "get_scale", "update")
+def _train(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
+    written = receiver_name(call)
+    if guesses.SCALER.search(written) and name != "zero_grad":
+        return scaler_method(m, receiver, name, call)
+    if name not in ("step", "zero_grad"):
+        return None
+    if guesses.SCHEDULER.search(written):
+        return m.values.untracked()
+    if receiver.optim or (guesses.OPTIMIZER.search(written) and not _is_model(receiver)):
+        return optimizers.optimizer_method(m, optimizers.optim_for(m, receiver, call.site), name, call)
+    if name == "zero_grad":
+        m.builder.emit(ZeroGrad, m.span(call.site), None)
+    elif call.is_discarded:
+        escape(m, [receiver, *call.values], call.site, everything=True)
+    else:
+        return None
+    return m.values.untracked()

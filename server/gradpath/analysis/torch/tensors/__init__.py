@@ -1,0 +1,1 @@
+"""Making tensors, operating on them and changing them."""

@@ -1,0 +1,122 @@
+"""Setting `requires_grad`, and the attempts at it that change nothing."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from gradpath.analysis.python.calls.escapes import forget_frozen_flags, maybe_frozen
+from gradpath.analysis.python.classes.ancestry import ancestry_of
+from gradpath.analysis.state.conditions import Truth
+from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.syntax import Syntax
+from gradpath.analysis.state.value_builder import CONSTANT
+from gradpath.analysis.state.values import Class, Const, Kind, Symbol, Value
+from gradpath_rules import guesses
+from gradpath_rules.flow.events import Escape, Unfreeze
+from gradpath_rules.flow.local_events import FlagAssignment
+from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Node, Origin
+from gradpath_rules.queries.walks import leaf_of, state_dict_of
+from gradpath_rules.span import Span
+
+
+def set_flag(m: Machine, tensor: Symbol, wanted: Truth, span: Span) -> None:
+    old = m.values.node_of(tensor)
+    leaf = leaf_of(old)
+    if leaf is None:
+        if wanted is not False:
+            _start_graph(m, tensor, old, span, wanted is True)
+    elif leaf.requires_grad is Fact.MAY:
+        # It stands for many parameters, and this may be any few of them.
+        if wanted is not True and tensor.built_by:
+            m.builder.emit(Escape, span, (leaf,))  # So that a submodule which may be frozen never counts as starved.
+    elif wanted is True:
+        if old.requires_grad is not Fact.MUST:
+            m.values.set_version(tensor, leaf)
+            m.builder.emit(Unfreeze, span, (leaf,))
+    elif wanted is not False:
+        m.values.set_version(tensor, maybe_frozen(m, leaf))
+    elif old.cut is not Cut.FROZEN:
+        frozen = m.builder.cut(span, "requires_grad", Cut.FROZEN, (leaf,))
+        frozen.leaf, frozen.layer = leaf, leaf.layer
+        m.values.set_version(tensor, frozen)
+        m.values.frozen.append(tensor)
+        for same in tensor.conversions:
+            m.values.set_version(same, maybe_frozen(m, leaf))
+
+
+def _start_graph(m: Machine, tensor: Symbol, old: Node, span: Span, is_certain: bool) -> None:
+    if old.requires_grad is Fact.MUST:
+        return
+    if old.requires_grad is Fact.MAY:
+        forget_frozen_flags(m)  # It may be any of them, fetched by code that is not followed.
+    leaf = m.builder.cut(span, "requires_grad", Cut.FORCED_FLAG, () if old.requires_grad else (old,), Fact.MUST)
+    leaf.name, leaf.layer, leaf.is_tensor = old.name, old.layer, True
+    if tensor.kind in (Kind.UNKNOWN, Kind.LIKELY_TENSOR) and old is CONSTANT:
+        m.heap.edit(tensor).kind = Kind.TENSOR
+    node = leaf
+    if old.requires_grad or not is_certain:
+        edges = (Edge(leaf, Flow.OPAQUE), *([Edge(old)] if old.requires_grad else ()))
+        node = m.builder.node(span, "requires_grad", Origin.COMPUTED, edges, Fact.MUST if is_certain else Fact.MAY)
+        node.leaf = leaf
+    m.heap.edit(tensor).base = None
+    m.values.set_version(tensor, node)
+
+
+def is_flag_like(name: str) -> bool:
+    return name.startswith("req") and (name in ("requires_grad", "requires_grad_") or _is_misspelt(name))
+
+
+def _is_misspelt(name: str) -> bool:
+    return guesses.MISSPELT_FLAG.match(name) is not None
+
+
+def assign_other_flag(
+    m: Machine, name: str, value: Value, site: Syntax, on_module: bool, cls: Class | None = None
+) -> None:
+    """The attribute is named like a tensor's `requires_grad`, and is not one. A class may have its own."""
+    if name != "requires_grad_" and on_module and not (type(value) is Const and isinstance(value.value, bool)):
+        return
+    if cls and _reads(m, cls, name):
+        return
+    _note(m, name, site, on_module)
+
+
+def note_if_temporary(m: Machine, tensor: Symbol, site: Syntax) -> None:
+    target, node = _target(site, "requires_grad"), m.values.node_of(tensor)
+    if target is None:
+        return
+    is_unnamed = node.cut in (Cut.DATA, Cut.DETACH) or node.operation == "clone"
+    if (is_unnamed and node.span == m.span(target.value)) or state_dict_of(node):
+        _note(m, "requires_grad", site, on_module=False)
+
+
+def _note(m: Machine, name: str, site: Syntax, on_module: bool) -> None:
+    target = site.args[1] if isinstance(site, ast.Call) and len(site.args) == 3 else _target(site, name)
+    if target and m.in_checked_file:
+        m.builder.emit(FlagAssignment, m.span(target), name, on_module)
+    forget_frozen_flags(m)  # The author meant some flag to change, so none is known to be frozen.
+
+
+def _target(site: Syntax, name: str) -> ast.Attribute | None:
+    targets = site.targets if isinstance(site, ast.Assign) else []
+    return next((each for each in targets if isinstance(each, ast.Attribute) and each.attr == name), None)
+
+
+def _reads(m: Machine, cls: Class, name: str) -> bool:
+    ancestry = ancestry_of(m, cls)
+    return ancestry.defines(name) or any(
+        isinstance(node, ast.Attribute)
+        and node.attr == name
+        and isinstance(node.ctx, ast.Load)
+        and getattr(node.value, "id", "") == "self"
+        for each in ancestry.classes
+        for node in _code_of(m, each)
+    )
+
+
+def _code_of(m: Machine, cls: Class) -> Iterator[ast.AST]:
+    for method in ast.walk(cls.node):
+        if isinstance(method, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            for statement in m.files.body_of(method, cls.scope.source):
+                yield from ast.walk(statement)

@@ -1,0 +1,65 @@
+"""The edges from an operator's arguments to its result, and which of them backward saves."""
+
+from __future__ import annotations
+
+from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.values import (
+    Call,
+    Const,
+    Kind,
+    Symbol,
+    Value,
+)
+from gradpath.semantics.arguments import INDICES, NEVER_TENSORS, SAVING_LABELS, name_of, position_of
+from gradpath.semantics.operators import Operator
+from gradpath_rules.flow.moment import ALWAYS
+from gradpath_rules.flow.nodes import Edge, Fact, Flow
+
+
+def edges_of(m: Machine, operator: Operator, call: Call) -> list[Edge]:
+    parameters, edges = operator.parameters, []
+    last = len(parameters) - 1
+    named: list[tuple[str, int | str, Value]] = [
+        (parameters[min(index, last)] if parameters else "", index, value) for index, value in enumerate(call.args)
+    ]
+    named += [(name, position_of(name, parameters), value) for name, value in call.keywords.items()]
+    for parameter, position, value in named:
+        if type(value) is Const:
+            continue
+        flow = Flow.GRADIENT
+        if parameter in operator.inert:
+            if parameter not in INDICES:
+                continue
+            flow = Flow.SHAPE
+        elif parameter in NEVER_TENSORS:
+            continue
+        elif type(value) is Symbol and value.kind is Kind.UNKNOWN and parameter in ("input", "target"):
+            m.heap.edit(value).is_used_as_tensor = True
+        is_target = parameter == "target"
+        edges += [Edge(node, flow, ALWAYS, is_target, False, position) for node in m.values.nodes_in(value)]
+    may_save = operator.saves_inputs or operator.saves_others or "target" in parameters
+    return _with_saved(operator, edges) if may_save else edges
+
+
+def constants_of(parameters: tuple[str, ...], call: Call) -> tuple[tuple[int | str, object], ...]:
+    constants: list[tuple[int | str, object]] = []
+    slots: list[tuple[int | str, Value]] = [*enumerate(call.args), *call.keywords.items()]
+    for slot, value in slots:
+        literal = value.literal if type(value) is Symbol else value
+        if type(literal) is Const:
+            constants.append((name_of(slot, parameters), literal.value))
+    return tuple(constants)
+
+
+def _with_saved(operator: Operator, edges: list[Edge]) -> list[Edge]:
+    needs = [edge.source.requires_grad is Fact.MUST and edge.flow is Flow.GRADIENT for edge in edges[:2]]
+    for index, edge in enumerate(edges[:2]):
+        for_itself = index == 0 and operator.saves_inputs and needs[0]
+        for_the_other = (
+            (operator.saves_others or (edge.is_target and operator.name.endswith(SAVING_LABELS)))
+            and len(needs) == 2
+            and needs[1 - index]
+        )
+        if edge.flow is Flow.GRADIENT and (for_itself or for_the_other):
+            edges[index] = edge._replace(saved=True)
+    return edges

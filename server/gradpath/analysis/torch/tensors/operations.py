@@ -1,0 +1,148 @@
+"""Applying a row of the operator table."""
+
+from __future__ import annotations
+
+from gradpath.analysis.python.calls.escapes import unknown_call
+from gradpath.analysis.python.containers import sequence_of
+from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.values import (
+    Call,
+    Const,
+    External,
+    Items,
+    Kind,
+    Seq,
+    Symbol,
+    Value,
+    is_constant,
+    text_of,
+)
+from gradpath.analysis.torch.tensors.discards import note_discard
+from gradpath.analysis.torch.tensors.operands import constants_of, edges_of
+from gradpath.analysis.torch.tensors.views import share_memory
+from gradpath.analysis.torch.tensors.writes import Applied, write
+from gradpath.semantics.arguments import ARITHMETIC, INTEGER_TYPE, short_name
+from gradpath.semantics.canonical import canonical_operator
+from gradpath.semantics.cuts import cut_made_by
+from gradpath.semantics.operators import Alias, Operator, Result
+from gradpath_rules.flow.nodes import Cut, Edge, Flow, Node
+from gradpath_rules.span import Span
+
+
+def apply(m: Machine, operator: Operator, call: Call, kind: Kind = Kind.TENSOR) -> Value:
+    """A method's receiver is the first argument."""
+    name, span, result = short_name(operator.name), m.span(call.site), _result_for(operator, call)
+    if result is Result.METADATA:
+        return m.values.plain()
+    if result is Result.OTHER:
+        return unknown_call(m, None, call)
+    edges = [] if result is Result.FRESH else edges_of(m, operator, call)
+    first = call.args[0] if call.args else None
+    applied = Applied(canonical_operator(operator.name), constants_of(operator.parameters, call), operator.saves_result)
+    if target := _written(operator, call):
+        return write(m, target, name, edges, result, span, applied)
+    node = _node_for(m, span, name, result, edges)
+    node.operator, node.constants = applied.operator, applied.constants
+    if result is Result.DIFFERENTIABLE:
+        node.arithmetic = ARITHMETIC.get(applied.operator)
+    node.saves_result = operator.saves_result and not operator.outputs
+    if call.is_discarded and operator.pure and result not in (Result.FRESH, Result.PYTHON):
+        note_discard(m, operator.name, call, kind)
+    if result is Result.PYTHON:
+        return Symbol(node, Kind.ARRAY if name == "numpy" else Kind.PLAIN)
+    if operator.returns_sequence or call.keywords.get("as_tuple") or (name == "where" and len(call.values) == 1):
+        return _pieces(m, node, operator, call)
+    if operator.outputs and (operator.always_tuple or _gives_tuple(name, call)):
+        return _members(m, node, operator, edges)
+    symbol = Symbol(node, kind)
+    node.is_tensor = kind is Kind.TENSOR
+    if operator.alias is Alias.NEVER:
+        m.values.note_if_inference(node)
+    if name == "detach" and type(first) is Symbol and first.kind is Kind.TENSOR:
+        node.base = m.values.node_of(first)  # It shares the version counter.
+    elif operator.alias is not Alias.NEVER and result is Result.DIFFERENTIABLE and type(first) is Symbol:
+        share_memory(m, symbol, first, operator, call)
+    return symbol
+
+
+def _result_for(operator: Operator, call: Call) -> Result:
+    """The table describes the usual call. These arguments make another."""
+    if operator.result is not Result.DIFFERENTIABLE:
+        return operator.result
+    if operator.name in ("Tensor.to", "Tensor.type") and any(map(is_integer_type, call.values)):
+        return Result.CUT
+    if operator.name == "Tensor.type" and len(call.values) == 1:
+        return Result.METADATA
+    if call.keywords and text_of(call.keywords.get("rounding_mode")):
+        return Result.ZERO
+    return operator.result
+
+
+def is_integer_type(value: Value | None) -> bool:
+    name = value.name if type(value) is External else text_of(value)
+    return bool(name and INTEGER_TYPE.search(name))
+
+
+def _written(operator: Operator, call: Call) -> Value | None:
+    if operator.mutates:
+        return call.argument(0, "input")
+    if "inplace" in operator.parameters:
+        flag = call.argument(operator.parameters.index("inplace"), "inplace")
+        return call.argument(0, "input") if is_constant(flag, True) else None
+    target = call.keywords.get("out")
+    return target if type(target) is Symbol else None
+
+
+def _node_for(m: Machine, span: Span, name: str, result: Result, edges: list[Edge]) -> Node:
+    if result is Result.CUT or result is Result.PYTHON:
+        cut = Cut.TO_PYTHON if result is Result.PYTHON else cut_made_by(name)
+        return cut_off(m, span, name, cut, [edge.source for edge in edges])
+    if result is Result.ZERO or result is Result.NO_DERIVATIVE:
+        node = m.builder.computed(span, name, [edge._replace(flow=Flow.ZERO, saved=False) for edge in edges])
+        if node.cut is None and node.requires_grad:
+            node.cut = Cut.NON_DIFFERENTIABLE
+        return node
+    node = m.builder.computed(span, name, edges)
+    node.saves_inputs = any(edge.saved for edge in edges)
+    return node
+
+
+def cut_off(m: Machine, span: Span, name: str, cut: Cut, sources: list[Node]) -> Node:
+    """Logic on masks cuts nothing that was not cut already, so it is not a cause."""
+    if cut is Cut.NON_DIFFERENTIABLE and not any(source.requires_grad for source in sources):
+        return m.builder.computed(span, name, [Edge(source) for source in sources])
+    return m.builder.cut(span, name, cut, sources)
+
+
+def _gives_tuple(name: str, call: Call) -> bool:
+    if name not in ("max", "min", "median", "nanmedian"):
+        return any(not is_constant(value, False) for key, value in call.keywords.items() if key.startswith("return_"))
+    second = call.argument(1, "dim") or call.keywords.get("axis")
+    is_plain = type(second) is Const or (type(second) is Symbol and second.kind is Kind.PLAIN)
+    return is_plain or "dim" in call.keywords
+
+
+def _members(m: Machine, whole: Node, operator: Operator, edges: list[Edge]) -> Seq:
+    members = m.values.sequence(
+        "tuple",
+        (
+            m.values.tensor(whole if index == 0 else _node_for(m, whole.span, whole.operation, result, edges))
+            for index, (_, result) in enumerate(operator.outputs)
+        ),
+    )
+    members.names = tuple(name for name, _ in operator.outputs)
+    return members
+
+
+def _pieces(m: Machine, whole: Node, operator: Operator, call: Call) -> Seq:
+    first, second = m.values.tensor(whole), m.values.copy_of(Symbol(whole, Kind.TENSOR))
+    if operator.alias is not Alias.NEVER and call.args and type(source := call.args[0]) is Symbol:
+        first.base = second.base = source.base or source
+    return sequence_of(m, "tuple", Items((first, second), False, True))
+
+
+def differentiable(m: Machine, name: str, call: Call, kind: Kind = Kind.TENSOR) -> Symbol:
+    edges = [Edge(node) for value in call.values for node in m.values.nodes_in(value)]
+    node = m.builder.computed(m.span(call.site), name, edges)
+    node.is_tensor = kind is Kind.TENSOR
+    return Symbol(node, kind)

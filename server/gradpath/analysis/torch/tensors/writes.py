@@ -1,0 +1,107 @@
+"""In-place changes to tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.value_builder import CONSTANT
+from gradpath.analysis.state.values import Kind, OneOf, Symbol, Value
+from gradpath.semantics.arguments import ARITHMETIC
+from gradpath.semantics.names import words
+from gradpath.semantics.operators import Result
+from gradpath_rules.flow.events import ManualUpdate, Write, ZeroGrad
+from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Node, Origin
+from gradpath_rules.queries.protocol.rebinding import uses_gradient
+from gradpath_rules.queries.walks import leaf_of
+from gradpath_rules.span import Span
+
+_REPLACING = words("copy fill zero normal uniform random exponential geometric cauchy log_normal")
+
+
+class Applied(NamedTuple):
+    """The operator of a write, with what its node must know of it."""
+
+    operator: str
+    constants: tuple[tuple[int | str, object], ...]
+    saves_result: bool
+
+
+def write(
+    m: Machine,
+    target: Value,
+    name: str,
+    edges: Sequence[Edge],
+    result: Result,
+    span: Span,
+    applied: Applied,
+) -> Value:
+    """`edges` may include the target's own, which are put right here."""
+    if type(target) is OneOf:
+        return m.branches.for_each(target, lambda option: write(m, option, name, edges, result, span, applied))
+    if type(target) is not Symbol:
+        return m.values.unknown(span, name, [target])
+    old, enabled = m.values.node_of(target), m.grad_mode.current().enabled
+    operands = [edge._replace(saved=False) for edge in edges if edge.source is not old]
+    _note_effects(m, target, name, operands, span)
+    may_be_list = name == "setitem" and target.kind is not Kind.TENSOR
+    if old is not CONSTANT and not target.data_of and not may_be_list:
+        m.builder.emit(
+            Write, span, _overwritten(m, target, old), enabled is True, any(e.source.requires_grad for e in operands)
+        )
+    if leaf_of(old) or (old.requires_grad and enabled is False):
+        return target
+    kept = [] if name in _REPLACING or old is CONSTANT else [Edge(old, position=0)]
+    if result is Result.ZERO and name not in _REPLACING:
+        kept = [edge._replace(flow=Flow.ZERO) for edge in kept]
+    node = m.builder.computed(span, name, kept + operands)
+    node.requires_grad = max(node.requires_grad, old.requires_grad)
+    node.arithmetic, node.saves_result, node.base = ARITHMETIC.get(applied.operator), applied.saves_result, old.base
+    node.operator, node.constants = applied.operator, applied.constants
+    node.name, node.layer = old.name, old.layer
+    if node.cut is None and node.requires_grad and any(edge.flow is Flow.ZERO for edge in kept):
+        node.cut = Cut.NON_DIFFERENTIABLE
+    m.values.set_version(target, node, span)
+    if target.base is not None:
+        _write_through(m, target, target.base, node)
+    return target
+
+
+def _overwritten(m: Machine, target: Symbol, old: Node) -> tuple[Node, ...]:
+    return (old, m.values.node_of(target.base)) if old.base and target.base else (old,)
+
+
+def _write_through(m: Machine, view: Symbol, base: Symbol, written: Node) -> None:
+    whole = m.values.node_of(base)
+    if not leaf_of(whole):
+        flow = Flow.GRADIENT if written.base else Flow.OPAQUE
+        m.values.set_version(
+            base, m.builder.computed(written.span, written.operation, (Edge(whole), Edge(written, flow)))
+        )
+        # So that the view does not seem older than its base.
+        same = m.builder.node(written.span, written.operation, Origin.COMPUTED, (Edge(written),), written.requires_grad)
+        same.base = written.base
+        m.values.set_version(view, same)
+
+
+def _note_effects(m: Machine, target: Symbol, name: str, operands: list[Edge], span: Span) -> None:
+    owner: Symbol = target.data_of or target
+    if owner.read_as_grad and name in ("zero", "fill"):
+        leaf = leaf_of(owner.read_as_grad.tensor)
+        m.builder.emit(ZeroGrad, span, frozenset((leaf,)) if leaf else None)
+    elif (leaf := leaf_of(m.values.node_of(owner))) and any(uses_gradient(edge.source) for edge in operands):
+        m.builder.emit(ManualUpdate, span, leaf)
+    elif owner is not target:
+        assign_data(m, owner.base or owner, [edge.source for edge in operands if edge.flow is Flow.GRADIENT], span)
+
+
+def assign_data(m: Machine, tensor: Symbol, sources: list[Node], span: Span) -> None:
+    """Values put in through `.data`, which leaves their graph behind."""
+    old = m.values.node_of(tensor)
+    computed = [source for source in sources if source.requires_grad is Fact.MUST and not leaf_of(source)]
+    if computed:
+        poured = m.builder.cut(span, "data", Cut.DATA, computed)
+        node = m.builder.node(old.span, old.operation, Origin.COMPUTED, (Edge(old), Edge(poured)), old.requires_grad)
+        node.leaf, node.layer = leaf_of(old), old.layer
+        m.values.set_version(tensor, node)
