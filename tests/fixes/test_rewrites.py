@@ -10,7 +10,7 @@ import pytest
 
 from gradpath.source import SourceFile
 from gradpath.source.changes import edited
-from gradpath_rules.fixes import rewrites as r
+from gradpath_rules import rewrites as r
 from gradpath_rules.fixes.document import ParserMissing, Unfixable
 from gradpath_rules.fixes.edits import text_edits
 from gradpath_rules.span import Span
