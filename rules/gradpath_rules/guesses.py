@@ -2,6 +2,7 @@
 
 A guess is evidence, never proof. Some say what an unknown object is, some excuse a cut, and some are what makes a
 warning possible, such as that a variable holds a loss. The interpreter imports this module too.
+The probe cannot, so the names from which it makes up arguments are in its `calling/synthesis.py`.
 """
 
 from __future__ import annotations
@@ -91,6 +92,16 @@ SETTINGS = _loosely(r"^_?(args|opts?|options|cfg|conf|config|hparams|flags|setti
 """Settings hold no tensor with a graph."""
 LABEL = _loosely(r"^(labels?|targets?|y|y_true|gt|idx|indices|lengths?|(\w+_)?(mask|ids|labels|idx))$")
 """Labels, masks and indices have no graph, so cutting one loses nothing."""
+MAIN_LOSS = _loosely(r"loss")
+"""A backward call from a value with this word in its name may well be the one that was meant."""
+TRAINER = _loosely(r"trainer$")
+"""`train` alone is also how a module is put in training mode. Beside such a name, it starts training."""
+PARAMETER_LISTING = re.compile(r"parameters$")
+"""A generator that draws on such a name lists parameters, and runs out as `parameters()` does."""
+CLASS = re.compile(r"[A-Z]")
+"""By convention, a name that starts with a capital is a class's."""
+LOADING = "load"
+"""Such a function may return a whole model, whatever it is given."""
 OPTIMIZER_CLASS = re.compile(r"^(Fused|Paged|R|N)?(Adam|SGD|RMSprop|Lion|Lamb$|LAMB|Ada(grad|delta|factor|max))")
 """Other packages name their optimizers after the algorithm, and take the parameters first."""
 SCHEDULER_CLASS = re.compile(r"(?i:sched)|LR$")
@@ -104,6 +115,8 @@ MISSPELT_FLAG = _loosely(r"(?!requires_grad_?$)re?q(ui|iu|u)r?e?[sd]?_?grad(s|ie
 
 TRAINING_ACTION = _loosely(r"step|optim|backward|backprop|zero|clear|grad|update|train|fit|freez")
 """An unknown method can reach all that its object holds, but seldom does unless its name says so."""
+UPDATE = "update"
+"""Meters, progress bars and dictionaries have this method too, and it trains nothing there."""
 TRAINING_METHODS = _words("step zero_grad backward")
 """These are called for their effect, so a notebook does not end a cell with one to show its value."""
 STEERS_TRAINING = re.compile(r"\.(step|zero_grad|backward|grad)\b")
@@ -127,6 +140,12 @@ UPSTREAM_GRADIENT = _loosely(r"grad|^ctx$|^d_?(out|y|l)")
 
 MAIN = "main"
 """A function of this name is a whole program, even if it takes arguments."""
+TAKES_TENSOR_FIRST = "forward"
+"""The first argument of such a method is nearly always a tensor."""
+TAKES_SETTINGS = "__init__"
+"""The `*args` and `**kwargs` of such a method are settings, with no graph."""
+CONTEXT = "ctx"
+"""A function whose first parameter has this name belongs to a custom Function, and is autograd's to call."""
 TRAINING_CALL = re.compile(r"(main|train|fit|run|learn)(_\w+)?$")
 """A script whose top level calls such a function may train in another file."""
 TRAINING_CODE = [

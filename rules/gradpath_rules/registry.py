@@ -29,9 +29,7 @@ def all_rules() -> dict[str, Rule]:
 
 
 def diagnose(graph: FlowGraph, code: Code) -> list[Diagnostic]:
-    """What the rules find in one graph. A cause met several times is listed several times: see `distinct`."""
-    if not graph.events:
-        return []
+    """Returns what the rules find in one graph. A cause met twice is listed twice: see `distinct`."""
     return [report(rule, finding) for rule in all_rules().values() if rule.check for finding in rule.check(graph, code)]
 
 
@@ -49,7 +47,7 @@ def report(rule: Rule, finding: Finding) -> Diagnostic:
 
 
 def distinct(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """One diagnostic a cause, in source order. The gravest wins, then the first; a hint yields to any other."""
+    """Returns one diagnostic a cause, in source order. The gravest wins, then the first."""
     kept: dict[tuple[Span, str], Diagnostic] = {}
     faulty: set[Span] = set()
     for diagnostic in sorted(diagnostics, key=lambda d: _GRAVEST_FIRST.index(d.severity)):

@@ -89,7 +89,7 @@ def called_name(call: ast.Call) -> str:
 
 
 def targets_of(statement: ast.AST | None) -> list[ast.expr]:
-    """What a plain assignment assigns to. Any other statement has no targets."""
+    """Returns what a plain assignment assigns to. Any other statement has no targets."""
     return statement.targets if isinstance(statement, ast.Assign) else []
 
 

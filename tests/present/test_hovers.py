@@ -21,11 +21,11 @@ class Net(nn.Module):
         h = self.stem(x)
         spare = h.relu()
         with torch.no_grad():
-            aim = h * 2
+            far = h * 2
         h = h.data
         if count > 0:
             print(count)
-        return self.head(h + aim) * self.scale
+        return self.head(h + far) * self.scale
 
 def halve(z):
     return z / 2
@@ -74,9 +74,9 @@ def said(source, project, marked):
         ("self, |x", "`x` comes from code that is out of sight"),
         ("|h = self.stem", "reaches `self.stem.weight` and `self.stem.bias`, and may reach whatever lies behind `x`"),
         ("h = |h.data", "No gradient from the result of `Net.forward` reaches it"),
-        ("head(|h + aim", "`h` has no graph.\n\nIt is cut off from `self.stem.weight`, `self.stem.bias` and `x`: `h.d"),
+        ("head(|h + far", "`h` has no graph.\n\nIt is cut off from `self.stem.weight`, `self.stem.bias` and `x`: `h.d"),
         ("|spare", "No loss in sight depends on it"),
-        ("|aim = ", "`torch.no_grad()` on line 15 turns gradients off"),
+        ("|far = ", "`torch.no_grad()` on line 15 turns gradients off"),
         ("* self.|scale", "is a frozen leaf, and gets no gradient.\n\n`self.scale.requires_grad = False` on line 10"),
         ("self.|head = ", "can reach `self.head.weight` and `self.head.bias`"),
         ("self.|stem(x)", "`self.stem` is a `Linear` module.\n\nNo gradient from the result of `Net.forward` reaches"),

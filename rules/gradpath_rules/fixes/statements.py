@@ -110,7 +110,7 @@ def _extent(document: Document, nodes: Sequence[ast.stmt]) -> Span:
 
 
 def _empties(document: Document, block: list[ast.stmt], selected: list[ast.stmt], leaving: Collection[Span]) -> bool:
-    """Whether the selected statements end a block that loses all it has."""
+    """Returns whether the selected statements end a block that loses all it has."""
     if selected[-1] is not block[-1] or block is document.code.tree(document.path).body:
         return False
     gone = [node for span in leaving if span.path == document.path for node in _select(document, span)[1]]
@@ -162,7 +162,7 @@ def _reindented(document: Document, numbers: range, nodes: Sequence[ast.stmt], m
 
 
 def _indent_unit(document: Document, anchor: Span) -> str:
-    """One level of indentation, as the nearest block spells it."""
+    """Returns one level of indentation, as the nearest block spells it."""
     for node in (*document.code.ancestry(anchor), *document.code.tree(document.path).body):
         if isinstance(node, ast.stmt) and (block := next(_blocks(node), None)):
             outer, inner = document.indentation(node.lineno), document.indentation(block[0].lineno)

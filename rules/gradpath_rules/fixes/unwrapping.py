@@ -110,7 +110,7 @@ def _rewritten(wrapper: ast.expr, inner: ast.expr, template: str, path: str) -> 
 
 
 def _leaves_tensors(cause: Cause, outer: Span, inner: Span) -> bool:
-    """Whether the path holds only tensors once the wrappers are gone.
+    """Returns whether the path holds only tensors once the wrappers are gone.
 
     An array or a list on it would be handed a tensor, or hand one on.
     """

@@ -32,7 +32,7 @@ class FlowGraph:
     periodic: set[int] = field(default_factory=set)
     """The conditions that hold once in so many rounds: `step % 4 == 0`."""
     inference_tensors: dict[Node, Span] = field(default_factory=dict)
-    """Each comes with the `inference_mode()` under which each was made."""
+    """The nodes that were made under `inference_mode()`, with the place of that block."""
     began: int = 0
     """When the entry was called. What is earlier was done by a constructor."""
     dormant: set[type[Event]] = field(default_factory=set)

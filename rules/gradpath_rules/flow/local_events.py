@@ -14,7 +14,7 @@ from gradpath_rules.span import Span
 
 @dataclass(slots=True, eq=False)
 class LocalEvent(Event):
-    """It belongs to the entry that recorded it, and a graph that continues that entry leaves it out."""
+    """An event that belongs to its own entry: a graph that continues that entry leaves it out."""
 
 
 class Receiver(Enum):

@@ -44,7 +44,7 @@ def causes_by(graph: FlowGraph, *cuts: Cut) -> Iterator[Cause]:
 
 
 def causes(graph: FlowGraph) -> dict[Cut, list[Cause]]:
-    """One for each place: the gravest, with all the victims of that harm."""
+    """Returns one cause for each place: the gravest, with all the victims of that harm."""
     reach = graph.ask(Reach)
     by_place: dict[tuple[Cut | None, Span], list[Cause]] = {}
     for witness in graph.ask(witnesses):
@@ -88,7 +88,7 @@ def _most_telling(chain: list[Node]) -> Node:
 
 
 def _blamed(reach: Reach, witness: Witness) -> tuple[dict[Node, int], set[Node]]:
-    """Each cut on a path from the victims, as long as they have no other way to get as far."""
+    """Returns each cut on a path from the victims, as long as they have no other way to get as far."""
     blamed: dict[Node, int] = {}
     seen: dict[Node, int] = {}
     pending = [(witness.start, witness.victims)]

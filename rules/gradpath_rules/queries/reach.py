@@ -99,7 +99,7 @@ class Reach:
         return self._masks[allowed]
 
     def passed(self, node: Node, edge: Edge, allowed: Through) -> int:
-        """What reaches the node along this edge."""
+        """Returns what reaches the node along this edge."""
         source = edge.source
         mask = self._masks[allowed][source]
         if not allowed:

@@ -39,7 +39,7 @@ def accumulations(graph: FlowGraph) -> list[Backward]:
 
 
 def repeats(graph: FlowGraph) -> Iterator[tuple[Backward, Backward]]:
-    """Each backward call, with the same call in the next round of a loop."""
+    """Yields each backward call, with the same call in the next round of a loop."""
     latest: dict[object, Backward] = {}
     for backward in accumulations(graph):
         earlier = latest.get((backward.span, backward.moment.calls))

@@ -18,7 +18,7 @@ _GRAVEST_FIRST = list(Severity)
 def select_reports(
     results: Collection[FileResult], configuration: Configuration, *, hints: bool, baseline: bool = True
 ) -> list[Report]:
-    """Each cause once, in a file that was checked, in order. Without `hints`, a hint must be selected to show."""
+    """Returns each cause once, in order, in files that were checked. Without `hints`, a hint must be selected."""
     reports = _configured(_distinct(_placed(results)), configuration, hints)
     return list(_new(reports, configuration) if baseline else reports)
 

@@ -32,7 +32,7 @@ def check_in_turn(paths: Sequence[str], project: Project) -> Iterator[Checked]:
 
 
 def check_in_workers(paths: Sequence[str], project: Project, jobs: int) -> Iterator[Checked]:
-    """Each file's result, in no fixed order."""
+    """Yields each file's result, in no fixed order."""
     pending = dict.fromkeys(paths)
     while pending:
         for checked in _until_one_dies(list(pending), project, jobs):

@@ -66,7 +66,7 @@ class Server(LanguageServer):
         return value
 
     def client_declines(self, capability: str) -> bool:
-        """Whether the client says no outright.
+        """Returns whether the client says no outright.
 
         Many small clients announce nothing, and pass over a field that they do not know.
         """
@@ -74,7 +74,7 @@ class Server(LanguageServer):
 
     @property
     def client_is_extension(self) -> bool:
-        """Whether the client understands our own `gradpath/...` messages."""
+        """Returns whether the client understands our own `gradpath/...` messages."""
         experimental = self.client_supports("experimental")
         return isinstance(experimental, dict) and experimental.get(NAME) is True
 

@@ -15,7 +15,7 @@ class Patterns:
         self._spec = GitIgnoreSpec.from_lines(line[1:] if line.startswith("./") else line for line in lines)
 
     def match(self, path: str, is_folder: bool = False) -> bool | None:
-        """Whether the path matches: False if a `!` pattern has the last word, and None if no pattern applies."""
+        """Returns whether the path matches: False if a `!` pattern has the last word, None if none applies."""
         if not path.startswith(self._prefix):
             return None
         return self._spec.check_file(path[len(self._prefix) :] + ("/" if is_folder else "")).include

@@ -55,7 +55,7 @@ class RunRequest:
 
 @dataclass(frozen=True)
 class Listener:
-    """How the caller follows a run. These are called from any thread."""
+    """Callbacks through which the caller follows a run, from any thread."""
 
     progress: Callable[[str], None] = lambda message: None
     """It is told when the phrase changes: `starting Python`, `step 2 on cpu`."""

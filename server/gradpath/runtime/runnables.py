@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gradpath.source import SourceFile
 from gradpath.source.fragments import first_line_of
+from gradpath_rules import guesses
 from gradpath_rules.guesses import CRITERION, LOSS, TELLING_METHODS
 from gradpath_rules.span import Span
 
@@ -72,7 +73,7 @@ def _words(owner: ast.AST) -> set[str]:
     )
     found = set(filter(None, words))
     # `train` alone is also how a module is put in training mode.
-    return found | {"fit"} if "train" in found and any(word.lower().endswith("trainer") for word in found) else found
+    return found | {"fit"} if "train" in found and any(map(guesses.TRAINER.search, found)) else found
 
 
 def _callers(functions: list[tuple[str, _Function, set[str]]], words: frozenset[str]) -> frozenset[str]:
@@ -85,7 +86,7 @@ def _callers(functions: list[tuple[str, _Function, set[str]]], words: frozenset[
 def _can_be_called(function: _Function) -> bool:
     """A custom Function's methods are autograd's to call."""
     special = function.name.startswith("__") and function.name != "__call__"
-    takes_context = bool(function.args.args) and function.args.args[0].arg == "ctx"
+    takes_context = bool(function.args.args) and function.args.args[0].arg == guesses.CONTEXT
     silenced = any(_words(decorator) & _SILENCERS for decorator in function.decorator_list)
     return isinstance(function, ast.FunctionDef) and not (special or takes_context or silenced)
 

@@ -35,7 +35,7 @@ def without_timer(code: str) -> str:
 
 
 def is_python_cell(text: str) -> bool:
-    """Whether the cell holds Python, unlike `%%bash`, `%%writefile` and the like."""
+    """Returns whether the cell holds Python, unlike `%%bash`, `%%writefile` and the like."""
     magic = _CELL_MAGIC.match(text)
     return not magic or magic[1] in _PYTHON_CELL_MAGICS
 

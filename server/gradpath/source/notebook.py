@@ -23,7 +23,7 @@ class NotebookError(Exception):
 
 
 def read_cells(text: str) -> tuple[str, ...]:
-    """Each cell's source. It is empty for a cell that is not Python code, so that cells keep their numbers."""
+    """Returns each cell's source, or nothing for one that is not Python, so that cells keep their numbers."""
     if not text.strip():
         return ()  # What an editor saves for a new notebook.
     try:

@@ -85,7 +85,7 @@ def _reparse(lines: Sequence[str], changed: range, old: list[Piece], interactive
 
 
 def _stands_alone(piece: Piece, lines: Sequence[str]) -> bool:
-    """Whether the piece means the same whatever valid statement precedes it."""
+    """Returns whether the piece means the same whatever valid statement precedes it."""
     return not piece.problems and lines[piece.start][:1] not in " \t\f"
 
 

@@ -95,7 +95,7 @@ class Recovery:
         return nodes
 
     def _line(self, line: LogicalLine) -> list[ast.stmt] | None:
-        """One logical line on its own; a header comes back as a statement with a placeholder for its body."""
+        """Parses one logical line on its own. A header comes back with a placeholder for its body."""
         parsed = _parse_alone(ipython.without_timer(line.code) if self._interactive else line.code, line)
         magic = ipython.magic_kind(line.code)
         if isinstance(parsed, list):

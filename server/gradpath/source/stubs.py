@@ -16,7 +16,7 @@ _SPANS_LINES = ('"""', "'''", "\\")
 
 
 def may_change_strings(lines: Iterable[str]) -> bool:
-    """Whether adding or removing these lines could turn the code after them into a string, or the reverse."""
+    """Returns whether adding or removing these lines could turn the code after them into a string, or the reverse."""
     return any(mark in line for line in lines for mark in _SPANS_LINES)
 
 

@@ -99,7 +99,7 @@ def _has_twins(optimizers: list[Optimizer]) -> bool:
 
 
 def _is_meant_for_all(optimizer: Optimizer) -> bool:
-    """One that is named for one part says nothing of the others."""
+    """An optimizer that is named for one part says nothing of the others."""
     return not optimizer.name or bool(guesses.GENERAL_OPTIMIZER.match(optimizer.name))
 
 

@@ -42,7 +42,7 @@ def _retain_before_backward(graph: FlowGraph, read: GradRead, name: str, code: C
 
 
 def _retain_at_once(tensor: Node, code: Code) -> Fix | None:
-    """Where it is assigned. That code may also run without gradients, where `retain_grad` raises."""
+    """Retains the gradient where the tensor is assigned. That code may run without gradients, which raises."""
     for place in (tensor.span, *reversed(tensor.moment.calls)):
         statement = code.statement(place)
         if isinstance(statement, ast.Assign) and (name := ast.unparse(statement.targets[0])) == tensor.name:

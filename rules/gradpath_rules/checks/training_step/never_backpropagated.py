@@ -32,7 +32,7 @@ class LeftOut(NamedTuple):
 
 
 def replaced_losses(graph: FlowGraph) -> Iterator[Replaced]:
-    """Those whose variable is given another loss, which is the one that is used."""
+    """Yields the losses whose variable is given another loss, which is the one that is used."""
     if not _shows_training(graph):
         return
     losses, used = graph.all(NamedLoss), graph.ask(_used)
@@ -43,7 +43,7 @@ def replaced_losses(graph: FlowGraph) -> Iterator[Replaced]:
 
 
 def left_out_losses(graph: FlowGraph) -> Iterator[LeftOut]:
-    """Those that an optimizer steps without."""
+    """Yields the losses that an optimizer steps without."""
     if not _shows_training(graph) or Backward in graph.dormant:
         return
     since = 0
@@ -113,7 +113,7 @@ def _left_out(graph: FlowGraph, since: int, step: Step, loss: NamedLoss) -> Left
 
 
 def _may_be_main_loss(root: Node) -> bool:
-    return not root.name or "loss" in root.name.lower()
+    return not root.name or guesses.MAIN_LOSS.search(root.name) is not None
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:

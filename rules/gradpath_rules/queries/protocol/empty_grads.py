@@ -95,7 +95,7 @@ def _is_non_leaf(node: Node) -> bool:
 
 
 def _versions(node: Node) -> set[Node]:
-    """The same tensor on each branch, and before each write to it."""
+    """Returns the same tensor on each branch, and before each write to it."""
     return ancestors((node,), lambda edge: edge.source.name == node.name)
 
 

@@ -50,7 +50,7 @@ def _sinks(graph: FlowGraph) -> list[Backward | Output]:
 
 
 def needed_after(graph: FlowGraph, change: Event, users: list[Node]) -> Need | None:
-    """One of these operations that ran before the change, and that a later backward call surely visits."""
+    """Returns an operation that ran before the change, and that a later backward call surely visits."""
     guard = change.moment.guard
     earlier = in_order(user for user in users if user.time < change.time and compatible(user.moment.guard, guard))
     if not earlier:

@@ -22,7 +22,7 @@ class Rebinding(NamedTuple):
 
 
 def harmful_rebindings(graph: FlowGraph) -> Iterator[Rebinding]:
-    """Those whose result has its `.grad` read, or goes into a loss that has no graph."""
+    """Yields the rebindings whose result has its `.grad` read, or goes into a loss that has no graph."""
     if not graph.has(GradRead):
         return
     needs = [(read.tensor, read.span) for read in graph.all(GradRead) if not read.is_tested]

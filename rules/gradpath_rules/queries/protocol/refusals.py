@@ -24,7 +24,7 @@ class InferenceUse(NamedTuple):
 
 
 def leaf_writes(graph: FlowGraph) -> Iterator[LeafWrite]:
-    """In-place changes to a leaf that requires grad, while gradients are recorded."""
+    """Yields the in-place changes to a leaf that requires grad, while gradients are recorded."""
     for write in graph.all(Write):
         leaf = next(filter(_is_trainable, write.overwritten), None)
         if leaf and write.with_grad and (graph.is_program or _expects_gradients(graph, leaf)):

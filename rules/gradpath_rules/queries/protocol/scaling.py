@@ -33,7 +33,7 @@ class ScaledStep(NamedTuple):
 def use_while_scaled(
     graph: FlowGraph, backward: Backward, calls_unscale: Callable[[Unscale], bool]
 ) -> ScaledClip | ScaledStep | None:
-    """What takes the gradients of a scaled loss at face value.
+    """Returns what takes the gradients of a scaled loss at face value.
 
     `calls_unscale` tells a call to `unscale_` from the other ways of allowing for the scale.
     """

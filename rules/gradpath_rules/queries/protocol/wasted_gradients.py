@@ -81,7 +81,7 @@ def _dropped(graph: FlowGraph, first: Backward, second: Backward) -> EarlyClear 
 
 
 def unapplied_gradients(graph: FlowGraph) -> Iterator[Unapplied]:
-    """Those that a loop computes and clears, for an optimizer that never steps."""
+    """Yields the gradients that a loop computes and clears, for an optimizer that never steps."""
     if not graph.complete or Step in graph.dormant:
         return
     stepped = stepped_optimizers(graph)

@@ -26,7 +26,7 @@ def graphless_losses(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
 
 
 def _why_it_raises(graph: FlowGraph, reach: Reach, backward: Backward) -> Witness | None:
-    """What cuts off the trainables whose gradient is used, or else what cuts off any."""
+    """Returns what cuts off the trainables whose gradient is used, or else what cuts off any."""
     suspects = ANY_OBSTACLE if graph.shows_every_flow else ALL_CUTS
     for victims in (used_after(graph, backward), EVERYTHING):
         if witness := explain(reach, Harm.RAISES, backward, backward.root, victims, suspects):

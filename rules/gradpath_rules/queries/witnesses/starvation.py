@@ -26,7 +26,7 @@ from gradpath_rules.span import Span
 
 
 def starved_trainables(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
-    """Those that an optimizer steps, or whose gradient is read, and that no backward call reaches.
+    """Yields the trainables that are stepped, or whose gradient is read, and that no backward call reaches.
 
     One such trainable is enough to accuse an accident. A deliberate cut must starve all that was named together.
     """

@@ -16,7 +16,7 @@ _DEEPEST_TWIN = 3
 
 
 def terms_of(reach: Reach, root: Node) -> tuple[dict[Node, Node], set[Node]]:
-    """Each term, with the sum that it is directly part of; and all the partial sums and terms."""
+    """Returns each term, with the sum that it is directly part of; and all the partial sums and terms."""
     terms: dict[Node, Node] = {}
     seen: set[Node] = set()
     pending = [(root, root)]

@@ -132,7 +132,7 @@ def _run_method(session: Session, function: Function, instance: Instance, built:
 
 
 def run_closure(session: Session, closure: Function | Class) -> None:
-    """What it captured has been undone, and so is unknown."""
+    """Runs a closure that was never called. What it captured has been undone, and so is unknown."""
     if isinstance(closure, Class):
         run_class(session, closure, lambda _: True)
         return

@@ -32,7 +32,7 @@ class Plan:
         self._names = {node: name for unit in self.units for node, name in unit.definitions.items()}
 
     def pending(self, cancelled: Callable[[], bool]) -> Iterator[tuple[Unit, dict[ast.AST, str]]]:
-        """Each unit that still needs a run, with those of its definitions that do."""
+        """Yields each unit that still needs a run, with those of its definitions that do."""
         for unit in self.units:
             if cancelled():
                 raise Cancelled

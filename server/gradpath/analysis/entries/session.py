@@ -11,6 +11,7 @@ from gradpath.analysis.python.names.unknowns import annotated_kind, unknown_inpu
 from gradpath.analysis.state.budget import OTHER_STEPS, SINK_STEPS
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.values import Class, Function, Kind, Scope, Value
+from gradpath_rules import guesses
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import LocalEvent
 
@@ -32,7 +33,7 @@ class Session:
             graph.nodes, graph.optimizers, graph.complete = after.nodes.copy(), after.optimizers.copy(), after.complete
             graph.events = [event for event in after.events if not isinstance(event, LocalEvent)]
         m.builder.last_backward, name = None, entry.rpartition(".")[2]
-        m.budget.start(SINK_STEPS if is_sink(name) or name[:1].isupper() else OTHER_STEPS)
+        m.budget.start(SINK_STEPS if is_sink(name) or guesses.CLASS.match(name) else OTHER_STEPS)
         yield graph
         while m.worklist.postponed:
             m.worklist.postponed.pop(0)()
@@ -62,11 +63,11 @@ class Session:
             kind = annotated_kind(parameter.annotation)
             if kind is Kind.UNKNOWN and _is_number(default):
                 kind = Kind.PLAIN
-            elif not parameter.annotation and index == 0 and function.name == "forward":
+            elif not parameter.annotation and index == 0 and function.name == guesses.TAKES_TENSOR_FIRST:
                 kind = Kind.LIKELY_TENSOR
             scope.fields[parameter.arg] = unknown_input(m, parameter.arg, m.span(parameter), kind)
         for rest in filter(None, (signature.vararg, signature.kwarg)):
-            is_settings = function.name == "__init__"
+            is_settings = function.name == guesses.TAKES_SETTINGS
             scope.fields[rest.arg] = m.values.untracked() if is_settings else unknown_input(m, rest.arg, m.span(rest))
         return scope
 

@@ -66,6 +66,6 @@ class Texts:
         return found
 
     def lines(self, statements: Iterable[ast.stmt], names: Iterable[str]) -> tuple[int, ...]:
-        """Where the statements start, and those that bind the names."""
+        """Returns where the statements start, and those that bind the names."""
         bound = (each for name in sorted(names) for each in self._bindings.get(name, ()))
         return tuple(statement.lineno for statement in (*statements, *bound))

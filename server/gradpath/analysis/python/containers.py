@@ -215,6 +215,6 @@ def unpack(m: Machine, value: Value, count: int, site: Syntax) -> list[Value]:
 
 
 def iterator_over(m: Machine, items: Items, sources: Iterable[Value], site: Syntax) -> Seq:
-    """One that draws on `parameters()` runs out as that does."""
+    """Returns an iterator. If it draws on `parameters()`, it runs out as that does."""
     is_spendable = any(type(source) is Seq and source.type == PARAMETERS for source in sources)
     return sequence_of(m, PARAMETERS if is_spendable else "iterator", items, m.span(site))

@@ -96,7 +96,7 @@ class Branches:
             self._conditions.guard |= shared
         guards = [arm.guard - shared for arm in arms]
         sites = {place: change.site for arm in arms for place, change in arm.changes.items()}
-        self._budget.steps += len(sites) // _JOINS_A_STEP
+        self._budget.charge(len(sites) // _JOINS_A_STEP)
         for place, site in sites.items():
             write(place[0], place[1], self._joined_at(place, arms, guards), site)
         results = [(guard, arm.result) for guard, arm in zip(guards, arms, strict=True) if arm.result is not None]
@@ -155,7 +155,7 @@ class Branches:
         return Items(kept, False)
 
     def choice(self, options: Sequence[tuple[Guard, Value]]) -> Value:
-        """One value that stands for whichever of these holds."""
+        """Returns one value that stands for whichever of these holds."""
         first = options[0][1]
         if all(value is first for _, value in options):
             return first

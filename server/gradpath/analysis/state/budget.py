@@ -18,6 +18,7 @@ _SIDE_STEPS = 2_000
 _FOREIGN_STEPS = 3_000
 _CHARACTERS_A_STEP = 400
 _STARS = 400
+_FEW_STARS = 32
 _POLL_STEPS = 200
 
 
@@ -26,7 +27,7 @@ class Cancelled(Exception):
 
 
 class Budget:
-    """The interpreter adds to `steps`. Only this class sets a limit."""
+    """The steps that an entry has taken, and its limits. Callers charge work, and never set a limit."""
 
     def __init__(self, cancelled: Callable[[], bool], is_deep: bool) -> None:
         self.steps = 0
@@ -56,8 +57,11 @@ class Budget:
             allowance = TRAINING_STEPS
         self._limit, self._foreign_steps, self.ran_out = self.steps + allowance, 0, False
 
+    def charge(self, steps: int = 1) -> None:
+        self.steps += steps
+
     def charge_statement(self, is_foreign: bool) -> None:
-        """Raises `Cancelled`."""
+        """Counts one statement, and raises `Cancelled` if the caller has given up."""
         self.steps += 1
         self._foreign_steps += is_foreign
         if self.steps >= self._next_poll:
@@ -91,8 +95,8 @@ class Budget:
         return True
 
     @contextmanager
-    def few_stars(self, count: int) -> Iterator[None]:
-        outer, self._star_limit = self._star_limit, min(self._star_limit, len(self._stars) + count)
+    def few_stars(self) -> Iterator[None]:
+        outer, self._star_limit = self._star_limit, min(self._star_limit, len(self._stars) + _FEW_STARS)
         yield
         self._star_limit = outer
 

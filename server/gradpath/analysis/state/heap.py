@@ -61,7 +61,7 @@ class Heap:
         fields[key] = value
 
     def changes(self, mark: int, leaving: Scope | None = None) -> dict[Place, Change]:
-        """What was written since the trail had this length, except to variables that nobody can read again."""
+        """Returns what was written since the trail had this length, except to variables that cannot be read again."""
         return {
             (store, key): Change(store.fields[key], site)
             for store, key, _, site in self.trail[mark:]

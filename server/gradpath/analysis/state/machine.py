@@ -92,7 +92,7 @@ class Machine(ABC):
         return self.stack.path == self.files.source.path
 
     def is_exhausted(self) -> bool:
-        """Whoever is told so skips some code, so the graph becomes incomplete."""
+        """Returns whether the budget is spent. The caller then skips code, so the graph becomes incomplete."""
         if is_spent := self.budget.is_spent():
             self.builder.give_up_completeness()
         return is_spent

@@ -143,10 +143,10 @@ class ValueBuilder:
         if not isinstance(value, HOLDERS):
             return []
         if type(value) is Seq and all(type(each) is Symbol or _is_simple_choice(each) for each in value.items.values):
-            self._budget.steps += len(value.items.values) // _ITEMS_A_STEP
+            self._budget.charge(len(value.items.values) // _ITEMS_A_STEP)
             return [node for node in dict.fromkeys(map(self.node_of, value.items.values)) if node is not CONSTANT]
         inside = list(contents(value))
-        self._budget.steps += len(inside) // _ITEMS_A_STEP
+        self._budget.charge(len(inside) // _ITEMS_A_STEP)
         nodes = dict.fromkeys(self.node_of(inner) for inner in inside if type(inner) is Symbol)
         return [node for node in nodes if node is not CONSTANT]
 

@@ -50,7 +50,7 @@ class Diagnostics:
                 (self._ask_to_pull if self._is_pulled(file) else self._push)(file, reports)
 
     def _is_pulled(self, file: OpenFile) -> bool:
-        """Whether the file's diagnostics are pulled.
+        """Returns whether the file's diagnostics are pulled.
 
         Clients pull only the cells on view, if any, and an edit of one cell changes the others.
         """

@@ -86,7 +86,7 @@ class EditorSettings:
         return {root: {**table, "python": table.get("python") or self._python} for root, table in tables.items()}
 
     def _roots(self) -> dict[str | None, str | None]:
-        """Each folder's URI, by its path."""
+        """Returns each folder's URI, by its path."""
         return {path: uri for uri in self._folder_uris if (path := local_path(uri))} or {None: None}
 
 

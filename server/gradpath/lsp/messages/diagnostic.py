@@ -39,7 +39,7 @@ def as_diagnostic(server: Server, report: Report) -> types.Diagnostic:
 
 
 def _client_takes(server: Server, capability: str) -> bool:
-    """Whether the client takes a field of diagnostics.
+    """Returns whether the client takes a field of diagnostics.
 
     LSP 3.17 has these only for pushed diagnostics, and later clients may name them only for pulled ones.
     """

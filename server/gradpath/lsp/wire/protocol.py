@@ -84,7 +84,7 @@ class Protocol(LanguageServerProtocol):
         self._send_data({"jsonrpc": self.VERSION, "id": request, "error": {"code": code.value, "message": reason}})
 
     def _is_request(self, method: Any) -> bool:
-        """Whether the method may be a request. pygls would drop the id of a notification, and so never answer."""
+        """Returns whether the method may be a request. pygls drops a notification's id, and would never answer."""
         return str(method) not in types.METHOD_TO_TYPES or self.get_result_type(method) is not None
 
     def _out_of_order(self, method: str | None) -> tuple[types.ErrorCodes, str] | None:
@@ -98,5 +98,5 @@ class Protocol(LanguageServerProtocol):
 
 
 def has_failed(answer: Future[Any]) -> bool:
-    """Whether the client has refused a request of ours, or will never answer it."""
+    """Returns whether the client has refused a request of ours, or will never answer it."""
     return answer.done() and (answer.cancelled() or answer.exception() is not None)

@@ -71,12 +71,12 @@ class Checks:
         return [reader for reader, checked in self._checked.items() if path in checked.inputs]
 
     def folders_read(self) -> set[str]:
-        """Each folder that holds a file that a check read, however deep."""
+        """Returns each folder that holds a file that a check read, however deep."""
         nearest = {os.path.dirname(path) for checked in self._checked.values() for path in checked.inputs}
         return {folder for each in nearest for folder in ancestors(each)}
 
     def saw(self, path: str, content: Content) -> bool:
-        """Whether every check that read the file read this text. The file may have changed on disk unnoticed."""
+        """Returns whether every check that read the file read this text, which may have changed unnoticed."""
         return all(self._checked[reader].inputs[path] == content for reader in self.readers_of(path))
 
     def text_changed(self, path: str) -> None:

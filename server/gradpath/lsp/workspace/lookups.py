@@ -69,7 +69,7 @@ class Lookups:
             abandoned.set()
 
     def _own_copy_of(self, project: Project) -> Project:
-        """This thread's own project. It shares only what is known of the installed packages."""
+        """Returns this thread's own project, which shares only what is known of the installed packages."""
         if self._project is None or self._project.environment is not project.environment:
             self._project = Project(project.roots)
             self._project.environment = project.environment

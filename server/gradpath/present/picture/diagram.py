@@ -161,7 +161,7 @@ class _Condenser:
             behind = frozenset([box])
 
     def _feeds_itself(self, module: Box, behind: frozenset[Box]) -> bool:
-        """Whether the module's own output has led here by way of other modules, as with tied weights."""
+        """Returns whether the module's own output has led here by way of other modules, as with tied weights."""
         pending = [box for box in behind if box.kind is Kind.MODULE and box is not module and box not in module.sources]
         seen = set(pending)
         while pending and module not in seen:

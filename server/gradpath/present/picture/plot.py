@@ -18,7 +18,7 @@ _MOST_TICKS = 5
 
 
 def plot(parameters: Sequence[ObservedTensor], links: Links) -> str:
-    """One row for each module that holds parameters itself, in order of construction."""
+    """Returns one row for each module that holds parameters itself, in order of construction."""
     rows: dict[object, list[ObservedTensor]] = {}
     for parameter in sorted(parameters, key=lambda parameter: parameter.node.time):
         rows.setdefault(parameter.node.layer or parameter.node, []).append(parameter)

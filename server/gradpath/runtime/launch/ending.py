@@ -20,7 +20,7 @@ _LOST_PEER = re.compile(r"Connection (reset|closed) by peer|Broken pipe")
 
 
 def check_start(recordings: list[Recording], python: str, exit_status: int | None, output: str) -> None:
-    """Raises `RunError` if the program never began."""
+    """Checks that the program began, and raises `RunError` if not."""
     for recording in recordings:
         if recording.refusal:
             raise RunError(recording.refusal)

@@ -11,7 +11,7 @@ from gradpath.source import SourceFile, ipython
 
 
 def executable_text(source: SourceFile) -> tuple[str, int]:
-    """Also returns how many lines of IPython's own syntax were left out."""
+    """Returns the text to run, and how many lines of IPython's own syntax were left out."""
     text = source.text.replace("\ufeff", "\f\f\f", 1) if source.text.startswith("\ufeff") else source.text
     lines = io.StringIO(text, newline=None).readlines()
     if source.cell_starts is None and not ipython.has_cell_markers(text):

@@ -88,7 +88,7 @@ def _end_descendants(end_group: Callable[[], None]) -> None:
     import psutil
 
     def is_janitor(process: psutil.Process) -> bool:
-        """These free shared memory and semaphores once the others are gone."""
+        """Returns whether the process frees shared memory and semaphores once the others are gone."""
         return any(name in " ".join(process.cmdline()) for name in _JANITORS)
 
     for spared in (is_janitor, lambda _: False, lambda _: False):  # The last round catches one that was forking.

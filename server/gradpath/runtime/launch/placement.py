@@ -18,7 +18,7 @@ class Attempt(NamedTuple):
 
     @property
     def environment(self) -> dict[str, str]:
-        """On the CPU, `cuda.is_available()` must say no."""
+        """Returns the variables that place a run. On the CPU, `cuda.is_available()` must say no."""
         return {"CUDA_VISIBLE_DEVICES": "-1"} if self.device == "cpu" else {}
 
 

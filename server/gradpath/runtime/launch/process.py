@@ -50,7 +50,7 @@ class Program:
 
     @property
     def exit_status(self) -> int | None:
-        """That of the first process, or None while it runs."""
+        """Returns the status of the first process, or None while it runs."""
         with contextlib.suppress(OSError):
             if (text := self._exit_file.read_text()).endswith("\n"):
                 return int(text)

@@ -33,7 +33,7 @@ class Patches(contextlib.ExitStack):
         self.callback(_restore, owner, name, value, before)
 
     def wrap(self, owner: object, name: str, around: Around) -> None:
-        """Raises `AttributeError` if there is nothing to wrap."""
+        """Wraps an attribute until the patches are undone. A missing one raises `AttributeError`."""
         if isinstance(owner, ModuleType):
             replacement = self._replace(getattr(owner, name), around, f"{owner.__name__}:{name}")
             self._replacements[id(replacement.original)] = replacement

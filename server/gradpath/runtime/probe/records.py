@@ -153,7 +153,7 @@ class Gap(NamedTuple):
 
 
 class Begin(NamedTuple):
-    """What came before only set the stage for the function that was asked for."""
+    """The call that was asked for starts here. Earlier records only set the stage."""
 
 
 # Models and optimizers. A later record replaces an earlier one about the same thing.

@@ -116,7 +116,7 @@ def _predict(recording: Recording, project: Project, notes: list[str]) -> Iterat
 
 
 def _device_used(tensors: list[TensorResult]) -> str | None:
-    """Where the tensors that learn really were, which the code may have chosen for itself."""
+    """Returns where the tensors that learn really were, which the code may have chosen for itself."""
     learning = [tensor for tensor in tensors if tensor.state is not State.CONSTANT] or tensors
     devices = Counter(tensor.device.replace("mps:0", "mps") for tensor in learning)
     return max(devices, key=lambda device: (device != "cpu", devices[device]), default=None)

@@ -42,7 +42,7 @@ def list_layers(seen: Observation, tensors: list[TensorResult]) -> list[LayerRes
 
 
 def _parameters_in_play(seen: Observation) -> list[Node]:
-    """When one function is run, a model that the file built and the function never touched is none of its business."""
+    """A run of one function leaves out any model that the file built and the function never touched."""
     used = {
         edge.source.leaf or edge.source for node in seen.graph.nodes if node.time > seen.start for edge in node.edges
     }

@@ -107,7 +107,7 @@ def _is_foreign(decorator: ast.expr) -> bool:
 
 
 def decorated(m: Machine, function: Function) -> Value:
-    """Where something may be trained, the project's own decorators are run."""
+    """Applies the decorators. The project's own are run only where something may be trained."""
     written = [each for each in getattr(function.node, "decorator_list", ()) if _is_foreign(each)]
     if not written or not m.budget.is_deep or function.binding != "method":
         return function

@@ -68,7 +68,7 @@ def _result_of(m: Machine, callback: Value, call: Call) -> Value:
 def escape(
     m: Machine, values: Iterable[Value], site: Syntax, tensors_too: bool = True, everything: bool = False
 ) -> None:
-    """Without `tensors_too`, only a tensor that is named as a loss may be backpropagated out of sight."""
+    """Records an escape. Without `tensors_too`, only a tensor named as a loss may be backpropagated unseen."""
     nodes, optimizers = [], []
     for value in values:
         for inner in list(contents(value)) if isinstance(value, HOLDERS) else (value,):
@@ -103,7 +103,7 @@ def _escaping_nodes(m: Machine, symbol: Symbol, tensors_too: bool, is_held: bool
 
 
 def _forget(m: Machine, value: Value) -> None:
-    """It may have been changed."""
+    """Drops what is known of the value, which unknown code may have changed."""
     if type(value) is Seq and value.type == "list" and value.items.exact:
         m.heap.write(value, Key.ITEMS, Items(value.items.values, False))
     elif type(value) is Mapping and Key.OPEN not in value.fields:

@@ -19,7 +19,7 @@ _DECORATED_TWINS = frozenset({"setter", "deleter", "overload"})
 
 
 def member(m: Machine, cls: Class | None, name: str, after: Class | None = None) -> Value | None:
-    """What the class, or a base whose source is known, binds to this name."""
+    """Returns what the class, or a base whose source is known, binds to this name."""
     classes = ancestry_of(m, cls).classes if cls else []
     if after:
         nodes = [each.node for each in classes]

@@ -16,7 +16,6 @@ from gradpath.source import SourceFile
 from gradpath_rules.flow.moment import ALWAYS
 from gradpath_rules.span import Span
 
-_STARS_BEFORE_A_SUBMODULE = 32
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 _LONGEST_RUN = 400
 _ALIASING_CALLS = frozenset({"partial", "namedtuple"})
@@ -45,7 +44,7 @@ def module_attribute(m: Machine, module: Imported, name: str) -> Value:
     is_bound = name in bindings_of(m.files.tree_of(source))
     if not is_bound and type(found := submodule(m, module, name)) is Imported and is_file(found):
         # A star import may still rebind the name, but searching them all would read the whole of a large package.
-        with m.budget.few_stars(_STARS_BEFORE_A_SUBMODULE):
+        with m.budget.few_stars():
             return top_level_name(m, source, name) or found
     return top_level_name(m, source, name) or submodule(m, module, name)
 

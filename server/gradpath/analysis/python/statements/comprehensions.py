@@ -12,6 +12,7 @@ from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.stack import Frame
 from gradpath.analysis.state.syntax import last_name
 from gradpath.analysis.state.values import Items, Scope, Symbol, Value
+from gradpath_rules import guesses
 from gradpath_rules.flow.moment import Round
 
 _COMPREHENSIONS: dict[type, str] = {ast.ListComp: "list", ast.SetComp: "set", ast.GeneratorExp: "iterator"}
@@ -27,7 +28,7 @@ def comprehension(m: Machine, node: Comprehension) -> Value:
     m.stack.leave()
     scope.is_dead = not scope.is_captured
     items = Items(tuple(results), is_exact) if len(results) <= containers.LONGEST_EXACT else m.branches.samples(results)
-    if type(node) is ast.GeneratorExp and last_name(node.generators[0].iter).endswith("parameters"):
+    if type(node) is ast.GeneratorExp and guesses.PARAMETER_LISTING.search(last_name(node.generators[0].iter)):
         is_listing = all(type(each) is Symbol and each.is_parameter for each in results)
         return containers.sequence_of(m, containers.PARAMETERS if is_listing else "iterator", items, m.span(node))
     if type(node) is not ast.DictComp:
@@ -53,7 +54,7 @@ def _generate(m: Machine, node: Comprehension, depth: int, results: list[Value])
     for number, value in enumerate(items.values):
         if number and items.alike and m.builder.backward_calls == backward_calls:
             break
-        m.budget.steps += 1
+        m.budget.charge()
         mark, round_began = len(m.heap.trail), m.builder.time
         if results and m.is_exhausted():
             exactness.append(False)

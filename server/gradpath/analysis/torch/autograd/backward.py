@@ -100,7 +100,7 @@ for _name in ("jacobian", "hessian", "vjp", "jvp", "vhp", "hvp"):
 
 
 def gradient_of(m: Machine, span: Span) -> Node:
-    """What `.grad` holds: a function of the last loss, with a graph only if backward was asked for one."""
+    """Returns what `.grad` holds: a function of the last loss, with a graph only if backward made one."""
     if m.builder.last_backward is None:
         return m.builder.node(span, "grad", Origin.COMPUTED, (), Fact.NO)
     event, creates_graph = m.builder.last_backward

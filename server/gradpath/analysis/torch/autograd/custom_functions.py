@@ -15,7 +15,7 @@ from gradpath_rules.span import Span
 
 
 def apply_function(m: Machine, cls: Class, call: Call) -> Value:
-    """Its `backward` decides what flows, so its `forward` is not followed."""
+    """Applies a custom Function. Its `backward` decides what flows, so its `forward` is not followed."""
     if not call.is_open:
         record_signature(m, cls, len(call.args))
     edges, refused = [], {} if call.is_open else _refused_inputs(m, cls)

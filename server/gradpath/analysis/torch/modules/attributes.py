@@ -39,7 +39,7 @@ def inherited_method(m: Machine, module: Module, name: str, call: Call) -> Value
 
 
 def configured_optimizers(m: Machine, module: Module, site: Syntax) -> list[Value]:
-    """Those that a framework would get from `configure_optimizers`."""
+    """Returns the optimizers that a framework would get from `configure_optimizers`."""
     if "optimizers" not in module.memo and members.member(m, module.cls, "configure_optimizers"):
         result = m.call_method(module, "configure_optimizers", Call(site, [], {}))
         m.heap.edit(module.memo)["optimizers"] = Items(

@@ -54,7 +54,7 @@ def allocate(m: Machine, cls: Class, ancestry: Ancestry, site: Syntax) -> Instan
 
 
 def opaque_module(m: Machine, cls: Class | None, call: Call) -> Symbol:
-    """Its own entry examines its code. Here it is one trainable."""
+    """Returns one trainable that stands for a submodule, whose own entry examines its code."""
     escape(m, call.values, call.site, tensors_too=False)
     module = m.values.unknown(m.span(call.site), cls.node.name if cls else "module", call.values, Kind.MODULE)
     module.built_by = summary_weights(m, module).built_by = (cls, call)

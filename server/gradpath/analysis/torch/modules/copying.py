@@ -47,7 +47,7 @@ class _Copier:
     def copy(self, value: Value) -> Value:
         if value in self._copies:
             return self._copies[value]
-        self._m.budget.steps += 1
+        self._m.budget.charge()
         if type(value) is Items:
             return Items(tuple(map(self.copy, value.values)), value.exact, value.alike)
         if type(value) is OneOf:

@@ -91,7 +91,7 @@ def call_layer(m: Machine, module: Module, kind: LayerKind, call: Call) -> Value
     weights = [m.values.node_of(value) for value in held if value and may_be_tensor(value)]
     if weights:
         note_call(m, module)
-    if call.is_discarded and _has_no_effect(m, module, kind, bool(weights)):
+    if call.is_discarded and _is_pure(m, module, kind, bool(weights)):
         note_discard(m, kind.name, call, Kind.TENSOR)
     node = m.builder.computed(span, kind.name, _saving(kind, edges, weights))
     node.operator, node.constants = applied.operator, applied.constants
@@ -109,7 +109,7 @@ def _works_in_place(module: Module, kind: LayerKind) -> bool:
     return not kind.returns_input or (is_training and drops)
 
 
-def _has_no_effect(m: Machine, module: Module, kind: LayerKind, has_weights: bool) -> bool:
+def _is_pure(m: Machine, module: Module, kind: LayerKind, has_weights: bool) -> bool:
     """Outside `forward`, a layer with state may be called to size it or to gather statistics."""
     function = m.stack.frame.function
     is_stateless = not has_weights and "Norm" not in kind.name

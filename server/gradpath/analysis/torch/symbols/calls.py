@@ -39,7 +39,7 @@ def method(m: Machine, receiver: Symbol, name: str, call: Call) -> Value:
     if _is_data(m, receiver, call):
         return m.values.untracked()
     if call.is_discarded and guesses.TRAINING_ACTION.search(name) and not _is_bookkeeping(name, call):
-        escape(m, [receiver], call.site, everything=not call.values or "update" not in name)
+        escape(m, [receiver], call.site, everything=not call.values or guesses.UPDATE not in name)
     return call_symbol(m, part_of(m, receiver, name, call.site), call)
 
 
@@ -50,7 +50,7 @@ def _is_tensor_method(receiver: Symbol, name: str) -> bool:
 
 
 def _is_bookkeeping(name: str, call: Call) -> bool:
-    return name == "update" and not guesses.MODEL.search(receiver_name(call))
+    return name == guesses.UPDATE and not guesses.MODEL.search(receiver_name(call))
 
 
 def _is_data(m: Machine, receiver: Symbol, call: Call) -> bool:

@@ -54,7 +54,7 @@ def call_external(m: Machine, callee: External, call: Call) -> Value:
         return optimizers.make_optimizer(m, call)
     if guesses.SCHEDULER_CLASS.search(last) or _is_harmless(m, name, root, call):
         return m.values.untracked()
-    return unknown_call(m, None, call, Kind.UNKNOWN if last[:1].isupper() or last == "load" else None)
+    return unknown_call(m, None, call, Kind.UNKNOWN if guesses.CLASS.match(last) or last == guesses.LOADING else None)
 
 
 def _is_harmless(m: Machine, name: str, root: str, call: Call) -> bool:

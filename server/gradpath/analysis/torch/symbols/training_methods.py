@@ -39,7 +39,7 @@ def _is_model(symbol: Symbol) -> bool:
 
 @SYMBOL_METHODS.on(*CONVERSIONS, "train", "eval")
 def _convert(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
-    """It may be a model, which must stay the same object."""
+    """The receiver may be a model, which must stay the same object."""
     if name in CONVERSIONS and (receiver.is_tensor or any(map(is_integer_type, call.values))):
         return None
     if call.is_discarded and name in CONVERSIONS and receiver.kind is Kind.UNKNOWN:

@@ -78,7 +78,7 @@ def _parameter(m: Machine, call: Call) -> Value:
 
 
 def _converted(name: str, m: Machine, call: Call) -> Value:
-    """These keep the graph of a tensor, but not of the tensors in a list."""
+    """Conversions keep the graph of a tensor, but not of the tensors in a list."""
     data, span = call.argument(0, "data"), m.span(call.site)
     if type(data) is OneOf and any(type(option) is Seq for option in alternatives(data)):
         return m.branches.for_each(data, lambda option: _converted(name, m, call.with_args(option)))

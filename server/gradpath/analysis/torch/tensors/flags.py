@@ -27,9 +27,9 @@ def set_flag(m: Machine, tensor: Symbol, wanted: Truth, span: Span) -> None:
         if wanted is not False:
             _start_graph(m, tensor, old, span, wanted is True)
     elif leaf.requires_grad is Fact.MAY:
-        # It stands for many parameters, and this may be any few of them.
+        # The leaf stands for many parameters. Which of them are frozen is not followed, so they escape.
         if wanted is not True and tensor.built_by:
-            m.builder.emit(Escape, span, (leaf,))  # So that a submodule which may be frozen never counts as starved.
+            m.builder.emit(Escape, span, (leaf,))
     elif wanted is True:
         if old.requires_grad is not Fact.MUST:
             m.values.set_version(tensor, leaf)

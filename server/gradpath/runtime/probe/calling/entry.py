@@ -63,7 +63,7 @@ class Entry:
         return self._probe.training.tally.backwards > 0
 
     def _begin(self, arguments: Arguments, call: str | None) -> None:
-        """What has run so far only set the stage."""
+        """Marks the start of the call that was asked for. What ran before only set the stage."""
         recorder = self._probe.recorder
         with recorder:
             recorder.locate([])
@@ -185,7 +185,7 @@ class Entry:
         self._session.ask(prefilled, f"Synthesised arguments did not fit ({misfits[0]}).")
 
     def _callee(self) -> tuple[str, Callable[..., Any], object]:
-        """How to spell the function, the function itself, and its `self` if that could be had."""
+        """Returns how to spell the function, the function itself, and its `self` if that could be had."""
         name, namespace = self._chain[0].name, self._program.namespace
         found = namespace[name]
         if not isinstance(self._chain[0], ast.ClassDef):

@@ -117,7 +117,7 @@ class Downloads:
         self._wrap(getattr(module, "Response", None), method, stream)
 
     def _retrieve(self, original: Original, *args: Any, **kwargs: Any) -> Any:
-        """It also takes URLs that are not HTTP."""
+        """`urlretrieve` also takes URLs that are not HTTP."""
         result = original(*args, **kwargs)
         self._finished.append(_body_of(result[0]))
         return result

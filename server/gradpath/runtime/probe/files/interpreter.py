@@ -42,7 +42,7 @@ class InterpreterCalls:
         return spec if spec and spec.loader else None
 
     def _make_temporary(self, folder: Argument, original: Original, /, *args: Any, **kwargs: Any) -> Any:
-        """In the scratch folder it is real for any code, and goes with the run, which skips the program's clean-up."""
+        """A temporary file in the scratch folder is real for any code, and goes when the run ends."""
         if folder.get(args, kwargs) is None and not any(isinstance(each, bytes) for each in (*args, *kwargs.values())):
             args, kwargs = folder.replace(self._scratch.temporary, args, kwargs)
         return original(*args, **kwargs)

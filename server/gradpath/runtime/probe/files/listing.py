@@ -10,7 +10,7 @@ from typing import Any
 
 
 class ListedEntry:
-    """It acts as an `os.DirEntry`, which cannot be constructed. It asks the guarded `os` about `location`."""
+    """A stand-in for `os.DirEntry`, which cannot be constructed. It asks the guarded `os` about `location`."""
 
     def __init__(self, name: Any, path: Any, location: str) -> None:
         self.name, self.path, self._location = name, path, location

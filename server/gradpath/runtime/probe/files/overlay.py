@@ -24,7 +24,7 @@ WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_APPEND
 
 
 class Overlay:
-    """Its methods use the real `os` and `shutil`, so they are called with the guard suspended."""
+    """The run's changes to files. Its methods use the real `os`, so they are called with the guard suspended."""
 
     def __init__(self, view: View, caches: Caches, halt: Callable[[str], NoReturn]) -> None:
         self.view = view

@@ -20,7 +20,7 @@ class Scratch:
             os.makedirs(folder)
 
     def upper(self, path: str) -> str:
-        """Where the run's own version of a path lies."""
+        """Returns where the run's own version of a path lies."""
         return _mirror(self._upper, path)
 
     def whiteout(self, path: str) -> str:
@@ -46,7 +46,7 @@ class Scratch:
         return (_unmirror(self._whiteouts, mark) for mark in _files_in(self._whiteouts))
 
     def created(self) -> Iterator[str]:
-        """What the run has really left behind, other than in caches."""
+        """Yields what the run has really left behind, other than in caches."""
         for receipt in _files_in(self._created):
             with open(receipt, "rb") as file:
                 if path := os.fsdecode(file.read()):

@@ -84,7 +84,7 @@ class View:
         return list(dict.fromkeys([*names, *(os.listdir(self.scratch.upper(folder.path)) if folder.held else ())]))
 
     def location(self, entry: Entry) -> str:
-        """Where to read it. If it does not exist, neither does this path."""
+        """Returns the path to read. If the entry does not exist, neither does this path."""
         is_real = not entry.is_held and entry.is_exposed
         return entry.path if is_real else self.scratch.upper(entry.path)
 

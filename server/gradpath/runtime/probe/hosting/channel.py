@@ -34,7 +34,7 @@ class _Stream:
 
 
 class Channel:
-    """It is written as the run goes, so that a crash or a timeout keeps what was seen."""
+    """A process's records, written as the run goes, so that a crash or a timeout keeps what was seen."""
 
     def __init__(self, folder: str) -> None:
         self._folder = folder

@@ -26,7 +26,7 @@ _MOST_UNWATCHED_BEATS = 5
 
 
 class Session:
-    """It lasts as long as the process does."""
+    """One process's part in a run, which lasts as long as the process does."""
 
     def __init__(self, host: Host, is_first: bool, main_file: str | None = None) -> None:
         order, channel = host.order, host.channel

@@ -41,7 +41,7 @@ def serve_sources(sources: dict[str, str], patches: Patches) -> None:
 
 
 def _show_in_tracebacks(path: str, text: str) -> None:
-    """With no time of change, the entry is never refreshed from the disk."""
+    """`linecache` never refreshes an entry from the disk if it has no time of change."""
     linecache.cache[path] = len(text), None, [f"{line}\n" for line in text.split("\n")], path
 
 

@@ -18,7 +18,7 @@ _Norm = float | torch.Tensor | None
 
 
 class Gradients:
-    """On a GPU the hooks run on autograd's own threads. So they only append, and `report` does the rest."""
+    """The gradient hooks. On a GPU they run on autograd's threads, so they only append, and `report` does the rest."""
 
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
@@ -48,7 +48,7 @@ class Gradients:
             tensor._backward_hooks = tensor._backward_hooks or None
 
     def watch_scaling(self, scaled: torch.Tensor, node: int, read_scale: Callable[[], float]) -> None:
-        """What flows back through a GradScaler's product is too large by its scale."""
+        """The gradient that flows back through a GradScaler's product is too large by its scale."""
         if (function := grad_fn(scaled)) is not None:
             function.register_prehook(lambda _: self._scalings.append((node, read_scale)))
 

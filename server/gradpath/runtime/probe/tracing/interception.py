@@ -142,7 +142,7 @@ class Interception:
         return original(*args)
 
     def _apply(self, original: Original, kind: type, /, *args: Any, **kwargs: Any) -> Any:
-        """One node for a custom Function: its `backward` decides what flows, whatever its `forward` does."""
+        """Records one node for a custom Function: its `backward` decides what flows, whatever `forward` does."""
         recorder = self._recorder
         if not recorder.active:
             return original(kind, *args, **kwargs)

@@ -16,7 +16,7 @@ _UPDATE = re.compile("_(single|multi)_tensor_")
 
 
 class ProbeMode(TorchFunctionMode):
-    """It has no interest in an optimizer's update."""
+    """The mode that sees torch's operations, other than those of an optimizer's update."""
 
 
 def sees_indexing() -> bool:

@@ -179,7 +179,7 @@ class Operations:
         return all(each.node in self._values.constants for each in inputs)
 
     def _circumstances(self, operands: Operands) -> Facts:
-        """What explains a result that lost its graph. It is too slow to gather for the others."""
+        """Returns the facts that explain a result with no graph. They are too slow to gather for every result."""
         if not operands.had_graph:
             return NO_FACTS
         return self._caller(None if torch.is_grad_enabled() else self._recorder.grad_mode.cause)

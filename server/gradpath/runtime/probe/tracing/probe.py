@@ -16,7 +16,7 @@ from .training import Training
 
 
 class Probe:
-    """It records the thread that enters it, and sends each record to the sink. It never ends the program."""
+    """A context manager that traces its thread and sends each record to the sink. It never ends the program."""
 
     def __init__(self, sink: Sink, main_file: str, users_files: Iterable[str] = ()) -> None:
         """`main_file` stands for code with no frame of the user's. `users_files` are theirs, wherever they lie."""

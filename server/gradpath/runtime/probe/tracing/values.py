@@ -102,7 +102,7 @@ class Values:
         return leaf.frozen or leaf.node
 
     def identify(self, tensor: torch.Tensor, leaf: Leaf) -> None:
-        """From now on the tensor is this leaf, even if it is only a view of the storage that holds it."""
+        """Makes the tensor this leaf from now on, even if it is only a view of the storage that holds it."""
         if grad_fn(tensor) is None:
             self.leaves.set(tensor, leaf)
         else:
