@@ -58,7 +58,9 @@ def test_a_long_rollout_shows_progress_and_is_folded(tmp_path):
     """
     progress = []
     ran = run_program(tmp_path, program, listener=Listener(progress.append))
-    assert (ran.status, ran.state("critic.weight"), ran.state("actor.weight_hh")) == ("finished", "gradient", "cut")
+    assert (ran.status, ran.state("critic.weight")) == ("finished", "gradient")
+    if has_torch("2.4"):  # The cut goes through indexing, which torch 2.1 hides from a mode.
+        assert ran.state("actor.weight_hh") == "cut"
     assert len(ran.result.graph.nodes) < 11_000
     assert any(phrase.startswith("no backward call yet, ") for phrase in progress)
 

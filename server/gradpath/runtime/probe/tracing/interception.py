@@ -42,10 +42,6 @@ class Interception:
             wrap(torch, "from_numpy", self._from_numpy)
         with feature("a cut inside a custom `autograd.Function` is not located"):
             wrap(torch.autograd.Function, "apply", self._apply)
-        with feature("a cut is not followed through indexing"):
-            if not modes.sees_indexing():
-                wrap(torch.Tensor, "__getitem__", self._index)
-                wrap(torch.Tensor, "__setitem__", self._index)
         with feature("a cut by `inference_mode` is not located"):
             wrap(torch.inference_mode, "__enter__", self._enter_inference_mode)
         if hasattr(torch.utils, "swap_tensors"):
@@ -135,11 +131,6 @@ class Interception:
                 for tensor, leaf in leaves:
                     if leaf and grad_fn(tensor) is None:
                         recorder.values.identify(tensor, leaf)
-
-    def _index(self, original: Original, /, *args: Any) -> Any:
-        if self._recorder.active and type(args[0]) is torch.Tensor and torch.overrides.has_torch_function(args[:1]):
-            return self._observer.__torch_function__(original, (), args)
-        return original(*args)
 
     def _apply(self, original: Original, kind: type, /, *args: Any, **kwargs: Any) -> Any:
         """Records one node for a custom Function: its `backward` decides what flows, whatever `forward` does."""

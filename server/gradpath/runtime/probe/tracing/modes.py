@@ -19,21 +19,6 @@ class ProbeMode(TorchFunctionMode):
     """The mode that sees torch's operations, other than those of an optimizer's update."""
 
 
-def sees_indexing() -> bool:
-    """Older versions of torch do not show a mode the indexing of a plain tensor."""
-    seen = []
-
-    class Witness(TorchFunctionMode):
-        def __torch_function__(self, func: Original, types: object, args: Any = (), kwargs: Any = None) -> Any:
-            seen.append(func)
-            return func(*args, **(kwargs or {}))
-
-    tensor = torch.empty(1, device="cpu")
-    with Witness():
-        tensor[0]
-    return bool(seen)
-
-
 def skip_updates(patches: Patches) -> None:
     """Even ignoring an operation takes time, and an update is dozens of them for each parameter."""
     current: Any = getattr(torch.overrides, "_get_current_function_mode", lambda: None)
