@@ -8,14 +8,22 @@ The probe cannot, so the names from which it makes up arguments are in its `call
 from __future__ import annotations
 
 import re
+from functools import lru_cache
+
+_REMEMBERED = 1024
 
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-def _loosely(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
+class _Loose:
+    """A pattern that ignores case. Its answers are kept, since such a search is slow and names repeat."""
+
+    def __init__(self, pattern: str) -> None:
+        compiled = re.compile(pattern, re.IGNORECASE)
+        self.search = lru_cache(_REMEMBERED)(compiled.search)
+        self.match = compiled.match
 
 
 # What an undefined name is.
@@ -74,27 +82,27 @@ RECURRENT_STATE = re.compile(r"hidden|state|loss|memory|(^|\.)[hc]x?$")
 
 # What else an unknown object is.
 
-LOSS = _loosely(r"loss(?!_?(fn|func|weight|scale|type|name|coef|meter|hist|list|dict|log))|^(cost|objective)$")
+LOSS = _Loose(r"loss(?!_?(fn|func|weight|scale|type|name|coef|meter|hist|list|dict|log))|^(cost|objective)$")
 """A loss is nearly always called one, while its function, weight and log only have the word in their names."""
-CRITERION = _loosely(r"crit(erion)?($|_)|loss_?(fn|func|function|fct)$|^(mse|bce|l1|ce|xent)(_loss)?$")
+CRITERION = _Loose(r"crit(erion)?($|_)|loss_?(fn|func|function|fct)$|^(mse|bce|l1|ce|xent)(_loss)?$")
 """A loss function has no weights, and its later arguments are targets."""
-MODEL = _loosely(r"model|net$|^net|network|encoder|decoder|backbone|generator|discriminator|critic|actor")
+MODEL = _Loose(r"model|net$|^net|network|encoder|decoder|backbone|generator|discriminator|critic|actor")
 """A model returns tensors, and has weights even if it was loaded as data is."""
 OPTIMIZER = re.compile(r"(^|_)(opt|optim|optimi[sz]er|solver|sgd|adamw?)(_|$|\d|[A-Z])|ptimi[sz]er(?!s)")
 """Environments and schedulers have a `step` too, and only an optimizer's applies gradients."""
-SCHEDULER = _loosely(r"sched|^lr_|_lr$")
+SCHEDULER = _Loose(r"sched|^lr_|_lr$")
 """A scheduler's `step` touches no gradient."""
-SCALER = _loosely(r"scaler$")
+SCALER = _Loose(r"scaler$")
 """A GradScaler's `step` steps the optimizer that it is given."""
-LOADER = _loosely(r"loader|dataset|batches|_dl$|^dl$|^batch$")
+LOADER = _Loose(r"loader|dataset|batches|_dl$|^dl$|^batch$")
 """Data has no graph."""
-SETTINGS = _loosely(r"^_?(args|opts?|options|cfg|conf|config|hparams|flags|settings|device|dtype)$|_(config|cfg)$")
+SETTINGS = _Loose(r"^_?(args|opts?|options|cfg|conf|config|hparams|flags|settings|device|dtype)$|_(config|cfg)$")
 """Settings hold no tensor with a graph."""
-LABEL = _loosely(r"^(labels?|targets?|y|y_true|gt|idx|indices|lengths?|(\w+_)?(mask|ids|labels|idx))$")
+LABEL = _Loose(r"^(labels?|targets?|y|y_true|gt|idx|indices|lengths?|(\w+_)?(mask|ids|labels|idx))$")
 """Labels, masks and indices have no graph, so cutting one loses nothing."""
-MAIN_LOSS = _loosely(r"loss")
+MAIN_LOSS = _Loose(r"loss")
 """A backward call from a value with this word in its name may well be the one that was meant."""
-TRAINER = _loosely(r"trainer$")
+TRAINER = _Loose(r"trainer$")
 """`train` alone is also how a module is put in training mode. Beside such a name, it starts training."""
 PARAMETER_LISTING = re.compile(r"parameters$")
 """A generator that draws on such a name lists parameters, and runs out as `parameters()` does."""
@@ -106,14 +114,14 @@ OPTIMIZER_CLASS = re.compile(r"^(Fused|Paged|R|N)?(Adam|SGD|RMSprop|Lion|Lamb$|L
 """Other packages name their optimizers after the algorithm, and take the parameters first."""
 SCHEDULER_CLASS = re.compile(r"(?i:sched)|LR$")
 """A scheduler is given the optimizer, and never steps or clears it."""
-LAYER_FACTORY = _loosely(r"block|layer|conv|linear|mlp|attn|attention|stage|head|norm|module|cell")
+LAYER_FACTORY = _Loose(r"block|layer|conv|linear|mlp|attn|attention|stage|head|norm|module|cell")
 """A constructor that calls such a name, with no tensor, is building a submodule."""
-MISSPELT_FLAG = _loosely(r"(?!requires_grad_?$)re?q(ui|iu|u)r?e?[sd]?_?grad(s|ient|ients)?_?$")
+MISSPELT_FLAG = _Loose(r"(?!requires_grad_?$)re?q(ui|iu|u)r?e?[sd]?_?grad(s|ient|ients)?_?$")
 """An attribute this close to `requires_grad` was meant to be it."""
 
 # What code that is not followed does.
 
-TRAINING_ACTION = _loosely(r"step|optim|backward|backprop|zero|clear|grad|update|train|fit|freez")
+TRAINING_ACTION = _Loose(r"step|optim|backward|backprop|zero|clear|grad|update|train|fit|freez")
 """An unknown method can reach all that its object holds, but seldom does unless its name says so."""
 UPDATE = "update"
 """Meters, progress bars and dictionaries have this method too, and it trains nothing there."""
@@ -129,11 +137,11 @@ GRAD_MODE_DECORATOR = re.compile(r"grad|inference")
 """A decorator that switches gradients off says so, even under an alias."""
 REGISTERING_DECORATOR = re.compile(r"regist")
 """A class's decorator nearly always returns the class, so only one that records it is worth running."""
-EXPECTS_ERROR = _loosely(r"raises")
+EXPECTS_ERROR = _Loose(r"raises")
 """A test's `pytest.raises` or `assertRaises` block goes wrong on purpose."""
 DELEGATES_BACKWARD = re.compile(r"ctx\.\w+\.backward\(")
 """A custom Function that hands its gradient to some object's `backward` gives that method a caller."""
-UPSTREAM_GRADIENT = _loosely(r"grad|^ctx$|^d_?(out|y|l)")
+UPSTREAM_GRADIENT = _Loose(r"grad|^ctx$|^d_?(out|y|l)")
 """A `backward` with such a parameter expects autograd to call it. Others run a flow or a sequence in reverse."""
 
 # What a function or a class is for.
@@ -167,7 +175,7 @@ LOSS_CLASS = re.compile(r"Loss|Criterion")
 """The `forward` of such a class returns a loss."""
 SETS_UP = re.compile(r"init|reset|repr")
 """Such a method uses a layer without training it."""
-EVALUATION_FUNCTION = _loosely(r"eval|valid|(^|_)val(_|$)|test|predict|infer|metric|score|(^|_)log(_|$)|report")
+EVALUATION_FUNCTION = _Loose(r"eval|valid|(^|_)val(_|$)|test|predict|infer|metric|score|(^|_)log(_|$)|report")
 """A loss that such a function returns is only reported."""
 TEST_OR_BENCHMARK = re.compile(r"^test(?!$|_step$)|(?i:bench|warm_?up|profil|timeit)")
 """These call operators to see that they work, or how fast. A bare `test` is a training script's evaluation."""
@@ -176,22 +184,22 @@ TIMED_CODE = re.compile(r"synchronize\(")
 
 # What the author meant.
 
-TARGET = _loosely(
+TARGET = _Loose(
     r"(^|[._])(targets?|tgt|teacher|labels?|baseline|old|prev|ref|reference|next|goal|pseudo|momentum|ema|gt|frozen"
     r"|fixed|backup|bootstrap)($|[._\d\[])"
 )
 """Training moves toward such a value, which is not meant to move. So a cut there is excused."""
-PRETRAINED = _loosely(r"backbone|pretrained|vgg|inception|lpips|perceptual|extractor|reservoir|random|prior")
+PRETRAINED = _Loose(r"backbone|pretrained|vgg|inception|lpips|perceptual|extractor|reservoir|random|prior")
 """Such a part is often left as it is on purpose."""
-JUDGE = _loosely(r"critic|discrim|judge|scorer|reward|victim|oracle|simulat|dynamics|surrogate")
+JUDGE = _Loose(r"critic|discrim|judge|scorer|reward|victim|oracle|simulat|dynamics|surrogate")
 """Such a model scores another's output, and is often trained elsewhere."""
-LOSS_TERM = _loosely(r"loss|penalt|(^|_)(reg|kld?|cost|nll|mse|term)($|_|ular)|entropy|objective")
+LOSS_TERM = _Loose(r"loss|penalt|(^|_)(reg|kld?|cost|nll|mse|term)($|_|ular)|entropy|objective")
 """Where no backward call is in sight, only its name says that a value is meant to train something."""
-COEFFICIENT = _loosely(
+COEFFICIENT = _Loose(
     r"weight|lamb|lmbd|alpha|beta|gamma|coef|scale|strength|factor|temp|ratio|rate|(^|[._])(w|mu|c|n|k|eps)($|_|\d)|num_"
 )
 """Such a factor weighs a term, and is not meant to get its gradient."""
-ONLY_REPORTED = _loosely(r"eval|valid|(^|[._])(val|test|log)(_|$)|predict|infer|metric|report")
+ONLY_REPORTED = _Loose(r"eval|valid|(^|[._])(val|test|log)(_|$)|predict|infer|metric|report")
 """A loss or an entry with such a name is measured, and not trained on."""
-GENERAL_OPTIMIZER = _loosely(r"(self\.)?_?(opt|optim|optimi[sz]er|solver|sgd|adamw?)$")
+GENERAL_OPTIMIZER = _Loose(r"(self\.)?_?(opt|optim|optimi[sz]er|solver|sgd|adamw?)$")
 """An optimizer that is not named for one part is meant for the whole."""

@@ -30,6 +30,8 @@ def all_rules() -> dict[str, Rule]:
 
 def diagnose(graph: FlowGraph, code: Code) -> list[Diagnostic]:
     """Returns what the rules find in one graph. A cause met twice is listed twice: see `distinct`."""
+    if not graph.events:  # Most graphs have none, and nothing that a gradient could harm.
+        return []
     return [report(rule, finding) for rule in all_rules().values() if rule.check for finding in rule.check(graph, code)]
 
 

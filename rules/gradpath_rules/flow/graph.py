@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from gradpath_rules.flow.events import Event, Optimizer
 from gradpath_rules.flow.nodes import Node
@@ -47,7 +47,8 @@ class FlowGraph:
         return self.complete or self.observed
 
     def all(self, kind: type[E]) -> list[E]:
-        return cast("list[E]", self.ask(_events_by_kind).get(kind, []))
+        events: list[Any] = self.ask(_events_by_kind).get(kind, [])
+        return events
 
     def has(self, *kinds: type[Event]) -> bool:
         return not self.ask(_events_by_kind).keys().isdisjoint(kinds)
@@ -56,7 +57,8 @@ class FlowGraph:
         """Answer a query once, however many rules need it. The graph must be finished."""
         if query not in self._answers:
             self._answers[query] = query(self)
-        return cast("T", self._answers[query])
+        answer: T = self._answers[query]
+        return answer
 
 
 def _events_by_kind(graph: FlowGraph) -> dict[type[Event], list[Event]]:

@@ -105,8 +105,9 @@ class Interpreter(Machine):
                 raise _unknown_syntax(node)
 
     def execute(self, statements: Sequence[ast.stmt]) -> bool:
+        is_foreign = self.stack.path is not self.files.source.path
         for statement in statements:
-            self.budget.charge_statement(self.stack.path is not self.files.source.path)
+            self.budget.charge_statement(is_foreign)
             if not self._execute(statement):  # type: ignore[arg-type]  # A test shows that the union is complete.
                 return False
         return True

@@ -15,7 +15,8 @@ from gradpath_rules.guesses import TRAINING_CODE
 
 Text = tuple[str, ...]
 
-_CALLED = re.compile(r"\b(\w+)\(")
+_CALLED_BACKWARDS = re.compile(r"\((\w+)")
+"""A called name in reversed text. A pattern that starts with a literal is searched for many times faster."""
 
 
 class Passage:
@@ -26,7 +27,7 @@ class Passage:
 
     @cached_property
     def called_names(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(_CALLED.findall(self.text)))
+        return tuple(dict.fromkeys(name[::-1] for name in reversed(_CALLED_BACKWARDS.findall(self.text[::-1]))))
 
     @cached_property
     def trains(self) -> bool:

@@ -157,7 +157,7 @@ class Branches:
     def choice(self, options: Sequence[tuple[Guard, Value]]) -> Value:
         """Returns one value that stands for whichever of these holds."""
         first = options[0][1]
-        if all(value is first for _, value in options):
+        if options[-1][1] is first and all(value is first for _, value in options):
             return first
         guards: dict[object, tuple[Guard, Value]] = {}
         for guard, value in options:

@@ -198,6 +198,8 @@ def contents(value: Value) -> Iterator[Value]:
             continue
         seen.add(value)
         yield value
+        if type(value) is Symbol or type(value) is Const:  # Nearly all are, and `isinstance` is slow to say no.
+            continue
         if isinstance(value, (Seq, Mapping, Instance)):
             pending.extend(reversed(value.fields.values()))
         elif isinstance(value, Items):

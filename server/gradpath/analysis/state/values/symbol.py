@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Any
 
 from gradpath.analysis.state.values.code import Call, Class
-from gradpath.analysis.state.values.plain import Const, Store, Value, alternatives
+from gradpath.analysis.state.values.plain import Const, OneOf, Store, Value, alternatives
 from gradpath_rules.flow.events import GradRead, NamedLoss, Optimizer
 from gradpath_rules.flow.nodes import Node
 
@@ -109,4 +109,4 @@ def is_tensor(value: Value) -> bool:
 
 
 def may_be_tensor(value: Value) -> bool:
-    return any(map(is_tensor, alternatives(value)))
+    return any(map(is_tensor, alternatives(value))) if type(value) is OneOf else is_tensor(value)
