@@ -10,8 +10,6 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-_REMEMBERED = 1024
-
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -22,7 +20,7 @@ class _Loose:
 
     def __init__(self, pattern: str) -> None:
         compiled = re.compile(pattern, re.IGNORECASE)
-        self.search = lru_cache(_REMEMBERED)(compiled.search)
+        self.search = lru_cache(maxsize=1024)(compiled.search)
         self.match = compiled.match
 
 
