@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gradpath_rules import guesses
-from gradpath_rules.flow.nodes import Layer, Node
+from gradpath_rules.flow.nodes import Fact, Layer, Node
 from gradpath_rules.queries.naming import full_name
 
 
@@ -16,6 +16,11 @@ def may_be_fixed(leaf: Node) -> bool:
     while layer and not layer.is_prepared:
         layer = layer.parent
     return layer is not None or _sounds_fixed(full_name(leaf) or "")
+
+
+def is_fresh(leaf: Node) -> bool:
+    """Returns whether the leaf is a layer's weight that is known to start random, and so is of no use untrained."""
+    return leaf.layer is not None and leaf.requires_grad is Fact.MUST and not may_be_fixed(leaf)
 
 
 def is_set_aside(model: Layer) -> bool:

@@ -36,7 +36,8 @@ RULE = Rule(
     explanation="""
     `x.data` is `x` without its graph, and so is whatever is put into a tensor through `.data`. The rule speaks only
     when that does harm: backward raises, a trainable gets no gradient at all, or a term of the loss trains nothing.
-    A harmless read gets the hint GP202 instead.
+    A loss function needs no caller for this, if `.data` leaves all its results without a graph. A harmless read gets
+    the hint GP202 instead.
 
     The fix removes `.data`.
     """,

@@ -39,7 +39,8 @@ RULE = Rule(
     summary="`detach()` cuts a path that training depends on.",
     explanation="""
     `detach()` is usually deliberate, so it takes strong evidence: backward raises, a whole term of the loss trains
-    nothing that is stepped, or everything in an optimizer, a parameter group or an explicit unfreeze is starved.
+    nothing that is stepped, or everything in an optimizer, a parameter group or an explicit unfreeze is starved. One
+    starved layer of an optimizer is enough if it still has its random weights: it was never loaded or copied into.
     Targets, baselines and straight-through estimators are left alone.
 
     A custom Function that returns None for an input cuts it in the same way.

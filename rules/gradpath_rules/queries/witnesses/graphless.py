@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gradpath_rules.flow.events import Backward
+from gradpath_rules import guesses
+from gradpath_rules.flow.events import Backward, NamedLoss, Output
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Fact, Node, Origin
-from gradpath_rules.queries.reach import Reach
-from gradpath_rules.queries.walks import see_through
+from gradpath_rules.flow.nodes import Cut, Fact, Node, Origin
+from gradpath_rules.queries.reach import Reach, Through
+from gradpath_rules.queries.walks import ancestors, see_through
 from gradpath_rules.queries.witnesses.demand import EVERYTHING, used_after
 from gradpath_rules.queries.witnesses.evidence import ALL_CUTS, ANY_OBSTACLE, Harm, Witness, explain
 from gradpath_rules.queries.witnesses.terms import SAME_OR_REDUCED
@@ -23,6 +24,32 @@ def graphless_losses(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
             witness = explain(reach, Harm.FRESH_LOSS, backward, root, EVERYTHING, ANY_OBSTACLE)
         if witness:
             yield witness
+    if not graph.has(Backward) and not guesses.ONLY_REPORTED.search(graph.entry):
+        yield from _graphless_results(graph, reach)
+
+
+def _graphless_results(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
+    """Yields the results of a loss function that an accident leaves with no graph, whoever calls it."""
+    outputs = [output for output in graph.all(Output) if output.is_loss]
+    if any(output.root.requires_grad for output in outputs):
+        return
+    losses = {event.node for event in graph.all(NamedLoss)}
+    for output in outputs:
+        sources = ancestors((output.root,))
+        # A cut that comes after a finished loss, or that leaves torch, makes a figure to report.
+        is_report = any(
+            node.cut is Cut.TO_PYTHON or (node.requires_grad and _is_loss(node, losses)) for node in sources
+        )
+        is_computed = see_through(output.root, lambda each: each.arithmetic in SAME_OR_REDUCED).cut is None
+        if is_computed and output.root.is_tensor and not is_report:
+            useful = ~reach.started_by_cuts()
+            if witness := explain(reach, Harm.DEAD_TERM, output, output.root, useful, (Through.ACCIDENT,)):
+                yield witness
+
+
+def _is_loss(node: Node, named: set[Node]) -> bool:
+    is_called_so = guesses.LOSS.search(node.name or node.operation) is not None
+    return node in named or is_called_so or any(edge.is_target for edge in node.edges)
 
 
 def _why_it_raises(graph: FlowGraph, reach: Reach, backward: Backward) -> Witness | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from gradpath_rules.flow.events import Backward, GradRead, Output, Step, Unfreeze
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node, Origin
-from gradpath_rules.queries.intent import may_be_fixed
+from gradpath_rules.queries.intent import is_fresh, may_be_fixed
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
 from gradpath_rules.queries.steps import stepped_optimizers
 from gradpath_rules.queries.walks import models_of
@@ -16,6 +16,7 @@ from gradpath_rules.queries.witnesses.evidence import (
     ACCIDENT_OR_STEP,
     ALL_CUTS,
     CUTS_AND_FREEZES,
+    PLAIN_CUTS,
     UNMEANT_CUTS,
     Harm,
     Suspects,
@@ -28,7 +29,8 @@ from gradpath_rules.span import Span
 def starved_trainables(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     """Yields the trainables that are stepped, or whose gradient is read, and that no backward call reaches.
 
-    One such trainable is enough to accuse an accident. A deliberate cut must starve all that was named together.
+    One such trainable is enough to accuse an accident. A deliberate cut must starve all that was named together, or a
+    layer that still has its random weights.
     """
     backwards = graph.all(Backward)
     if not backwards or not graph.shows_every_flow:
@@ -41,14 +43,15 @@ def starved_trainables(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     groups += [[node] for node in read if node.layer is None and node.origin is Origin.LEAF]
     grouped = _wholly_starved(reach, groups, fed)
     unfrozen = _wholly_starved(reach, _unfrozen_together(graph), fed) & meant
+    # A few observed steps may be a warm-up, after which the cut is lifted.
+    fresh = 0 if graph.observed else reach.mask(leaf for group in groups for leaf in group if is_fresh(leaf))
+    accused = ((meant, UNMEANT_CUTS), (grouped, CUTS_AND_FREEZES), (unfrozen, ALL_CUTS), (fresh, PLAIN_CUTS))
     for backward in backwards:
         wanted = used_after(graph, backward) & ~fed
-        if accident := _starving(reach, backward, meant & wanted, UNMEANT_CUTS):
-            yield accident
-            wanted &= ~accident.victims
-        for victims, suspects in ((grouped, CUTS_AND_FREEZES), (unfrozen, ALL_CUTS)):
-            if witness := _starving(reach, backward, victims & wanted, suspects):
+        for victims, suspects in accused:
+            for witness in _starving(reach, backward, victims & wanted, suspects):
                 yield witness
+                wanted &= ~witness.victims
 
 
 def _unfrozen_together(graph: FlowGraph) -> list[list[Node]]:
@@ -79,9 +82,11 @@ def starved_layers(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
         if not reach.live[result.root] & ~UNKNOWN:
             predicting |= reach.through(ACCIDENT_OR_STEP)[result.root]
     for result in results:
-        accident = _starving(reach, result, layers, (Through.ACCIDENT,))
-        if witness := accident or _starving(reach, result, layers & ~predicting, (ACCIDENT_OR_STEP,)):
-            yield witness
+        unexplained = layers & ~predicting
+        for accident in _starving(reach, result, layers, (Through.ACCIDENT,)):
+            yield accident
+            unexplained &= ~accident.victims
+        yield from _starving(reach, result, unexplained, (ACCIDENT_OR_STEP,))
 
 
 def _results(graph: FlowGraph) -> Sequence[Output | Backward]:
@@ -100,5 +105,8 @@ def _unfed_weights(graph: FlowGraph, reach: Reach, fed: int) -> list[Node]:
     return [leaf for leaf in weights if leaf.layer and leaf.layer.root in learning]
 
 
-def _starving(reach: Reach, sink: Output | Backward, victims: int, suspects: Suspects) -> Witness | None:
-    return explain(reach, Harm.STARVED, sink, sink.root, victims, suspects)
+def _starving(reach: Reach, sink: Output | Backward, victims: int, suspects: Suspects) -> Iterator[Witness]:
+    """Yields witnesses until none of the victims is left, so that a likelier cut never hides another."""
+    while witness := explain(reach, Harm.STARVED, sink, sink.root, victims, suspects):
+        yield witness
+        victims &= ~witness.victims

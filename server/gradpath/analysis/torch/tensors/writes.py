@@ -14,10 +14,11 @@ from gradpath.semantics.operators import Result
 from gradpath_rules.flow.events import ManualUpdate, Write, ZeroGrad
 from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Node, Origin
 from gradpath_rules.queries.protocol.rebinding import uses_gradient
-from gradpath_rules.queries.walks import leaf_of
+from gradpath_rules.queries.walks import ancestors, leaf_of
 from gradpath_rules.span import Span
 
 _REPLACING = words("copy fill zero normal uniform random exponential geometric cauchy log_normal")
+_CHOSEN = (Origin.LEAF, Origin.INPUT, Origin.UNKNOWN)
 
 
 class Applied(NamedTuple):
@@ -94,11 +95,20 @@ def _note_effects(m: Machine, target: Symbol, name: str, operands: list[Edge], s
         m.builder.emit(ManualUpdate, span, leaf)
     elif owner is not target:
         assign_data(m, owner.base or owner, [edge.source for edge in operands if edge.flow is Flow.GRADIENT], span)
+    else:
+        _note_copied_weights(m, leaf, [edge.source for edge in operands])
+
+
+def _note_copied_weights(m: Machine, leaf: Node | None, sources: list[Node]) -> None:
+    """A layer that takes values from other weights, or from out of sight, is no longer random."""
+    if leaf and leaf.layer and any(node.origin in _CHOSEN and node is not leaf for node in ancestors(sources)):
+        m.heap.edit(leaf.layer).is_prepared = True
 
 
 def assign_data(m: Machine, tensor: Symbol, sources: list[Node], span: Span) -> None:
     """Values put in through `.data`, which leaves their graph behind."""
     old = m.values.node_of(tensor)
+    _note_copied_weights(m, leaf_of(old), sources)
     computed = [source for source in sources if source.requires_grad is Fact.MUST and not leaf_of(source)]
     if computed:
         poured = m.builder.cut(span, "data", Cut.DATA, computed)
