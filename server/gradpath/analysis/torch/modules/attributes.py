@@ -73,6 +73,8 @@ def set_attribute(m: Machine, module: Module, name: str, value: Value, site: Syn
         assign_other_flag(m, name, value, site, True, module.cls)
     register_child(m, module, name, value, site)
     m.heap.edit(module).is_touched = True
+    if module.cls is None and name == "weight":  # The user has chosen a library layer's weights.
+        m.heap.edit(module.layer).is_prepared = True
     if type(value) is not Symbol or m.stack.is_within("__init__"):
         m.heap.edit(module.sites)[name] = m.span(site)
     m.heap.write(module, name, value, m.span(site))

@@ -11,7 +11,7 @@ from gradpath.analysis.state.values import Call, Kind, Native, Symbol, Value, is
 from gradpath.analysis.torch.autograd.backward import gradient_of
 from gradpath.analysis.torch.tensors.flags import assign_other_flag, is_flag_like, note_if_temporary, set_flag
 from gradpath.analysis.torch.tensors.operations import apply
-from gradpath.analysis.torch.tensors.writes import assign_data
+from gradpath.analysis.torch.tensors.writes import assign_data, note_chosen_weights
 from gradpath.semantics.operators import operator
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import GradAssigned, GradRead, ZeroGrad
@@ -117,7 +117,9 @@ def set_attribute(m: Machine, owner: Symbol, name: str, value: Value, site: Synt
             escape(m, [owner], site, everything=leaf is None)
             m.builder.emit(GradAssigned, span)
     elif name == "data" and owner.is_tensor:
-        assign_data(m, owner, m.values.nodes_in(value), span)
+        sources = m.values.nodes_in(value)
+        note_chosen_weights(m, leaf_of(m.values.node_of(owner)), sources, replaces=True)
+        assign_data(m, owner, sources, span)
     else:
         if owner.kind is not Kind.TENSOR:
             escape(m, [value], site)

@@ -18,6 +18,7 @@ from gradpath_rules.queries.walks import ancestors, leaf_of
 from gradpath_rules.span import Span
 
 _REPLACING = words("copy fill zero normal uniform random exponential geometric cauchy log_normal")
+_DRAWS = words("rand randn rand_like randn_like normal uniform")
 _CHOSEN = (Origin.LEAF, Origin.INPUT, Origin.UNKNOWN)
 
 
@@ -93,22 +94,24 @@ def _note_effects(m: Machine, target: Symbol, name: str, operands: list[Edge], s
         m.builder.emit(ZeroGrad, span, frozenset((leaf,)) if leaf else None)
     elif (leaf := leaf_of(m.values.node_of(owner))) and any(uses_gradient(edge.source) for edge in operands):
         m.builder.emit(ManualUpdate, span, leaf)
-    elif owner is not target:
-        assign_data(m, owner.base or owner, [edge.source for edge in operands if edge.flow is Flow.GRADIENT], span)
     else:
-        _note_copied_weights(m, leaf, [edge.source for edge in operands])
+        note_chosen_weights(m, leaf, [edge.source for edge in operands], replaces=name == "copy")
+        if owner is not target:
+            assign_data(m, owner.base or owner, [edge.source for edge in operands if edge.flow is Flow.GRADIENT], span)
 
 
-def _note_copied_weights(m: Machine, leaf: Node | None, sources: list[Node]) -> None:
-    """A layer that takes values from other weights, or from out of sight, is no longer random."""
-    if leaf and leaf.layer and any(node.origin in _CHOSEN and node is not leaf for node in ancestors(sources)):
-        m.heap.edit(leaf.layer).is_prepared = True
+def note_chosen_weights(m: Machine, leaf: Node | None, sources: list[Node], replaces: bool) -> None:
+    """A layer is no longer random once it mixes in other weights, or its own give way to values that were not drawn."""
+    if leaf and leaf.layer:
+        behind = ancestors(sources)
+        mixes_in = any(node.origin in _CHOSEN and node is not leaf for node in behind)
+        is_drawn = leaf in behind or any(node.operation in _DRAWS for node in behind)
+        m.heap.edit(leaf.layer).is_prepared |= mixes_in or (replaces and not is_drawn)
 
 
 def assign_data(m: Machine, tensor: Symbol, sources: list[Node], span: Span) -> None:
     """Values put in through `.data`, which leaves their graph behind."""
     old = m.values.node_of(tensor)
-    _note_copied_weights(m, leaf_of(old), sources)
     computed = [source for source in sources if source.requires_grad is Fact.MUST and not leaf_of(source)]
     if computed:
         poured = m.builder.cut(span, "data", Cut.DATA, computed)
