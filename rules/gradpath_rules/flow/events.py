@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from gradpath_rules.flow.moment import Moment
 from gradpath_rules.flow.nodes import Fact, Layer, Node
@@ -116,6 +117,8 @@ class Carry(Event):
     is_tuple: bool = False
     name: str | None = None
     """The name of the variable or attribute."""
+    packing: Literal["dict", "object"] | None = None
+    """What the tensors are stored inside, if that is neither a tensor nor a tuple."""
 
 
 @dataclass(slots=True, eq=False)
@@ -135,6 +138,17 @@ class Rebind(Event):
     name: str
     old: tuple[Node, ...]
     new: tuple[Node, ...]
+
+
+@dataclass(slots=True, eq=False)
+class Displace(Event):
+    """A variable, attribute or item that held a leaf is given a tensor that shares no memory with it."""
+
+    name: str
+    leaf: Node
+    copy: Node
+    outlasts_entry: bool = False
+    """It is an attribute of an object from before the entry, which ends without putting the leaf back."""
 
 
 @dataclass(slots=True, eq=False)
