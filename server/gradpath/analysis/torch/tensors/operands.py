@@ -10,10 +10,12 @@ from gradpath.analysis.state.values import (
     Symbol,
     Value,
 )
-from gradpath.semantics.arguments import INDICES, NEVER_TENSORS, SAVING_LABELS, name_of, position_of
+from gradpath.semantics.arguments import INDICES, NEVER_TENSORS, SAVING_LABELS, name_of, position_of, short_name
 from gradpath.semantics.operators import Operator
 from gradpath_rules.flow.moment import ALWAYS
 from gradpath_rules.flow.nodes import Edge, Fact, Flow
+
+_CHOOSING = frozenset({"where", "masked_fill"})
 
 
 def edges_of(m: Machine, operator: Operator, call: Call) -> list[Edge]:
@@ -37,6 +39,9 @@ def edges_of(m: Machine, operator: Operator, call: Call) -> list[Edge]:
             m.heap.edit(value).is_used_as_tensor = True
         is_target = parameter == "target"
         edges += [Edge(node, flow, ALWAYS, is_target, False, position) for node in m.values.nodes_in(value)]
+    if edges and short_name(operator.name) in _CHOOSING and not any(edge.source.requires_grad for edge in edges):
+        # A choice between constants is its condition in other numbers, as `condition.float()` is.
+        edges = [edge._replace(flow=Flow.GRADIENT) for edge in edges]
     may_save = operator.saves_inputs or operator.saves_others or "target" in parameters
     return _with_saved(operator, edges) if may_save else edges
 
