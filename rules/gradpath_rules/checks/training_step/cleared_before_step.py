@@ -1,12 +1,18 @@
+import ast
 from collections.abc import Iterator
+from functools import partial
 
 from gradpath_rules.diagnostic import Fix, Related, Safety
 from gradpath_rules.fixes.placement import is_whole_statement, meeting, siblings, statement_span
+from gradpath_rules.flow.events import Backward, Event
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.queries.naming import optimizer_name, sentence
+from gradpath_rules.queries.protocol.accumulation import conditional_steps, wasteful_clear
 from gradpath_rules.queries.protocol.wasted_gradients import EarlyClear, dropped_batches, emptied_steps
+from gradpath_rules.queries.steps import is_periodic
 from gradpath_rules.rewrites import MoveStatements
 from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 
@@ -14,9 +20,33 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for early in emptied_steps(graph):
         message = f"{sentence(optimizer_name(early.step.optimizer))} steps on nothing: this clears the gradients first"
         yield _finding(early, message, _reorder(early, code))
-    for early in dropped_batches(graph):
+    for early in (*dropped_batches(graph), *_dropped_within_a_round(graph, code)):
         message = "Only the last batch of each group counts: this clears the gradients that are being accumulated"
         yield _finding(early, message, _clear_after_step(early, code))
+
+
+def _dropped_within_a_round(graph: FlowGraph, code: Code) -> Iterator[EarlyClear]:
+    for batch in graph.ask(conditional_steps):
+        if clear := wasteful_clear(graph, batch, partial(_is_occasional, graph, code, batch.backward)):
+            yield EarlyClear(batch.backward, clear, batch.step)
+
+
+def _is_occasional(graph: FlowGraph, code: Code, backward: Backward, event: Event) -> bool:
+    if event.happens_whenever(backward):
+        return False
+    branches = (each for each in code.ancestry(event.span) if isinstance(each, ast.If))
+    return is_periodic(graph, event, backward) or any(
+        _restarts_its_counter(each) and not Span.of(event.span.path, each).contains(backward.span) for each in branches
+    )
+
+
+def _restarts_its_counter(branch: ast.If) -> bool:
+    """Returns whether it has the form `if count >= n: ...; count = 0`."""
+    test = branch.test
+    if not (isinstance(test, ast.Compare) and isinstance(test.ops[0], (ast.Eq, ast.GtE, ast.Gt))):
+        return False
+    zeroed = (each for each in branch.body if isinstance(each, ast.Assign) and ast.unparse(each.value) == "0")
+    return any(ast.unparse(target) == ast.unparse(test.left) for each in zeroed for target in each.targets)
 
 
 def _finding(early: EarlyClear, message: str, fix: Fix | None) -> Finding:
@@ -61,7 +91,7 @@ RULE = Rule(
     summary="Gradients are cleared between backward and the step that needs them.",
     explanation="""
     With `zero_grad()` between `backward()` and `step()`, or `step()` before `backward()`, nothing is learnt. In a loop
-    that steps once in several batches, clearing at every batch throws away all but the last.
+    or a `training_step` that steps once in several batches, clearing at every batch throws away all but the last.
 
     The fix puts the calls in order.
     """,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gradpath_rules.flow.events import Backward, Event, Optimizer, Step, ZeroGrad
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.queries.escapes import is_handed_over, may_use_gradients
+from gradpath_rules.queries.protocol.accumulation import takes_turns
 from gradpath_rules.queries.steps import (
     accumulations,
     between,
@@ -70,13 +71,19 @@ def _dropped(graph: FlowGraph, first: Backward, second: Backward) -> EarlyClear 
     step = next((each for each in events_after(graph, first) if type(each) is Step), None)
     if step is None or not feeds(graph, first, step.optimizer):
         return None
+    if any(takes_turns(each, step) for each in graph.all(Step)):
+        return None
     shares_outermost_round = step.moment.rounds[:1] == first.moment.rounds[:1]
     has_other_loss = any(
         each.span != first.span and first.time < each.time < step.time for each in accumulations(graph)
     )
     if has_other_loss or not shares_outermost_round:
         return None
-    clear = next((each for each in events if surely_clears(each, step.optimizer) and each.moment.guard <= guard), None)
+    # One that is outside the loop of batches, as at the start of an epoch, drops only those that are left over.
+    as_often = (each for each in events if len(each.moment.rounds) >= len(first.moment.rounds))
+    clear = next(
+        (each for each in as_often if surely_clears(each, step.optimizer) and each.moment.guard <= guard), None
+    )
     return EarlyClear(first, clear, step) if clear else None
 
 

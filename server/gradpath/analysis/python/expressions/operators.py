@@ -72,7 +72,10 @@ def binary(m: Machine, stem: str, left: Value, right: Value, site: Syntax, is_di
         return _on_objects(m, stem, left, right, site)
     if _is_constant(first) and _is_constant(second):
         return _constant_result(m, stem, left, right, first.kind is second.kind is Kind.PLAIN)
-    return m.call_method(first, f"__{stem}__", Call(site, [second], {}, is_discarded=is_discarded))
+    result = m.call_method(first, f"__{stem}__", Call(site, [second], {}, is_discarded=is_discarded))
+    if stem == "mod" and type(result) is Symbol and not result.is_tensor:
+        m.heap.edit(result).is_remainder = True  # A counter from out of sight, such as a framework's.
+    return result
 
 
 def _operand(m: Machine, value: Value) -> Symbol | None:
