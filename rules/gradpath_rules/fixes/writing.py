@@ -64,3 +64,16 @@ def under_no_grad(span: Span, code: Code) -> Fix | None:
     whole, (name, imports) = Span.of(span.path, statement), spell(code, span.path, "torch.no_grad")
     block = InsertStatement(whole, f"with {name}():\n\t{code.text(whole)}", after=False)
     return Fix(f"Run it under `{name}()`", Safety.UNSAFE, (block, DeleteStatement(whole), *imports))
+
+
+def copy_in_place(span: Span, code: Code) -> Fix | None:
+    """Turn `w = value` into a write that keeps the tensor `w`."""
+    statement = code.statement(span)
+    if not isinstance(statement, ast.Assign) or len(statement.targets) != 1 or statement.lineno != statement.end_lineno:
+        return None
+    if isinstance(statement.targets[0], (ast.Tuple, ast.List)):
+        return None
+    target, value = (code.text(Span.of(span.path, part)) for part in (statement.targets[0], statement.value))
+    whole, (name, imports) = Span.of(span.path, statement), spell(code, span.path, "torch.no_grad")
+    block = InsertStatement(whole, f"with {name}():\n\t{target}.copy_({value})", after=False)
+    return Fix(f"Copy the value into `{target}`", Safety.UNSAFE, (block, DeleteStatement(whole), *imports))

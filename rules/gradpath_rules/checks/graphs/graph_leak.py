@@ -8,6 +8,7 @@ from gradpath_rules.fixes.carrying import detach_stored
 from gradpath_rules.flow.events import Backward, Carry, Escape
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic, Fact, Flow, Node
+from gradpath_rules.queries.protocol.displacement import displaced_leaves
 from gradpath_rules.queries.protocol.reuse import keeps_tensors
 from gradpath_rules.queries.steps import accumulations
 from gradpath_rules.queries.walks import ancestors, is_recorded, leaf_of, surely_walked
@@ -23,7 +24,8 @@ _RESCALING = (Arithmetic.SAME, Arithmetic.PRODUCT, Arithmetic.QUOTIENT, Arithmet
 def leaks(graph: FlowGraph) -> Iterator[Carry]:
     """Returns, for each place, the first carry that shows memory growing."""
     by_place: dict[Span, list[Carry]] = {}
-    for carry in graph.all(Carry):
+    displacing = {each.change.span for each in graph.ask(displaced_leaves)}
+    for carry in (each for each in graph.all(Carry) if each.span not in displacing):
         by_place.setdefault(carry.span, []).append(carry)
     for carries in by_place.values():
         compared = carries[:_MOST_COMPARED]

@@ -8,6 +8,7 @@ from gradpath_rules.flow.events import Backward, Output, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Node
 from gradpath_rules.queries.naming import called
+from gradpath_rules.queries.protocol.displacement import displaced_leaves
 from gradpath_rules.queries.protocol.overwrites import needed_after, savers
 from gradpath_rules.queries.protocol.reuse import reuses
 from gradpath_rules.queries.reach import Reach
@@ -26,7 +27,7 @@ class EarlyStep(NamedTuple):
 
 def early_steps(graph: FlowGraph) -> Iterator[EarlyStep]:
     # It takes one call to feed the step and another to fail. One through a freed graph fails for that reason first.
-    if len(graph.all(Backward)) < 2 or graph.ask(reuses):
+    if len(graph.all(Backward)) < 2 or graph.ask(reuses) or graph.ask(displaced_leaves):
         return
     saved = graph.ask(savers)
     for step in graph.all(Step):

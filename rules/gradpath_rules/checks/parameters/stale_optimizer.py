@@ -3,10 +3,14 @@ from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Related, Safety
 from gradpath_rules.fixes.placement import block_of, siblings
-from gradpath_rules.flow.events import Optimizer, Rebind
+from gradpath_rules.fixes.writing import copy_in_place
+from gradpath_rules.flow.events import Displace, Optimizer, Rebind
 from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.nodes import Origin
 from gradpath_rules.queries.naming import optimizer_name, trainables
+from gradpath_rules.queries.protocol.displacement import displaced_leaves
 from gradpath_rules.queries.protocol.staleness import stale_optimizers
+from gradpath_rules.queries.walks import ancestors
 from gradpath_rules.rewrites import MoveStatements
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
@@ -27,6 +31,24 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             fixes=_fixes(optimizer, next(filter(None, places), None), code),
             calls=change.moment.calls,
         )
+    for displacement, step in graph.ask(displaced_leaves):
+        owner = optimizer_name(step.optimizer)
+        yield Finding(
+            displacement.span,
+            f"`{displacement.name}` stops learning: this makes it a copy, and {owner} goes on stepping the old tensor",
+            related=(
+                Related(displacement.leaf.span, "The optimised tensor is made here"),
+                Related(step.span, "The step"),
+            ),
+            fixes=[] if _draws_on_others(displacement) else [copy_in_place(displacement.span, code)],
+            calls=displacement.moment.calls,
+        )
+
+
+def _draws_on_others(change: Displace) -> bool:
+    """Returns whether other trainables get their gradient through the copy, which a write under `no_grad` would end."""
+    sources = ancestors((change.copy,), lambda edge: edge.source is not change.leaf and edge.source.cut is None)
+    return any(node.origin is Origin.LEAF for node in sources - {change.copy})
 
 
 def _fixes(optimizer: Optimizer, places: tuple[Span, Span] | None, code: Code) -> tuple[Fix, ...]:
@@ -49,9 +71,11 @@ RULE = Rule(
     summary="A model, head or tensor is replaced after its optimizer was built.",
     explanation="""
     An optimizer holds tensors, not names. After `model = torch.load(...)` or `model.fc = nn.Linear(...)` it goes on
-    stepping the old ones, and the new ones never change.
+    stepping the old ones, and the new ones never change. So it is after `w = w.clamp(0, 1)`, or any other operation
+    whose result takes the place of an optimised tensor.
 
-    The fix builds the optimizer after the change, if nothing in between uses it.
+    The fix builds the optimizer after the change, if nothing in between uses it. A computed value is instead copied
+    into the old tensor.
     """,
     example=Example(
         """

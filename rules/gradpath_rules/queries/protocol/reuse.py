@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gradpath_rules.flow.events import Backward, Carry
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Fact, Node, Origin
+from gradpath_rules.queries.protocol.displacement import displaced_leaves
 from gradpath_rules.queries.walks import ancestors, in_order, is_recorded, leaf_of, surely_walked
 from gradpath_rules.span import Span
 
@@ -44,7 +45,9 @@ def reuses(graph: FlowGraph) -> list[Reuse]:
                 break
         if second.retains_graph is Fact.NO:
             freed.append((second, kept))
-    return list(found.values())
+    # A copy that has taken an optimised tensor's place is the cause of whatever happens to its graph.
+    copies = [each.change.copy.span for each in graph.ask(displaced_leaves)]
+    return [reuse for reuse in found.values() if not any(copy.contains(reuse.shared.span) for copy in copies)]
 
 
 def _needed(backward: Backward, walked: set[Node]) -> set[Node]:

@@ -9,6 +9,7 @@ from gradpath_rules.flow.events import Attach, Escape, Event, GradRead, ManualUp
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.moment import compatible
 from gradpath_rules.queries.causes import causes
+from gradpath_rules.queries.protocol.displacement import displaced_leaves
 from gradpath_rules.queries.reach import Reach, Through
 from gradpath_rules.queries.steps import accumulations
 from gradpath_rules.queries.walks import models_of
@@ -73,7 +74,8 @@ def _rebound(graph: FlowGraph, loose: int) -> Iterator[Stale]:
     reach = graph.ask(Reach)
     influence = reach.through(Through.ACCIDENT | Through.INTENT | Through.FREEZE)
     blamed = {cause.cut for found in graph.ask(causes).values() for cause in found}
-    for event in graph.all(Rebind):
+    displacing = {each.change.span for each in graph.ask(displaced_leaves)}
+    for event in (each for each in graph.all(Rebind) if each.span not in displacing):
         later = [each for each in accumulations(graph) if each.time > event.time]
         new, old = reach.mask(event.new), reach.mask(event.old)
         is_replaced = bool(new & loose) or not any(influence[each.root] & old for each in later)

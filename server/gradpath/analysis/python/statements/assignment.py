@@ -7,8 +7,8 @@ import ast
 from gradpath.analysis.python import containers
 from gradpath.analysis.python.expressions.operators import METHOD_STEMS, binary
 from gradpath.analysis.python.names.unknowns import annotated_kind
+from gradpath.analysis.python.statements.rebinding import note_displacement, note_rebinding
 from gradpath.analysis.state.machine import Machine
-from gradpath.analysis.state.parameters import leaves_in
 from gradpath.analysis.state.syntax import Syntax
 from gradpath.analysis.state.value_builder import CONSTANT
 from gradpath.analysis.state.values import (
@@ -17,6 +17,7 @@ from gradpath.analysis.state.values import (
     Items,
     Key,
     Kind,
+    Mapping,
     Module,
     Optim,
     Seq,
@@ -24,9 +25,10 @@ from gradpath.analysis.state.values import (
     Symbol,
     Value,
     alternatives,
+    integer_of,
 )
 from gradpath_rules import guesses
-from gradpath_rules.flow.events import NamedLoss, Rebind
+from gradpath_rules.flow.events import NamedLoss
 
 
 def execute_assign(m: Machine, node: ast.Assign) -> bool:
@@ -58,13 +60,24 @@ def assign(m: Machine, target: ast.expr, value: Value, site: Syntax) -> None:
         owner = m.evaluate(target.value)
         name = f"{target.value.id}.{target.attr}" if type(target.value) is ast.Name else target.attr
         _name_value(m, value, name)
-        if m.builder.graph.optimizers and isinstance(owner, Store):
-            _note_rebinding(m, name, owner.fields.get(target.attr), value, site)
+        if isinstance(owner, Store):
+            note_rebinding(m, owner, target.attr, name, value, site)
         m.set(owner, target.attr, value, site)
     elif type(target) is ast.Subscript:
-        containers.set_item(m, m.evaluate(target.value), m.evaluate(target.slice), value, site)
+        owner, index = m.evaluate(target.value), m.evaluate(target.slice)
+        if m.builder.graph.optimizers and (old := _known_item(owner, index)):
+            note_displacement(m, ast.unparse(target), old, value, site)
+        containers.set_item(m, owner, index, value, site)
     elif isinstance(target, (ast.Tuple, ast.List)):
         _destructure(m, target.elts, value, site)
+
+
+def _known_item(owner: Value, index: Value) -> Value | None:
+    if type(owner) is Mapping and type(index) is Const:
+        return owner.fields.get(index.value)
+    if type(owner) is Seq and owner.items.exact and (position := integer_of(index)) is not None:
+        return next(iter(owner.items.values[position:]), None)
+    return None
 
 
 def _destructure(m: Machine, targets: list[ast.expr], value: Value, site: Syntax) -> None:
@@ -90,8 +103,8 @@ def _bind(m: Machine, name: str, value: Value, site: Syntax) -> None:
     if type(site) is not ast.Name:
         old = scope.fields.get(name)
         _note_loss(m, name, old, value, site)
-        if m.builder.graph.optimizers and type(site) is ast.Assign:
-            _note_rebinding(m, name, old, value, site)
+        if type(site) is ast.Assign:
+            note_rebinding(m, scope, name, name, value, site)
     frame = m.stack.frame
     if frame.function and frame.open_forks == m.branches.open_forks and scope is frame.scope:
         scope.fields[name] = value  # No branch that could undo it is open in this call.
@@ -126,13 +139,6 @@ def _note_loss(m: Machine, name: str, old: Value | None, value: Value, site: Syn
         event = m.builder.emit(NamedLoss, span, node, name)
         if span.contains(node.span):
             m.heap.edit(value).unread_as = event
-
-
-def _note_rebinding(m: Machine, name: str, old: Value | None, new: Value, site: Syntax) -> None:
-    if old is not None and old is not new and isinstance(old, (Module, Symbol)) and (leaves := leaves_in(m, old)):
-        fresh = leaves_in(m, new) if isinstance(new, (Module, Symbol)) else []
-        if set(fresh).isdisjoint(leaves):
-            m.builder.emit(Rebind, m.span(site), name, tuple(leaves), tuple(fresh))
 
 
 def execute_augmented(m: Machine, node: ast.AugAssign) -> bool:
