@@ -7,6 +7,7 @@ from gradpath.analysis.python.calls.escapes import escape, forget_graphs, unknow
 from gradpath.analysis.python.classes import members
 from gradpath.analysis.python.classes.ancestry import ancestry_of
 from gradpath.analysis.python.expressions.operators import conjunction
+from gradpath.analysis.python.statements.rebinding import note_rebinding
 from gradpath.analysis.state.conditions import IS_TENSOR, Truth, negate
 from gradpath.analysis.state.machine import FunctionModel, Machine
 from gradpath.analysis.state.registry import Registry
@@ -107,6 +108,8 @@ def _setattr(m: Machine, call: Call) -> Value:
         return NONE
     owner, key, value = call.args
     if name := text_of(key):
+        if isinstance(owner, Instance):
+            note_rebinding(m, owner, name, name, value, call.site)
         m.set(owner, name, value, call.site)
     elif type(owner) is Module and type(value) is not Const:
         register(m, owner, "setattr", call.with_args(key, value))
