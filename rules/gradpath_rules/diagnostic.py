@@ -53,3 +53,5 @@ class Diagnostic:
     """The best comes first. Bulk fixing takes the first that is not manual."""
     calls: tuple[Span, ...] = ()
     """The call sites that lead to `span`, outermost first, for showing a cause that lies in another file."""
+    is_presumed: bool = False
+    """It was found under a synthetic caller, so a real one that shows no harm overrules it."""

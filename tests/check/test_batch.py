@@ -27,9 +27,9 @@ def analysed(monkeypatch):
     """The names of the files that are really analysed."""
     names, real = [], analysis.diagnose_file
 
-    def diagnose_file(source, *arguments):
+    def diagnose_file(source, *arguments, **tier):
         names.append(Path(source.path).name)
-        return real(source, *arguments)
+        return real(source, *arguments, **tier)
 
     monkeypatch.setattr(analysis, "diagnose_file", diagnose_file)
     return names

@@ -12,7 +12,8 @@ from support.programs import CALLER, CELLS, DISCARDED, DISCARDED_FIXED, HELPER, 
 
 def test_the_status_tells_clean_from_faulty(gradpath):
     gradpath.write({"good.py": DISCARDED_FIXED, "bad.py": DISCARDED})
-    assert gradpath("check", "good.py") == (0, "Checked 1 file: no problems.\n", "")
+    status, out, err = gradpath("check", "good.py")
+    assert (status, out.splitlines()[0], err) == (0, "Checked 1 file: no problems.", "")
     status, out, _ = gradpath("check")
     assert status == 1
     assert out.startswith("bad.py:5:5: warning GP101 ")
@@ -87,13 +88,25 @@ def test_rules_are_silenced_by_option_setting_and_comment(gradpath):
     assert gradpath.codes("model.py") == ["GP201"]
 
 
-def test_a_cause_in_an_unchecked_file_shows_at_the_call(gradpath):
+def test_a_cause_has_one_place_whichever_file_is_checked(gradpath):
     gradpath.write({"train.py": CALLER, "helper.py": HELPER})
-    assert [(each["path"], each["start"]["line"]) for each in gradpath.found()] == [("helper.py", 2)]
-    (found,) = gradpath.found("train.py")
-    assert (found["path"], found["start"]["line"], found["related"][0]["path"]) == ("train.py", 4, "helper.py")
+    for named in (".", "train.py", "helper.py"):
+        assert [(each["path"], each["start"]["line"]) for each in gradpath.found(named)] == [("helper.py", 2)]
+
+
+def test_a_fix_changes_only_the_files_that_were_named(gradpath):
+    gradpath.write({"train.py": CALLER, "helper.py": HELPER})
     gradpath("check", "--fix", "--unsafe-fixes", "train.py")
     assert gradpath.read("helper.py") == HELPER
+    assert gradpath("check", "--fix", "--unsafe-fixes", "helper.py").status == 0
+    assert (gradpath.read("helper.py"), gradpath.read("train.py")) == (HELPER.replace(".data", ""), CALLER)
+
+
+def test_a_cause_in_an_excluded_file_shows_at_the_call(gradpath):
+    settings = '[tool.gradpath]\nexclude = ["helper.py"]'
+    gradpath.write({"train.py": CALLER, "helper.py": HELPER, "pyproject.toml": settings})
+    (found,) = gradpath.found()
+    assert (found["path"], found["start"]["line"], found["related"][0]["path"]) == ("train.py", 4, "helper.py")
 
 
 def test_a_notebook_is_reported_by_cell(gradpath):
@@ -104,7 +117,7 @@ def test_a_notebook_is_reported_by_cell(gradpath):
 
 def test_standard_input_stands_in_for_the_named_file(gradpath):
     gradpath.write({"sub/helper.py": HELPER})
-    assert "sub/new.py:4:" in gradpath("check", "--stdin-filename", "sub/new.py", stdin=CALLER.encode()).out
+    assert "sub/helper.py:2:" in gradpath("check", "--stdin-filename", "sub/new.py", stdin=CALLER.encode()).out
     assert gradpath("check", "-", "--fix", "--unsafe-fixes", stdin=DISCARDED.encode())[:2] == (0, DISCARDED_FIXED)
 
 

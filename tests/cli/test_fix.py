@@ -23,7 +23,8 @@ def test_unsafe_fixes_need_asking_for(gradpath):
     gradpath.write({"model.py": DISCARDED})
     assert gradpath("check", "--fix").status == 1
     assert gradpath.read("model.py") == DISCARDED
-    assert gradpath(*FIX)[:2] == (0, "Fixed 1 problem.\nChecked 1 file: no problems left.\n")
+    status, out, _ = gradpath(*FIX)
+    assert (status, out.splitlines()[:2]) == (0, ["Fixed 1 problem.", "Checked 1 file: no problems left."])
     assert gradpath.read("model.py") == DISCARDED_FIXED
 
 

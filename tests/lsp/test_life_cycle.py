@@ -12,13 +12,13 @@ import time
 from gradpath import analysis
 from gradpath.lsp import serve
 
-def diagnose_file(source, project, cancelled, real=analysis.diagnose_file):
+def diagnose_file(source, project, cancelled, real=analysis.diagnose_file, **tier):
     if "stall" in source.text:
         print("stalled", flush=True)
         while not cancelled():
             time.sleep(0.001)
         raise analysis.Cancelled
-    return 1 / 0 if "crash" in source.text else real(source, project, cancelled)
+    return 1 / 0 if "crash" in source.text else real(source, project, cancelled, **tier)
 
 analysis.diagnose_file = diagnose_file
 serve()

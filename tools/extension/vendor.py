@@ -18,6 +18,8 @@ BACKPORTS = ("exceptiongroup",)
 REFERENCE_PYTHON = "3.12"
 # vsce slows down steeply with the number of files, and the server reads none of these.
 UNUSED = ("bin", "jedi/third_party/typeshed/stubs", "jedi/third_party/django-stubs", "libcst/**/tests")
+# PyYAML has no pure wheel, and works without its compiled part.
+COMPILED_YAML = "yaml/_yaml.*"
 
 
 def libraries(target: str, cache: Path) -> Path:
@@ -31,11 +33,15 @@ def libraries(target: str, cache: Path) -> Path:
             libs = Path(scratch, "libs")
             (libcst,) = (name for name in dependencies if name.startswith("libcst"))
             (psutil,) = (name for name in dependencies if name.startswith("psutil"))
-            _install_pure([name for name in dependencies if name not in (libcst, psutil)], libs)
+            (yaml,) = (name for name in dependencies if name.startswith("pyyaml"))
+            _install_pure([name for name in dependencies if name not in (libcst, psutil, yaml)], libs)
+            _unpack(_download(yaml, target, REFERENCE_PYTHON, Path(scratch, "yaml")), libs)
             _unpack(_download(psutil, target, PYTHONS[0], Path(scratch, "psutil")), libs)  # It has a stable ABI.
             _install_libcst(libcst, target, libs, Path(scratch))
             for unused in [path for pattern in UNUSED for path in libs.glob(pattern)]:
                 shutil.rmtree(unused)
+            for compiled in libs.glob(COMPILED_YAML):
+                compiled.unlink()
             libs.rename(folder)
     return folder
 
@@ -46,10 +52,7 @@ def _install_pure(requirements: Iterable[str], libs: Path) -> None:
 
 
 def _install_libcst(requirement: str, target: str, libs: Path, scratch: Path) -> None:
-    """Its wheels differ only in the compiled parser, whose name holds the Python version, so they can be overlaid.
-
-    Its one dependency, PyYAML, serves only its command line.
-    """
+    """Its wheels differ only in the compiled parser, whose name holds the Python version, so they can be overlaid."""
     version = _download(requirement, target, REFERENCE_PYTHON, scratch).name.split("-")[1]
     for python in PYTHONS:
         try:

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
+from gradpath.analysis.entries.outcomes import Outcome, judged
 from gradpath.analysis.entries.plan import Plan
-from gradpath.analysis.entries.results import Failure, UnitResult, still_holds
+from gradpath.analysis.entries.results import UnitResult, still_holds
 from gradpath.analysis.entries.running import run_unit
 from gradpath.analysis.entries.session import Session
 from gradpath.analysis.entries.units import TOP_LEVEL, Unit
-from gradpath.analysis.state.budget import Cancelled
 from gradpath.analysis.state.files import Files
 from gradpath.project import Project
 from gradpath.source import SourceFile
 from gradpath_rules import guesses
-from gradpath_rules.diagnostic import Diagnostic
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.registry import diagnose, distinct
-from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 _REMEMBERED_FILES = 64
@@ -28,17 +24,20 @@ _Results = dict[object, UnitResult]
 """The key is all that a unit's run is given."""
 
 
-class Outcome(NamedTuple):
-    diagnostics: list[Diagnostic]
-    failures: list[Failure]
-    truncated: list[str]
-    """The entries that a work budget cut short."""
-
-
-def diagnose_file(source: SourceFile, project: Project, cancelled: Callable[[], bool] = lambda: False) -> Outcome:
-    plan, remembered = Plan(source), _remembered(project, source.path)
-    texts, traits = plan.texts, _traits(source)
+def diagnose_file(
+    source: SourceFile, project: Project, cancelled: Callable[[], bool] = lambda: False, *, whole: bool = True
+) -> Outcome:
+    """The quick tier runs each unit by itself. With `whole`, programs and synthetic callers add to its findings."""
+    plan = Plan(source)
     code = Code(lambda path: source if path == source.path else project.read(path))
+    results = _quick_results(plan, source, project, code, cancelled)
+    return Outcome.of(result.outcome for result in results)
+
+
+def _quick_results(
+    plan: Plan, source: SourceFile, project: Project, code: Code, cancelled: Callable[[], bool]
+) -> list[UnitResult]:
+    remembered, texts, traits = _remembered(project, source.path), plan.texts, _traits(source)
     results: list[UnitResult] = []
     current = set()
     for unit, wanted in plan.pending(cancelled):
@@ -55,11 +54,7 @@ def diagnose_file(source: SourceFile, project: Project, cancelled: Callable[[], 
         current.add(key)
     for outdated in remembered.keys() - current:
         del remembered[outdated]
-    return Outcome(
-        distinct(diagnostic for result in results for diagnostic in result.diagnostics),
-        [failure for result in results for failure in result.failures],
-        [entry for result in results for entry in result.truncated],
-    )
+    return results
 
 
 def graphs(source: SourceFile, project: Project, cancelled: Callable[[], bool] = lambda: False) -> Iterator[FlowGraph]:
@@ -89,16 +84,8 @@ def _remembered(project: Project, path: str) -> _Results:
 
 def _examine(plan: Plan, unit: Unit, wanted: dict[ast.AST, str], session: Session, code: Code) -> UnitResult:
     files = session.machine.files
-    result = UnitResult(basis=files.basis, truncated=session.truncated)
-    try:
-        run_unit(session, unit, wanted.__contains__)
-        result.covered = plan.covered_by(session)
-        result.diagnostics = distinct(diagnostic for graph in session.graphs for diagnostic in diagnose(graph, code))
-    except Cancelled:
-        raise
-    except Exception as error:
-        first = unit.statements[0].lineno if unit.statements else 1
-        result.failures.append(Failure(unit.name, Span(files.source.path, first, 0, first, 0), error))
+    outcome = judged(session, unit, code, lambda: run_unit(session, unit, wanted.__contains__))
+    result = UnitResult(outcome, frozenset() if outcome.failures else plan.covered_by(session), files.basis)
     result.texts = {name: plan.texts.binding(name) for name in result.basis.names}
     result.lines = plan.texts.lines(unit.statements, result.basis.names)
     return result

@@ -1,4 +1,4 @@
-"""Checking many files, through the cache and on several cores."""
+"""Checking many files and their callers, through the cache and on several cores."""
 
 from __future__ import annotations
 
@@ -9,9 +9,26 @@ from collections.abc import Callable, Sequence
 from gradpath.check.cache import ResultCache
 from gradpath.check.checker import FileResult
 from gradpath.check.workers import check_in_turn, check_in_workers
+from gradpath.index import Callers
 from gradpath.project import Project
+from gradpath.project.catalogue import Extent
 
 _BYTES_WORTH_A_PROCESS = 150_000
+
+
+def callers_of(paths: Sequence[str], project: Project) -> list[str]:
+    """The other files whose check may find a cause in these."""
+    checked, callers, found = set(paths), Callers(project), dict[str, None]()
+    by_extent: dict[Extent, list[str]] = {}
+    for path in paths:
+        by_extent.setdefault(project.extent_of(path), []).append(path)
+    for members in by_extent.values():
+        others = set(project.search(members[0], "")) - checked
+        for path in members:
+            if others:
+                found |= dict.fromkeys(each for each in callers.of(path) if each not in checked)
+                others -= found.keys()
+    return list(found)
 
 
 def check_files(

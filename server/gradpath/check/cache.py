@@ -16,6 +16,7 @@ from typing import Any
 import gradpath
 import gradpath_rules
 from gradpath.check.checker import INTERNAL_ERROR, FileResult
+from gradpath.check.loops import Loop
 from gradpath.check.reports import Note, Place, Report
 from gradpath.project import Dependencies, Project
 from gradpath.project.cache_folder import cache_folder
@@ -23,7 +24,7 @@ from gradpath.source import storage
 from gradpath.source.file import Content
 from gradpath_rules.diagnostic import Fix, Safety, Severity
 
-_FORMAT = 1
+_FORMAT = 2
 _KEPT_SECONDS = 30 * 24 * 3600
 
 Inputs = dict[str, Any]
@@ -34,6 +35,7 @@ def summarise(dependencies: Dependencies, project: Project) -> Inputs:
     return {
         "files": {path: _digest(source.content) if source else None for path, source in dependencies.files.items()},
         "imports": [[*question, answer] for question, answer in dependencies.imports.items()],
+        "searches": [[*question, _digest(found)] for question, found in dependencies.searches.items()],
         "environment": project.environment.fingerprint if dependencies.uses_environment else None,
     }
 
@@ -55,13 +57,24 @@ class ResultCache:
         entry = self._entries.get(path)
         if entry is None or not self._holds(entry["inputs"]):
             return None
-        return FileResult(path, tuple(map(_report, entry["reports"])), tuple(entry["truncated"]))
+        return FileResult(
+            path,
+            tuple(map(_report, entry["reports"])),
+            tuple(entry["truncated"]),
+            loops=tuple(Loop(Place(*place), lost and Note(Place(*lost[0]), lost[1])) for place, lost in entry["loops"]),
+            cleared=tuple(Place(*place) for place in entry["cleared"]),
+        )
 
     def put(self, result: FileResult, inputs: Inputs) -> None:
         # A failure may be passing, such as a lack of memory.
         if result.error is None and all(report.code != INTERNAL_ERROR for report in result.reports):
-            reports = [_row(report) for report in result.reports]
-            self._entries[result.path] = {"inputs": inputs, "reports": reports, "truncated": result.truncated}
+            self._entries[result.path] = {
+                "inputs": inputs,
+                "reports": [_row(report) for report in result.reports],
+                "truncated": result.truncated,
+                "loops": result.loops,
+                "cleared": result.cleared,
+            }
             self._changed = True
 
     def save(self) -> None:
@@ -92,6 +105,7 @@ class ResultCache:
         return (
             all(self._digest_of(path) == digest for path, digest in inputs["files"].items())
             and all(self._module(*question) == answer for *question, answer in inputs["imports"])
+            and all(_digest(self._project.search(*question)) == found for *question, found in inputs["searches"])
             and (inputs["environment"] is None or inputs["environment"] == self._project.environment.fingerprint)
         )
 
@@ -133,11 +147,12 @@ def _own_files() -> str:
 def _row(report: Report) -> list[Any]:
     fixes = [(fix.title, fix.safety.value) for fix in report.fixes]
     head = [report.code, report.name, report.severity.value, report.message]
-    return [*head, report.place, report.related, fixes, report.at_call and _row(report.at_call), report.is_moved]
+    at_call = report.at_call and _row(report.at_call)
+    return [*head, report.place, report.related, fixes, at_call, report.is_moved, report.is_presumed]
 
 
 def _report(row: list[Any]) -> Report:
-    code, name, severity, message, place, related, fixes, at_call, is_moved = row
+    code, name, severity, message, place, related, fixes, at_call, is_moved, is_presumed = row
     return Report(
         code,
         name,
@@ -148,4 +163,5 @@ def _report(row: list[Any]) -> Report:
         tuple(Fix(title, Safety(safety), ()) for title, safety in fixes),
         at_call and _report(at_call),
         is_moved,
+        is_presumed,
     )

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
+from gradpath.check.loops import Loop, distinct_loops
 from gradpath.check.noqa import Suppressions
-from gradpath.check.reports import Reader, Report
+from gradpath.check.reports import Note, Place, Reader, Report
 from gradpath.project import Dependencies, Project
 from gradpath.project.imports import is_installed
 from gradpath.source import SourceFile
@@ -32,13 +33,17 @@ class FileResult:
     """The entry points whose work budget ran out."""
     error: str | None = None
     """The reason why the file could not be checked."""
+    loops: tuple[Loop, ...] = ()
+    cleared: tuple[Place, ...] = ()
+    """The cuts that a real program of this file runs, and whose harm it is able to judge."""
 
 
 def check_file(
-    path: str, project: Project, cancelled: Callable[[], bool] = lambda: False
+    path: str, project: Project, cancelled: Callable[[], bool] = lambda: False, *, whole: bool = True
 ) -> tuple[FileResult, Dependencies]:
-    """A file's findings, and what they depend on.
+    """What a file's code finds, here or in the files that it leads to, and what that depends on.
 
+    Without `whole`, only the quick tier runs, whose findings are among those of both.
     Call this on a thread from `deep_stack`. It raises `analysis.Cancelled` once `cancelled()` is true.
     """
     from gradpath import analysis  # Not needed when every result is in the cache.
@@ -48,18 +53,28 @@ def check_file(
             source = dependencies.files[path] = project.load(path)
         except FileError as error:
             return FileResult(path, error=str(error)), dependencies
-        diagnostics, truncated = _syntax_notice(source), []
+        diagnostics, outcome = _syntax_notice(source), analysis.Outcome()
         try:
-            outcome = analysis.diagnose_file(source, project, cancelled)
+            outcome = analysis.diagnose_file(source, project, cancelled, whole=whole)
         except analysis.Cancelled:
             raise
         except Exception as error:
             diagnostics.append(_failure_notice("this file", Span(path, 1, 0, 1, 0), error))
-        else:
-            diagnostics += outcome.diagnostics
-            diagnostics += [_failure_notice(f"`{each.entry}`", each.span, each.error) for each in outcome.failures]
-            truncated = outcome.truncated
-        return FileResult(path, tuple(locate(diagnostics, path, project.read)), tuple(truncated)), dependencies
+        diagnostics += outcome.diagnostics
+        diagnostics += [_failure_notice(f"`{each.entry}`", each.span, each.error) for each in outcome.failures]
+
+        def place(span: Span) -> Place:
+            return Place.of(span, project.read(span.path))
+
+        loops = (Loop(place(span), lost and Note(place(lost.span), lost.message)) for span, _, lost in outcome.loops)
+        result = FileResult(
+            path,
+            tuple(locate(diagnostics, path, project.read)),
+            tuple(outcome.truncated),
+            loops=tuple(distinct_loops(loops)),
+            cleared=tuple(map(place, sorted(outcome.cleared))),
+        )
+        return result, dependencies
 
 
 def locate(diagnostics: Iterable[Diagnostic], path: str, read: Reader) -> Iterator[Report]:

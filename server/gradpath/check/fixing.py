@@ -104,8 +104,10 @@ def _remaining_reports(
         checks = [check_file(path, project) for path in paths]
     # Edits must be made on the very text that was analysed, even if a file has changed on disk since.
     sources = {path: source for _, used in checks for path, source in used.files.items() if path in writable}
-    results = [*(result for result, _ in checks), *(FileResult(path) for path in sources.keys() - set(paths))]
-    return select_reports(results, configuration, hints=False, baseline=baseline), sources
+    results = [result for result, _ in checks if result.path in writable]
+    results += [FileResult(path) for path in sources.keys() - set(paths)]
+    callers = [result for result, _ in checks if result.path not in writable]
+    return select_reports(results, configuration, hints=False, baseline=baseline, callers=callers), sources
 
 
 def _fault(report: Report) -> _Fault:

@@ -69,9 +69,11 @@ class Report:
     related: tuple[Note, ...] = ()
     fixes: tuple[Fix, ...] = ()
     at_call: Report | None = None
-    """The report to show instead when `place` lies in a file that is not being checked."""
+    """The report to show instead when `place` lies in a file that is installed or excluded."""
     is_moved: bool = False
     """Whether this report is another's `at_call`. One call may lead to several causes."""
+    is_presumed: bool = False
+    """It was found under a synthetic caller, so a real one that shows no harm overrules it."""
 
     @classmethod
     def of(cls, diagnostic: Diagnostic, read: Reader) -> Report:
@@ -86,6 +88,7 @@ class Report:
             place(diagnostic.span),
             tuple(Note(place(span), message) for span, message in diagnostic.related),
             diagnostic.fixes,
+            is_presumed=diagnostic.is_presumed,
         )
 
     @property

@@ -7,31 +7,58 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from gradpath.check.checker import INTERNAL_ERROR, SYNTAX_ERROR, FileResult
+from gradpath.check.loops import Loop, distinct_loops
 from gradpath.check.reports import Place, Report
 from gradpath.project.baseline import Entry
 from gradpath.project.configuration import Configuration
+from gradpath.project.imports import is_installed
 from gradpath_rules.diagnostic import Severity
 
 _GRAVEST_FIRST = list(Severity)
 
 
 def select_reports(
-    results: Collection[FileResult], configuration: Configuration, *, hints: bool, baseline: bool = True
+    results: Collection[FileResult],
+    configuration: Configuration,
+    *,
+    hints: bool,
+    baseline: bool = True,
+    callers: Collection[FileResult] = (),
 ) -> list[Report]:
-    """Returns each cause once, in order, in files that were checked. Without `hints`, a hint must be selected."""
-    reports = _configured(_distinct(_placed(results)), configuration, hints)
+    """Returns each cause once, in order. Without `hints`, a hint must be selected.
+
+    `callers` are the results of other files, which count only for what they find in the files of `results`.
+    """
+    reports = _configured(_distinct(_placed(results, callers, configuration)), configuration, hints)
     return list(_new(reports, configuration) if baseline else reports)
 
 
-def _placed(results: Collection[FileResult]) -> Iterator[Report]:
+def select_loops(results: Collection[FileResult], callers: Collection[FileResult] = ()) -> list[Loop]:
+    """The training loops that the files hold or start."""
+    places = {loop.place for result in results for loop in result.loops}
     checked = {result.path for result in results}
-    found = [(result.path, report) for result in results for report in result.reports]
+    loops = (loop for result in (*results, *callers) for loop in result.loops)
+    return distinct_loops(loop for loop in loops if loop.place in places or loop.place.path in checked)
+
+
+def _placed(
+    results: Collection[FileResult], callers: Collection[FileResult], configuration: Configuration
+) -> Iterator[Report]:
+    checked = {result.path for result in results}
+    cleared = {place for result in (*results, *callers) for place in result.cleared}
+    found = [(result.path, report) for result in (*results, *callers) for report in result.reports]
     # A file's own view of a cause comes first, so that its wording does not depend on who else is checked.
-    for _, report in sorted(found, key=lambda pair: (pair[1].place.path != pair[0], pair[0])):
-        if report.place.path in checked:
-            yield report
-        elif report.at_call:
-            yield report.at_call
+    for finder, report in sorted(found, key=lambda pair: (pair[1].is_presumed, pair[1].place.path != pair[0], pair[0])):
+        path = report.place.path
+        if report.is_presumed and (path != finder or report.place in cleared):
+            continue
+        if path in checked:
+            if path == finder or report.at_call or report.severity is not Severity.HINT:
+                yield report
+        elif finder in checked and report.at_call:
+            is_foreign = is_installed(path) or configuration.settings(path).excludes(path)
+            # A file that nobody asked to check is changed only by a click.
+            yield report.at_call if is_foreign else replace(report, fixes=report.at_call.fixes)
 
 
 def _distinct(reports: Iterable[Report]) -> list[Report]:

@@ -8,10 +8,10 @@ import sys
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from gradpath.check import FileResult, Report, select_reports
-from gradpath.check.batch import check_files
+from gradpath.check import FileResult, Report, select_loops, select_reports
+from gradpath.check.batch import callers_of, check_files
 from gradpath.check.reports import display_path
-from gradpath.cli.summary import summary
+from gradpath.cli.summary import coverage, summary
 from gradpath.cli.terminal import CommandError, ProgressBar, complain, counted, remark
 from gradpath.present.formats import FOR_PEOPLE, FORMATS
 from gradpath.project import Project
@@ -46,6 +46,7 @@ class CheckRun:
         self._project = Project(roots, python)
         self._configuration = Configuration(args.select and tuple(args.select), tuple(args.ignore or ()))
         self._stdin: storage.StoredFile | None = None
+        self._callers: list[FileResult] = []
         self._failed = False
 
     def run(self) -> int:
@@ -69,7 +70,8 @@ class CheckRun:
         stream = sys.stderr if self._stdin and args.fix else sys.stdout
         stream.write(FORMATS[args.output_format](reports))
         if checked:
-            lines = "\n".join(summary(reports, checked, fixed))
+            loops = select_loops(results, self._callers)
+            lines = "\n".join([*summary(reports, checked, fixed), *coverage(loops, args.verbose)])
             if args.output_format in FOR_PEOPLE:
                 print(lines, file=stream)
             else:
@@ -95,16 +97,20 @@ class CheckRun:
         return paths
 
     def _check(self, paths: list[str]) -> list[FileResult]:
-        bar = ProgressBar(len(paths))
+        callers = callers_of(paths, self._project)
+        bar = ProgressBar(len(paths) + len(callers))
         try:
             use_cache = not (self._args.no_cache or self._stdin)
-            return check_files(paths, self._project, self._args.jobs, use_cache, bar.update)
+            jobs = 1 if self._stdin else self._args.jobs  # Other processes would read the saved file.
+            results = check_files([*paths, *callers], self._project, jobs, use_cache, bar.update)
         finally:
             bar.erase()
+        self._callers = results[len(paths) :]
+        return results[: len(paths)]
 
     def _select(self, results: list[FileResult]) -> list[Report]:
         baseline = not (self._args.no_baseline or self._args.write_baseline)
-        return select_reports(results, self._configuration, hints=False, baseline=baseline)
+        return select_reports(results, self._configuration, hints=False, baseline=baseline, callers=self._callers)
 
     def _repair(self, results: list[FileResult]) -> Repair:
         from gradpath.check.fixing import fix_all
@@ -112,7 +118,7 @@ class CheckRun:
         fixable = {(report.place, report.code) for report in self._select(results) if report.bulk_fix(unsafe=True)}
         finders = [
             result.path
-            for result in results
+            for result in (*results, *self._callers)
             if any((each.place, each.code) in fixable for report in result.reports for each in report.variants)
         ]
         repair = fix_all(
@@ -182,6 +188,7 @@ class CheckRun:
         if outside := [path for path, owner in owners.items() if not is_inside(path, [os.path.dirname(owner.path)])]:
             raise CommandError(f"{outside[0]} lies outside the working folder, where the baseline would be written")
         reports = [report for report in self._select(results) if report.severity is not Severity.HINT]
+        reports = [report for report in reports if report.place.path in owners]
         for baseline in {owner.path: owner for owner in owners.values()}.values():
             checked = [result.path for result in results if not result.error and owners[result.path] is baseline]
             own = (report for report in reports if owners[report.place.path] is baseline)

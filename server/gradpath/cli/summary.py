@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from gradpath.check.checker import INTERNAL_ERROR, SYNTAX_ERROR
-from gradpath.check.reports import Report, display_path
+from gradpath.check.loops import Loop
+from gradpath.check.reports import Place, Report, display_path
 from gradpath.cli.terminal import counted
 from gradpath.present.terminal import printable
 from gradpath_rules.diagnostic import Severity
@@ -30,6 +31,26 @@ def summary(reports: Sequence[Report], files: int, fixed: int) -> Iterator[str]:
         yield f"{safe:,} can be fixed with --fix."
     if unsafe:
         yield f"{unsafe:,} can be fixed with --fix --unsafe-fixes; preview with --diff --unsafe-fixes."
+
+
+def coverage(loops: Sequence[Loop], verbose: bool) -> Iterator[str]:
+    """Says how much of the training was followed, since no finding can be expected in the rest."""
+    if not loops:
+        yield "No training loop was found, so models and losses were judged on their own."
+        return
+    lost = [(loop.place, loop.lost) for loop in loops if loop.lost]
+    yield f"Followed {len(loops) - len(lost):,} of {counted(len(loops), 'training loop')} down to the parameters."
+    for place, (where, reason) in lost if verbose else ():
+        yield f"  {_located(place)}: {reason} ({_located(where)})"
+    if lost:
+        yield "`gradpath run` sees what a check cannot follow." + (
+            "" if verbose else " --verbose says where it was lost."
+        )
+
+
+def _located(place: Place) -> str:
+    cell = f":cell {place.cell}" if place.cell else ""
+    return f"{printable(display_path(place.path))}{cell}:{place.line}"
 
 
 def _files_with(code: str, reports: Sequence[Report]) -> str:

@@ -19,14 +19,20 @@ def discover(paths: Iterable[str], configuration: Configuration, on_error: Calla
     """The files under the paths, each once, in order. A path that is named is taken, whatever ignores it."""
     found: dict[str, str] = {}
     for path in paths:
-        for file in _walk(path, configuration, on_error) if os.path.isdir(path) else [path]:
+        for file in walk(path, configuration, on_error=on_error) if os.path.isdir(path) else [path]:
             real = os.path.realpath(file)
             if real not in found or os.path.islink(found[real]):
                 found[real] = file
     return sorted(found.values())
 
 
-def _walk(top: str, configuration: Configuration, on_error: Callable[[str, str], None]) -> Iterator[str]:
+def walk(
+    top: str,
+    configuration: Configuration,
+    suffixes: tuple[str, ...] = SUFFIXES,
+    only_packages: bool = False,
+    on_error: Callable[[str, str], None] = lambda path, reason: None,
+) -> Iterator[str]:
     honours_exclude = not configuration.settings(top).excludes(top, is_folder=True)
     pending = [(top, _ignores_above(top))]
     while pending:
@@ -37,13 +43,14 @@ def _walk(top: str, configuration: Configuration, on_error: Callable[[str, str],
         except OSError as error:
             on_error(folder, error.strerror or str(error))
             continue
-        if folder != top and not _ENVIRONMENT_MARKS.isdisjoint(entries):
+        is_foreign = not _ENVIRONMENT_MARKS.isdisjoint(entries) or (only_packages and "__init__.py" not in entries)
+        if folder != top and is_foreign:
             continue
         if ".gitignore" in entries:
             ignores = _read_ignores(folder, ".gitignore") + ignores
         for name, entry in sorted(entries.items()):
             is_folder = entry.is_dir(follow_symlinks=False)
-            wanted = name not in _SKIPPED_FOLDERS if is_folder else name.lower().endswith(SUFFIXES)
+            wanted = name not in _SKIPPED_FOLDERS if is_folder else name.lower().endswith(suffixes)
             if not wanted or name.startswith(".") or _is_ignored(entry.path, is_folder, ignores):
                 continue
             if honours_exclude and configuration.settings(entry.path).excludes(entry.path, is_folder):

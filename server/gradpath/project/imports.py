@@ -11,8 +11,8 @@ _LIBRARIES = sys.stdlib_module_names | {"torch", "numpy"}
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 
 
-def find_module(name: str, level: int, importer: str, roots: Sequence[str]) -> str | None:
-    """The module's file, or a namespace package's folder."""
+def find_module(name: str, level: int, importer: str, roots: Sequence[str], added: Sequence[str] = ()) -> str | None:
+    """The module's file, or a namespace package's folder. `added` are the folders that code puts on `sys.path`."""
     parts = name.split(".") if name else []
     folder = os.path.dirname(importer)
     if level:
@@ -22,7 +22,7 @@ def find_module(name: str, level: int, importer: str, roots: Sequence[str]) -> s
     if not parts or parts[0] in sys.builtin_module_names:
         return None
     namespace = None
-    for base in dict.fromkeys(_search_path(folder, parts[0], roots)):
+    for base in dict.fromkeys(_search_path(folder, parts[0], roots, added)):
         top = _module_at(os.path.join(base, parts[0]))
         if top is None or top == importer != os.path.join(base, parts[0], "__init__.py"):
             continue
@@ -33,9 +33,8 @@ def find_module(name: str, level: int, importer: str, roots: Sequence[str]) -> s
     return None if parts[0] in _LIBRARIES else namespace
 
 
-def _search_path(folder: str, top_name: str, roots: Sequence[str]) -> Iterator[str]:
-    package_root = next((each for each in ancestors(folder) if not _is_package(each)), folder)
-    yield package_root
+def _search_path(folder: str, top_name: str, roots: Sequence[str], added: Sequence[str]) -> Iterator[str]:
+    yield package_root(folder)
     if top_name in _LIBRARIES:
         return
     installed = next((each for each in ancestors(folder) if os.path.basename(each) in _INSTALL_FOLDERS), None)
@@ -48,6 +47,7 @@ def _search_path(folder: str, top_name: str, roots: Sequence[str]) -> Iterator[s
         yield os.path.join(root, "src")
     # Scripts are often run from a folder above their own.
     yield from (each for each in ancestors(folder) if is_inside(each, roots))
+    yield from added
 
 
 def _module_at(stem: str, may_be_file: bool = True) -> str | None:
@@ -56,6 +56,11 @@ def _module_at(stem: str, may_be_file: bool = True) -> str | None:
     if may_be_file and os.path.isfile(f"{stem}.py"):
         return f"{stem}.py"
     return stem if os.path.isdir(stem) else None
+
+
+def package_root(folder: str) -> str:
+    """The nearest folder, at or above this one, that is not a package."""
+    return next((each for each in ancestors(folder) if not _is_package(each)), folder)
 
 
 def _is_package(folder: str) -> bool:

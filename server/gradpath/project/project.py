@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from gradpath.project import imports
+from gradpath.project.catalogue import Catalogue, Extent, extent_of, stamp_of
 from gradpath.project.configuration import Configuration
 from gradpath.project.environment import Environment
+from gradpath.project.search_path import added_folders
 from gradpath.source import SourceFile, storage
 from gradpath.source.file import Content
 
@@ -20,6 +22,8 @@ _KEPT_TEXT = 8_000_000
 
 Import = tuple[str, int, str]
 """The arguments of `find_module`."""
+Search = tuple[str, str, bool]
+"""The arguments of `search`."""
 
 
 @dataclass
@@ -28,6 +32,7 @@ class Dependencies:
 
     files: dict[str, SourceFile | None] = field(default_factory=dict)
     imports: dict[Import, str | None] = field(default_factory=dict)
+    searches: dict[Search, tuple[str, ...]] = field(default_factory=dict)
     uses_environment: bool = False
 
 
@@ -53,6 +58,9 @@ class Project:
         self._saved: dict[str, _Saved] = {}
         self._sources: dict[str, SourceFile] = {}
         self._recording: Dependencies | None = None
+        self._extents: dict[str, Extent] = {}
+        self._catalogues: dict[Extent, Catalogue] = {}
+        self._listed: set[Extent] = set()
 
     def set_buffers(self, buffers: dict[str, Content]) -> None:
         """The unsaved contents that stand in for files on disk."""
@@ -93,9 +101,35 @@ class Project:
         """The module's file, or a namespace package's folder, as `importer` would find it."""
         known = self._recording.imports if self._recording else {}
         if (name, level, importer) not in known:
-            source_roots = self.configuration.settings(importer).source_roots
-            known[name, level, importer] = imports.find_module(name, level, importer, source_roots + self.roots)
+            extent = self.extent_of(importer)
+            roots = self.configuration.settings(importer).source_roots + self.roots
+            roots += () if extent.is_loose else (extent.folder,)
+            added = added_folders(importer, self._peek(importer), extent.folder)
+            known[name, level, importer] = imports.find_module(name, level, importer, roots, added)
         return known[name, level, importer]
+
+    def search(self, near: str, word: str, in_configs: bool = False) -> tuple[str, ...]:
+        """The files of `near`'s project that hold the word: its code, or else its YAML and JSON."""
+        catalogue = self._catalogue(near)
+        found = catalogue.configs_mentioning(word) if in_configs else catalogue.mentioning(word, self._buffers)
+        if self._recording:
+            self._recording.searches[near, word, in_configs] = found
+        return found
+
+    def text_of(self, path: str) -> str:
+        """The file's code as `search` sees it. Nothing is recorded."""
+        return self._catalogue(path).text(path, self._buffers)
+
+    def rescan(self) -> None:
+        """Have the next search look at the disk again."""
+        self._listed.clear()
+        self._extents.clear()
+
+    def extent_of(self, path: str) -> Extent:
+        folder = os.path.dirname(path)
+        if folder not in self._extents:
+            self._extents[folder] = extent_of(path, self.roots)
+        return self._extents[folder]
 
     def installed_ancestors(self, dotted: str) -> tuple[str, ...]:
         """All the base classes of an installed class, each named by the module that defines it."""
@@ -115,11 +149,26 @@ class Project:
                 _trim(self._sources, self.kept_parsed, used.files)
                 _trim(self._saved, _KEPT_TEXT, used.files)
 
+    def _catalogue(self, path: str) -> Catalogue:
+        extent = self.extent_of(path)
+        if extent not in self._listed:
+            self._catalogues.setdefault(extent, Catalogue(extent)).refresh(self.configuration)
+            self._listed.add(extent)
+        return self._catalogues[extent]
+
+    def _peek(self, path: str) -> Content:
+        if self._recording and (source := self._recording.files.get(path)):
+            return source.content
+        try:
+            return self._fetch(path)
+        except storage.FileError:
+            return ""
+
     def _fetch(self, path: str) -> Content:
         if path in self._buffers:
             storage.refuse_if_too_large(self._buffers[path])
             return self._buffers[path]
-        saved, stamp = self._saved.pop(path, None), _stamp(path)
+        saved, stamp = self._saved.pop(path, None), stamp_of(path)
         if saved is None or saved.stamp != stamp:
             saved = _Saved(stamp, storage.load(path).content)
         self._saved[path] = saved
@@ -132,11 +181,3 @@ def _trim(files: dict[str, SourceFile] | dict[str, _Saved], budget: int, in_use:
     for path in list(files):
         if excess > 0 and path not in in_use:
             excess -= storage.code_length(files.pop(path).content)
-
-
-def _stamp(path: str) -> tuple[int, ...]:
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return ()
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino

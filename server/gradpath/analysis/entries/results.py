@@ -4,33 +4,23 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
+from gradpath.analysis.entries.outcomes import Outcome
 from gradpath.analysis.entries.texts import Text, Texts
 from gradpath.analysis.state.files import Basis
 from gradpath.project import Project
-from gradpath_rules.diagnostic import Diagnostic
-from gradpath_rules.span import Span
-
-
-class Failure(NamedTuple):
-    entry: str
-    span: Span
-    error: Exception
 
 
 @dataclass
 class UnitResult:
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-    failures: list[Failure] = field(default_factory=list)
-    truncated: list[str] = field(default_factory=list)
+    outcome: Outcome
     covered: frozenset[str] = frozenset()
     """The qualified names of the definitions that need no run of their own after this one."""
     basis: Basis = field(default_factory=Basis)
     texts: dict[str, Text] = field(default_factory=dict)
     """The text of the statements that bind each name in the basis."""
     lines: tuple[int, ...] = ()
-    """Where those statements, and the unit's own, stood. Only diagnostics depend on that."""
+    """Where those statements, and the unit's own, stood. Only an outcome with places depends on that."""
 
 
 def still_holds(result: UnitResult, statements: tuple[ast.stmt, ...], texts: Texts, project: Project) -> bool:
@@ -38,7 +28,7 @@ def still_holds(result: UnitResult, statements: tuple[ast.stmt, ...], texts: Tex
     return (
         not basis.uses_environment
         and all(texts.binding(name) == text for name, text in result.texts.items())
-        and (not (result.diagnostics or result.failures) or texts.lines(statements, basis.names) == result.lines)
+        and (not result.outcome.has_places or texts.lines(statements, basis.names) == result.lines)
         and all(project.find_module(*asked) == found for asked, found in basis.imports.items())
         and all(project.content(path) == content for path, content in basis.files.items())
     )

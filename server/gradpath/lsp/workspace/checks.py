@@ -148,7 +148,7 @@ class Checks:
             from gradpath.analysis import Cancelled
 
             try:
-                result, used = check_file(path, project, lambda: epoch != self._epoch)
+                result, used = check_file(path, project, lambda: epoch != self._epoch, whole=False)
             except Cancelled:
                 return _Checked(FileResult(path), {})
             return _Checked(result, {each: _content(source) for each, source in used.files.items()})

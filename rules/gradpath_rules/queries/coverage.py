@@ -1,0 +1,48 @@
+"""How far each training loop was followed, so that silence is never taken for health."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gradpath_rules.diagnostic import Related
+from gradpath_rules.flow.events import Backward, Step
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.nodes import Fact, Node
+from gradpath_rules.queries.naming import optimizer_name
+from gradpath_rules.queries.steps import accumulations
+from gradpath_rules.queries.walks import ancestors
+from gradpath_rules.span import Span
+
+
+class TrainingLoop(NamedTuple):
+    backward: Span
+    calls: tuple[Span, ...]
+    lost: Related | None
+    """Where the trail ends. It is None if the loop was followed down to its parameters."""
+
+
+def training_loops(graph: FlowGraph) -> Iterator[TrainingLoop]:
+    """Yields each backward call that some optimizer steps after."""
+    steps = graph.all(Step)
+    for backward in {(each.span, each.moment.calls): each for each in reversed(accumulations(graph))}.values():
+        if later := [step for step in steps if step.time > backward.time]:
+            yield TrainingLoop(backward.span, backward.moment.calls, _where_lost(graph, backward, later))
+
+
+def _where_lost(graph: FlowGraph, backward: Backward, steps: list[Step]) -> Related | None:
+    behind = ancestors((backward.root,))
+    optimizers = list(dict.fromkeys(step.optimizer for step in steps))
+    held = [leaf for each in optimizers if each.known for leaf in each.parameters if leaf in behind]
+    if any(map(_is_known, held)):
+        return None if graph.complete else Related(backward.span, "part of the program was skipped")
+    if held:
+        model = f"`{held[0].name}`" if held[0].name else "the model"
+        return Related(held[0].span if held[0].span.line else backward.span, f"the class of {model} is not known")
+    if unknown := next((each for each in optimizers if not each.known), None):
+        return Related(unknown.span, f"what {optimizer_name(unknown)} holds is not known")
+    return Related(backward.span, "the loss was not traced to the parameters that are stepped")
+
+
+def _is_known(leaf: Node) -> bool:
+    return leaf.requires_grad is Fact.MUST

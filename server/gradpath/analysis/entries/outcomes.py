@@ -1,0 +1,65 @@
+"""What the rules make of a session's graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gradpath.analysis.entries.session import Session
+from gradpath.analysis.entries.units import Unit
+from gradpath.analysis.state.budget import Cancelled
+from gradpath_rules.diagnostic import Diagnostic
+from gradpath_rules.queries.coverage import TrainingLoop, training_loops
+from gradpath_rules.registry import diagnose, distinct
+from gradpath_rules.span import Span
+from gradpath_rules.syntax import Code
+
+
+class Failure(NamedTuple):
+    entry: str
+    span: Span
+    error: Exception
+
+
+@dataclass
+class Outcome:
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    truncated: list[str] = field(default_factory=list)
+    """The entries that a work budget cut short."""
+    loops: list[TrainingLoop] = field(default_factory=list)
+    cleared: set[Span] = field(default_factory=set)
+    """The cuts that a real program runs, and whose harm it is able to judge."""
+
+    @classmethod
+    def of(cls, parts: Iterable[Outcome]) -> Outcome:
+        whole = cls()
+        for part in parts:
+            whole.diagnostics += part.diagnostics
+            whole.failures += part.failures
+            whole.truncated += [entry for entry in part.truncated if entry not in whole.truncated]
+            whole.loops += part.loops
+            whole.cleared |= part.cleared
+        whole.diagnostics = distinct(whole.diagnostics)
+        return whole
+
+    @property
+    def has_places(self) -> bool:
+        return bool(self.diagnostics or self.failures or self.loops or self.cleared)
+
+
+def judged(session: Session, unit: Unit, code: Code, run: Callable[[], object]) -> Outcome:
+    """Runs the unit, and the rules on its graphs. A fault of gradpath's own costs this unit alone."""
+    outcome = Outcome(truncated=session.truncated)
+    try:
+        run()
+        graphs = [graph for graph in session.graphs if graph.events]
+        outcome.diagnostics = distinct(diagnostic for graph in graphs for diagnostic in diagnose(graph, code))
+        outcome.loops = [loop for graph in graphs for loop in training_loops(graph)]
+    except Cancelled:
+        raise
+    except Exception as error:
+        path, first = session.machine.files.source.path, unit.statements[0].lineno if unit.statements else 1
+        outcome.failures.append(Failure(unit.name, Span(path, first, 0, first, 0), error))
+    return outcome

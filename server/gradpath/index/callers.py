@@ -1,0 +1,103 @@
+"""Who leads to a file: the programs that train with it, and the modules that import it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from functools import cache
+from itertools import takewhile
+
+from gradpath.index.summaries import Summary, summary_of
+from gradpath.project import Project
+from gradpath.project.imports import is_installed
+from gradpath.source.storage import is_notebook
+
+MOST_PROGRAMS = 16
+MOST_IMPORTERS = 24
+
+
+class Callers:
+    """It holds for the files as they are when it is asked. Make a new one after a change."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._imported = cache(self._find_imported)
+        self._closure = cache(self._find_closure)
+        self._programs: dict[object, list[str]] = {}
+        self._modules: dict[tuple[str, int, str], str | None] = {}
+
+    def of(self, path: str) -> list[str]:
+        """The other files whose check may find a cause in this one, the likeliest first."""
+        if is_notebook(path) or is_installed(path):
+            return []
+        return list(dict.fromkeys([*self.programs_using(path), *self._importers(path)]))
+
+    def programs_using(self, path: str) -> list[str]:
+        """The other files in which training starts, and that may run this one's code."""
+        defined, is_script = self._summary(path).defined, self._summary(path).is_script
+
+        def rank(program: str) -> tuple[bool, float, int, str]:
+            text = self._project.text_of(program)
+            distance = self._closure(program).get(path, float("inf"))
+            return not any(name in text for name in defined), distance, -shared_length(path, program), program
+
+        def uses_it(program: str) -> bool:
+            closure = self._closure(program)
+            return path in closure or (not is_script and any(self._summary(each).loads_by_name for each in closure))
+
+        users = (each for each in self._programs_beside(path) if defined and each != path and uses_it(each))
+        return sorted(users, key=rank)[:MOST_PROGRAMS]
+
+    def _programs_beside(self, path: str) -> list[str]:
+        extent = self._project.extent_of(path)
+        if extent not in self._programs:
+            self._programs[extent] = [each for each in self._project.search(path, "") if self._may_train(each)]
+        return self._programs[extent]
+
+    def _may_train(self, path: str) -> bool:
+        summary = self._summary(path)
+        if summary.trains or not (summary.is_script or is_notebook(path)):
+            return summary.trains
+        return any(each.trains or each.loads_by_name for each in map(self._summary, self._closure(path)))
+
+    def _importers(self, path: str) -> list[str]:
+        """Those that import the file itself, or that import its package and use one of its names."""
+        names = [name for name in self._summary(path).defined if not name.startswith("_")]
+        stem = os.path.basename(os.path.dirname(path) if path.endswith("__init__.py") else path).removesuffix(".py")
+        direct = [each for each in self._project.search(path, stem) if path in self._imported(each)]
+        users = {each for name in names for each in self._project.search(path, name)} - {*direct, path}
+        indirect = (each for each in _nearest_first(users, path)[:MOST_IMPORTERS] if path in self._closure(each))
+        return [each for each in (*_nearest_first(direct, path), *indirect) if each != path][:MOST_IMPORTERS]
+
+    def _summary(self, path: str) -> Summary:
+        return summary_of(self._project.text_of(path))
+
+    def _find_imported(self, path: str) -> tuple[str, ...]:
+        found = (self._module(name, level, path) for name, level in self._summary(path).imports)
+        return tuple(dict.fromkeys(each for each in found if each and each.endswith(".py")))
+
+    def _module(self, name: str, level: int, importer: str) -> str | None:
+        key = name, level, os.path.dirname(importer)  # Neighbours import much the same.
+        if key not in self._modules:
+            self._modules[key] = self._project.find_module(name, level, importer)
+        return self._modules[key]
+
+    def _find_closure(self, path: str) -> dict[str, int]:
+        """All that the file imports, at any remove, with the number of imports on the way."""
+        distances, queue = {path: 0}, [path]
+        for importer in queue:
+            for each in self._imported(importer):
+                if each not in distances:
+                    distances[each] = distances[importer] + 1
+                    queue.append(each)
+        return distances
+
+
+def shared_length(path: str, other: str) -> int:
+    """The number of folders that both lie in."""
+    pairs = zip(path.split(os.sep)[:-1], other.split(os.sep)[:-1], strict=False)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+
+
+def _nearest_first(paths: Iterable[str], path: str) -> list[str]:
+    return sorted(paths, key=lambda each: (-shared_length(path, each), each))

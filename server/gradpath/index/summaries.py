@@ -1,0 +1,78 @@
+"""What one file's text says: whom it imports, whether it is a script, and whether it trains."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+
+from gradpath.source.lexical import bare_code
+from gradpath_rules import guesses
+
+_FROM = re.compile(r"\bfrom[ \t]+(\.*)[ \t]*([\w.]*)[ \t]+import[ \t]*(\([^)]*\)|(?:\\\s+|[\w, \t*])+)")
+_IMPORT = re.compile(r"^(?:.*[:;])?[ \t]*import[ \t]+([\w., \t]+)", re.MULTILINE)
+_DEFINED = re.compile(r"^(?:class|def) +(\w+)", re.MULTILINE)
+_ACTS = re.compile(r"^(?:if __name__|for |while |with |[\w.]+\(|\w+ *= *[\w.]*parse_args)", re.MULTILINE)
+_LOADS_BY_NAME = re.compile(r"import_module|__import__|instantiate\(|spec_from_file|\blocate\(")
+
+
+class Summary:
+    """Each part is worked out when it is first needed."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    @cached_property
+    def _code(self) -> str:
+        return bare_code(self._text)
+
+    @cached_property
+    def imports(self) -> tuple[tuple[str, int], ...]:
+        """The modules that it may import, each with its number of leading dots."""
+        return tuple(dict.fromkeys(_imports_in(self._code)))
+
+    @cached_property
+    def defined(self) -> frozenset[str]:
+        return frozenset(_DEFINED.findall(self._code))
+
+    @cached_property
+    def is_script(self) -> bool:
+        """Its top level does something besides defining names."""
+        return _ACTS.search(self._text) is not None and _ACTS.search(self._code) is not None
+
+    @cached_property
+    def trains(self) -> bool:
+        return trains(self._text)
+
+    @cached_property
+    def loads_by_name(self) -> bool:
+        """It may import a module that no import statement names."""
+        return _LOADS_BY_NAME.search(self._code) is not None
+
+
+@lru_cache(maxsize=32_768)
+def summary_of(text: str) -> Summary:
+    return Summary(text)
+
+
+def trains(text: str) -> bool:
+    """Returns whether the code, outside its comments and strings, takes part in training."""
+    patterns = [pattern for pattern in guesses.TRAINING_CODE if pattern.search(text)]
+    code = bare_code(text) if patterns else ""
+    return any(pattern.search(code) for pattern in patterns)
+
+
+def _imports_in(code: str) -> Iterator[tuple[str, int]]:
+    for dots, module, names in _FROM.findall(code):
+        yield module, len(dots)
+        for name in _first_words(names.strip("()").replace("\\", " ")):
+            if name != "*":
+                yield (f"{module}.{name}" if module else name), len(dots)
+    for names in _IMPORT.findall(code):
+        for name in _first_words(names):
+            yield name.partition(".")[0], 0
+            yield name, 0
+
+
+def _first_words(listing: str) -> list[str]:
+    return [entry.split()[0] for entry in listing.split(",") if entry.strip()]
