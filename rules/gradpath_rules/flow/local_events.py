@@ -97,6 +97,14 @@ class FlagAssignment(LocalEvent):
 
 
 @dataclass(slots=True, eq=False)
+class FlagSwitched(LocalEvent):
+    """A leaf's `requires_grad` is set to a known value, whatever it was before."""
+
+    leaf: Node
+    is_on: bool
+
+
+@dataclass(slots=True, eq=False)
 class ParametersWalked(LocalEvent):
     """An iterator from `parameters()` is consumed."""
 
@@ -133,6 +141,8 @@ class ModuleAttribute(LocalEvent):
     holdings: tuple[Holding, ...] = ()
     is_container: bool = False
     """The attribute is a list or a dict, and not some other object."""
+    is_drawn: bool = False
+    """A random initialiser of `nn.init` filled the tensor, and no Parameter was made of it."""
 
 
 @dataclass(slots=True, eq=False)

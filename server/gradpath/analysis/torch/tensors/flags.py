@@ -14,7 +14,7 @@ from gradpath.analysis.state.value_builder import CONSTANT
 from gradpath.analysis.state.values import Class, Const, Kind, Symbol, Value
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Escape, Unfreeze
-from gradpath_rules.flow.local_events import FlagAssignment
+from gradpath_rules.flow.local_events import FlagAssignment, FlagSwitched
 from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Node, Origin
 from gradpath_rules.queries.walks import leaf_of, state_dict_of
 from gradpath_rules.span import Span
@@ -23,6 +23,8 @@ from gradpath_rules.span import Span
 def set_flag(m: Machine, tensor: Symbol, wanted: Truth, span: Span) -> None:
     old = m.values.node_of(tensor)
     leaf = leaf_of(old)
+    if leaf and isinstance(wanted, bool):
+        m.builder.emit(FlagSwitched, span, leaf, wanted)
     if leaf is None:
         if wanted is not False:
             _start_graph(m, tensor, old, span, wanted is True)
