@@ -1,6 +1,7 @@
 import ast
 from collections.abc import Iterator
 
+from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Fix, Safety
 from gradpath_rules.fixes.leaves import make_leaf, original_leaf
 from gradpath_rules.fixes.spelling import spell
@@ -12,13 +13,20 @@ from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
+_BY_HAND = frozenset({"data", "detach", "requires_grad", "grad"})
+
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for event in graph.all(ModuleAttribute):
-        if event.tensor is None or not _is_meant_as_parameter(event.tensor) or not event.owner_is_module():
+        if event.tensor is None:
+            continue
+        is_weight = event.is_drawn and not event.tensor.requires_grad and _is_left_random(event, code)
+        if not (is_weight or _is_meant_as_parameter(event.tensor)) or not event.owner_is_module():
             continue
         leaf = original_leaf(event.tensor)
-        if leaf and leaf.operation == "Parameter":
+        if is_weight:
+            reason, fix = "`nn.init` fills it as a weight, but it is not an `nn.Parameter`", _wrap(event, code)
+        elif leaf and leaf.operation == "Parameter":
             reason, fix = "an operation on a Parameter gives a plain tensor", make_leaf(event.tensor, code)
         else:
             reason, fix = "it requires grad, but is not an `nn.Parameter`", _wrap(event, code)
@@ -33,6 +41,34 @@ def _is_meant_as_parameter(node: Node) -> bool:
     # `nn.Parameter(...).to(device)` and `nn.Parameter(...) * 0.1` leave a tensor made from a leaf that nothing holds.
     leaves = [edge.source for edge in node.edges if edge.source.requires_grad]
     return not node.leaf and len(leaves) == 1 and leaves[0].origin is Origin.LEAF and node.span.contains(leaves[0].span)
+
+
+def _is_left_random(event: ModuleAttribute, code: Code) -> bool:
+    """Returns whether the class computes with the tensor, and shows no sign of fixing or updating it on purpose."""
+    owner = next((each for each in code.ancestry(event.span) if isinstance(each, ast.ClassDef)), None)
+    if owner is None or "requires_grad" in code.text(event.span):
+        return False
+    if guesses.PRETRAINED.search(f"{owner.name}.{event.name}"):
+        return False
+    parents = {child: node for node in ast.walk(owner) for child in ast.iter_child_nodes(node)}
+    mentions = [node for node in parents if isinstance(node, ast.Attribute) and node.attr == event.name]
+    others = [node for node in mentions if not event.span.contains(Span.of(event.span.path, node))]
+    if any(_manages(node, parents[node]) for node in others):
+        return False
+    methods = (each for each in owner.body if isinstance(each, ast.FunctionDef))
+    working = [each for each in methods if not guesses.SETS_UP.search(each.name)]
+    return any(node in others for each in working if not _holds(each, event.span) for node in ast.walk(each))
+
+
+def _manages(mention: ast.Attribute, parent: ast.AST) -> bool:
+    """Returns whether the code replaces the tensor, writes to it, or treats it as a constant."""
+    if isinstance(mention.ctx, ast.Store) or isinstance(getattr(parent, "ctx", None), ast.Store):
+        return True
+    return isinstance(parent, ast.Attribute) and (parent.attr in _BY_HAND or parent.attr.endswith("_"))
+
+
+def _holds(function: ast.FunctionDef, span: Span) -> bool:
+    return Span.of(span.path, function).contains(span)
 
 
 def _wrap(event: ModuleAttribute, code: Code) -> Fix | None:
@@ -55,6 +91,9 @@ RULE = Rule(
     A tensor that merely requires grad is left out of `parameters()`. So is the result of `nn.Parameter(...).to(device)`
     or `nn.Parameter(...) * 0.1`, since any operation on a Parameter gives a plain tensor. A tensor that is given to an
     optimizer by hand is left alone.
+
+    A plain tensor that `nn.init` fills at random counts too, unless it is a buffer, is made with `requires_grad=False`,
+    or is updated by the class itself.
 
     The fix wraps the finished value in `nn.Parameter`.
     """,

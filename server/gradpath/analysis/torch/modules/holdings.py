@@ -21,6 +21,7 @@ from gradpath.analysis.state.values import (
     Value,
     alternatives,
 )
+from gradpath.analysis.torch.tensors.constructors import IS_DRAWN
 from gradpath_rules.flow.local_events import Holding, ModuleAttribute, NewLayerCalled
 from gradpath_rules.flow.nodes import Fact, Origin
 
@@ -61,7 +62,8 @@ def record_attributes(m: Machine, module: Module) -> None:
         for value in alternatives(module.fields.get(name) or m.values.untracked()):
             if type(value) is Symbol:
                 if value.kind is Kind.TENSOR and not (value.is_parameter or value.is_optimised):
-                    m.builder.emit(ModuleAttribute, span, name, is_module, tensor=m.values.node_of(value))
+                    tensor, is_drawn = m.values.node_of(value), value.memo.get(IS_DRAWN, False)
+                    m.builder.emit(ModuleAttribute, span, name, is_module, tensor=tensor, is_drawn=is_drawn)
             elif not isinstance(value, Module):
                 hidden = (each for each in _hidden(value, module, (), set()) if not each[0].is_registered)
                 if holdings := tuple(_holding(m, module, held, path) for held, path in hidden):

@@ -17,6 +17,12 @@ from gradpath_rules.flow.nodes import Arithmetic, Cut, Edge, Fact, Node
 FUNCTIONS = Registry[FunctionModel]()
 
 _KEEPING = words("as_tensor asarray Tensor FloatTensor DoubleTensor HalfTensor")
+_RANDOM_INITIALISERS = words(
+    "uniform normal trunc_normal xavier_uniform xavier_normal kaiming_uniform kaiming_normal orthogonal"
+)
+
+IS_DRAWN = "drawn by nn.init"
+"""The key in a plain tensor's memo which says that it was filled as weights are, and is not the data of any."""
 
 
 def wanted_flag(m: Machine, call: Call, default: Value = FALSE) -> Truth:
@@ -74,7 +80,18 @@ def _parameter(m: Machine, call: Call) -> Value:
     sources = [] if is_initial_value else sources_of(m, call.argument(0, "data"))
     symbol = new_tensor(m, call, "Parameter", sources, m.conditions.fresh() if call.is_open else flag)
     symbol.is_parameter = True
+    if type(data := call.argument(0, "data")) is Symbol and IS_DRAWN in data.memo:
+        m.heap.edit(data.memo)[IS_DRAWN] = False
     return symbol
+
+
+@FUNCTIONS.on(*(f"torch.nn.init.{name}{end}" for name in _RANDOM_INITIALISERS for end in ("", "_")))
+def _draw(m: Machine, call: Call) -> Value:
+    tensor = call.argument(0, "tensor") or m.values.untracked()
+    filled = (tensor.data_of or tensor) if type(tensor) is Symbol else None
+    if filled and filled.kind is Kind.TENSOR and not filled.is_parameter:
+        m.heap.edit(filled.memo).setdefault(IS_DRAWN, True)
+    return tensor
 
 
 def _converted(name: str, m: Machine, call: Call) -> Value:
