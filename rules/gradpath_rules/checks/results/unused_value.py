@@ -1,0 +1,147 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gradpath_rules import guesses
+from gradpath_rules.checks.training_step.never_backpropagated import left_out_losses, replaced_losses
+from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.fixes.placement import siblings
+from gradpath_rules.flow.events import Backward, Output
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.nodes import Arithmetic, Node, Origin
+from gradpath_rules.liveness import assigned_name, possible_reads
+from gradpath_rules.queries.escapes import escaped_nodes
+from gradpath_rules.queries.intent import is_fresh
+from gradpath_rules.queries.naming import sentence, trainables
+from gradpath_rules.queries.walks import ancestors, in_order, is_open, is_recorded
+from gradpath_rules.rewrites import Reshape
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.span import Span
+from gradpath_rules.syntax import Code
+
+_SCALING = (Arithmetic.SAME, Arithmetic.PRODUCT, Arithmetic.QUOTIENT, Arithmetic.SUM, Arithmetic.DIFFERENCE)
+
+
+class Unread(NamedTuple):
+    name: str
+    span: Span
+    calls: tuple[Span, ...]
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    sinks: list[Backward | Output] = [*graph.all(Backward), *graph.all(Output)]
+    if graph.observed or not sinks:
+        return
+    roots = [*(sink.root for sink in sinks), *escaped_nodes(graph)]
+    taken = {edge.source for node in graph.nodes for edge in node.edges}.union(roots)
+    ends = [node for node in graph.nodes if node.name and node.edges and node.requires_grad and node not in taken]
+    if not ends:
+        return
+    used = ancestors(roots)
+    told = {each.loss.span for each in replaced_losses(graph)} | {each.loss.span for each in left_out_losses(graph)}
+    for node in (each for each in ends if each.time > graph.began and not each.leaf):
+        behind = ancestors((node,), lambda edge: is_recorded(edge) and edge.source not in used)
+        idle = [leaf for leaf in in_order(behind) if leaf.origin is Origin.LEAF and is_fresh(leaf)]
+        if not (idle or _is_scalar(node)) or not (unread := _unread(node, code)) or unread.span in told:
+            continue
+        if idle and _is_in_forward(unread, code):
+            layer = sentence(trainables(idle, (each for each in used if each.origin is Origin.LEAF)))
+            message = f"{layer} gets no gradient: its result goes into `{unread.name}`, which is never read"
+            yield Finding(unread.span, message, calls=unread.calls)
+        elif _is_scalar(node) and (sink := _loss_without(node, unread, sinks)):
+            yield Finding(
+                unread.span,
+                f"`{unread.name}` is computed and never used, so the loss lacks this term",
+                related=(Related(sink.root.span, "This is what is trained"),),
+                fixes=[_add_term(unread, sink.root.span, code)],
+                calls=unread.calls,
+            )
+
+
+def _add_term(unread: Unread, loss: Span, code: Code) -> Fix | None:
+    """It is manual, since the term's sign and weight are the user's to choose."""
+    places = siblings(code, unread.span, loss)
+    if not places or places[0] != unread.span or places[0] > places[1] or code.expression(loss) is None:
+        return None
+    return Fix(f"Add `{unread.name}` to the loss", Safety.MANUAL, (Reshape.around(loss, f"{{0}} + {unread.name}"),))
+
+
+def _unread(node: Node, code: Code) -> Unread | None:
+    """The variable that the value ends in, here or in a caller that it is returned to, if no code reads that."""
+    sites = (*node.moment.calls, node.span)
+    for depth, site in reversed(list(enumerate(sites))):
+        statement = code.statement(site)
+        if not isinstance(statement, (ast.Assign, ast.Return)) or statement.value is not code.expression(site):
+            return None
+        if isinstance(statement, ast.Return):
+            continue
+        if (name := assigned_name(statement)) is None or name.startswith("_"):
+            return None
+        reads = possible_reads(code, site.path, statement, name)
+        if not reads:
+            return Unread(name, Span.of(site.path, statement), sites[:depth])
+        if not all(isinstance(read, ast.Name) and _is_returned(Span.of(site.path, read), code) for read in reads):
+            return None
+    return None
+
+
+def _is_returned(read: Span, code: Code) -> bool:
+    return isinstance(code.ancestry(read)[1], ast.Return)
+
+
+def _is_in_forward(unread: Unread, code: Code) -> bool:
+    """Elsewhere a whole model may be called for what its hooks collect, or to see that it runs."""
+    return any(getattr(each, "name", None) == "forward" for each in code.ancestry(unread.span))
+
+
+def _is_scalar(node: Node) -> bool:
+    """Returns whether it is a reduction or a loss function's result, scaled or added to others."""
+    if node.arithmetic in _SCALING:
+        varying = [edge.source for edge in node.edges if edge.source.requires_grad and edge.source.edges]
+        return bool(varying) and _is_scalar(varying[-1])
+    is_loss = any(edge.is_target for edge in node.edges)
+    return is_loss or node.arithmetic is Arithmetic.REDUCTION or node.operator in ("norm", "vector_norm")
+
+
+def _loss_without(node: Node, unread: Unread, sinks: list[Backward | Output]) -> Backward | Output | None:
+    """The loss that the term was evidently computed for: the next one, which trains some of the same things."""
+    if not guesses.LOSS_TERM.search(unread.name) or guesses.ONLY_REPORTED.search(unread.name):
+        return None
+    sources = ancestors((node,), is_open)
+    for sink in sinks:
+        if sink.time < node.time or not (sink.accumulates if isinstance(sink, Backward) else sink.is_loss):
+            continue
+        is_same_round = node.moment.rounds[: len(sink.moment.rounds)] == sink.moment.rounds
+        if is_same_round and any(each.requires_grad for each in sources & ancestors((sink.root,), is_open)):
+            return sink
+    return None
+
+
+RULE = Rule(
+    code="GP107",
+    name="unused-value",
+    summary="A layer's output, or a term of the loss, is computed and never used.",
+    explanation="""
+    The value is assigned to a variable that no code reads. In a `forward`, the rule speaks if that leaves a layer with
+    no gradient at all. A penalty must be a sum, a mean, a norm or a loss, be named as a term, and come before the loss.
+    One that is only logged is left alone, as is a variable whose name starts with `_`.
+
+    For a penalty, the fix adds it to the loss with a weight of 1.
+    """,
+    example=Example(
+        """
+  import torch
+
+  w = torch.ones(2, requires_grad=True)
+  penalty = 0.5 * w.square().sum()
+- loss = w.sum()
++ loss = w.sum() + penalty
+  loss.backward()
+  assert w.grad[0] == 2, "not penalised"
+""",
+        "AssertionError: not penalised",
+    ),
+    check=check,
+)

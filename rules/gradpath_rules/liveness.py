@@ -1,0 +1,59 @@
+"""Whether any code can read what an assignment stores. It goes by the text, so a branch that did not run counts."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection, Iterator
+from itertools import pairwise
+
+from gradpath_rules.span import Span
+from gradpath_rules.syntax import Code, targets_of
+
+_DEFERRED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.GeneratorExp)
+_REFLECTION = frozenset({"locals", "vars", "globals", "eval", "exec"})
+
+
+def assigned_name(statement: ast.AST | None) -> str | None:
+    """`x` of `x = value`."""
+    targets = targets_of(statement)
+    return targets[0].id if len(targets) == 1 and isinstance(targets[0], ast.Name) else None
+
+
+def possible_reads(code: Code, path: str, statement: ast.stmt, name: str) -> list[ast.AST]:
+    """The code that may see the value which the statement gives to the variable."""
+    ancestry = code.ancestry(Span.of(path, statement))
+    ancestry = ancestry[ancestry.index(statement) :]
+    scope = next(each for each in ancestry[1:] if isinstance(each, (*_DEFERRED, ast.Module)))
+    reads: list[ast.AST] = []
+    for node in ast.walk(scope):
+        is_shared = isinstance(node, (ast.Global, ast.Nonlocal)) and name in node.names
+        if is_shared or (isinstance(node, ast.Name) and node.id in _REFLECTION):
+            reads.append(node)
+        elif isinstance(node, _DEFERRED) and node is not scope:
+            reads += _reads([node], name)
+    for inner, outer in pairwise(ancestry[: ancestry.index(scope) + 1]):
+        block = next((each for each in _blocks(outer) if inner in each), [])
+        if isinstance(outer, ast.Try):
+            reads += _reads([*outer.handlers, *outer.orelse, *outer.finalbody], name)
+        for later in block[block.index(inner) + 1 :] if block else ():
+            reads += _reads([later], name)
+            if assigned_name(later) == name:
+                return reads
+            if any(isinstance(node, (ast.Break, ast.Continue)) for node in ast.walk(later)):
+                return [*reads, *_reads([scope], name)]
+        if isinstance(outer, (ast.For, ast.AsyncFor, ast.While)):
+            reads += _reads([outer], name)
+    return reads
+
+
+def _blocks(node: ast.AST) -> Iterator[list[ast.AST]]:
+    for holder in (node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())):
+        yield from (getattr(holder, field, []) for field in ("body", "orelse", "finalbody"))
+
+
+def _reads(roots: Collection[ast.AST], name: str) -> Iterator[ast.AST]:
+    for node in (each for root in roots for each in ast.walk(root)):
+        if isinstance(node, ast.AugAssign) and getattr(node.target, "id", None) == name:
+            yield node.target
+        elif isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load):
+            yield node
