@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 import { openExample } from "./example";
+import { showLoops } from "./loops";
 import { showPictures } from "./picturePanel";
 import { onInterpreterChange } from "./python/changes";
 import { offerRuns } from "./runs";
@@ -15,6 +16,7 @@ export function activate(context: vscode.ExtensionContext): void {
   context.subscriptions.push(
     log,
     showStatus(server),
+    showLoops(server),
     offerRuns(server),
     showPictures(server),
     onInterpreterChange(() => server.refresh()),

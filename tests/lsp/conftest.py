@@ -1,3 +1,6 @@
+from contextlib import contextmanager
+from pathlib import Path
+
 import pytest
 
 from support.lsp_client import Client
@@ -22,3 +25,33 @@ def start(tmp_path):
 def editor(start):
     """A client that declares no capability, and answers every request with null."""
     return start().initialize()
+
+
+class Stage:
+    """The controls of `staged_server.py`."""
+
+    def __init__(self, start, root):
+        self._start, self._root = start, root
+
+    def editor(self, capabilities=None, **settings):
+        client = self._start([str(Path(__file__).with_name("staged_server.py"))])
+        return client.initialize(capabilities, initializationOptions={"settings": settings})
+
+    @contextmanager
+    def held(self, folder="."):
+        """For a while, no whole check of the folder's files ends."""
+        (hold := self._root / folder / "hold").touch()
+        yield
+        hold.unlink()
+
+    def checked(self):
+        """The names of the files that had a whole check since the last call."""
+        log = Path(f"{self._root}.checked")
+        names = set(log.read_text().split())
+        log.write_text("")
+        return names
+
+
+@pytest.fixture
+def stage(start, tmp_path):
+    return Stage(start, tmp_path)

@@ -77,7 +77,7 @@ def test_an_action_whose_fix_cannot_be_made_resolves_to_an_empty_edit(start):
 
 
 def test_a_fix_reaches_a_closed_file_unless_that_has_changed(editor):
-    write(editor.root, {"helper.py": HELPER})
+    write(editor.root, {"helper.py": HELPER, "pyproject.toml": '[tool.gradpath]\nexclude = ["helper.py"]\n'})
     editor.texts[editor.uri("helper.py")] = HELPER
     uri = editor.open("train.py", CALLER)
     where = editor.published(uri)[0]["range"]

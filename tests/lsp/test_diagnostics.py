@@ -5,15 +5,8 @@ from urllib.request import url2pathname
 
 import pytest
 
-from support.lsp_client import span
+from support.lsp_client import PULLS, span
 from support.programs import CALLER, DISCARDED, DISCARDED_FIXED, HELPER, HELPER_FIXED, LEGACY, UNWRAPPED, write
-
-PULLS = {"textDocument": {"diagnostic": {}}, "workspace": {"diagnostics": {"refreshSupport": True}}}
-
-
-def pull(editor, uri):
-    report = editor.request("textDocument/diagnostic", {"textDocument": {"uri": uri}})
-    return [each["code"] for each in report["items"]]
 
 
 def test_diagnostics_follow_opening_editing_and_closing(editor):
@@ -77,13 +70,17 @@ def test_a_position_past_the_end_means_the_end(editor):
 
 def test_untitled_buffers_and_odd_names_are_checked(editor):
     write(editor.root, {"helper.py": HELPER})
-    assert editor.codes(editor.open("untitled:Untitled-1", CALLER)) == ["GP201"]
+    editor.open("untitled:Untitled-1", CALLER)
+    assert editor.on_closed("helper.py", ["GP201"])
     assert editor.codes(editor.open("my modèle #1/100% a;b.py", DISCARDED)) == ["GP101"]
 
 
 def test_a_file_uri_may_name_localhost(editor):
     write(editor.root, {"sub/helper.py": HELPER})
-    assert editor.codes(editor.open(editor.uri("sub/train.py").replace("://", "://localhost"), CALLER)) == ["GP201"]
+    editor.open(editor.uri("sub/train.py").replace("://", "://localhost"), CALLER)
+    assert editor.on_closed("sub/helper.py", ["GP201"])
+    assert editor.codes(editor.open(editor.uri("sub/helper.py").replace("://", "://localhost"), HELPER)) == ["GP201"]
+    assert editor.diagnostics[editor.uri("sub/helper.py")]["diagnostics"] == []
 
 
 def test_a_uri_with_a_fragment_or_a_query_is_a_document_of_its_own(editor):
@@ -101,16 +98,15 @@ def test_installed_code_is_left_alone(editor):
     assert editor.codes(editor.open("venv/site-packages/model.py", DISCARDED)) == []
 
 
-def test_a_cause_shows_at_the_call_until_its_own_file_is_open(editor):
+def test_a_cause_shows_in_its_own_file_whether_that_is_open_or_not(editor):
     write(editor.root, {"helper.py": HELPER})
     caller = editor.open("train.py", CALLER)
-    (found,) = editor.published(caller)
-    assert found["range"]["start"]["line"] == 3
-    assert found["relatedInformation"][0]["location"]["uri"] == editor.uri("helper.py")
+    (found,) = editor.on_closed("helper.py", ["GP201"])
+    assert found["range"] == span(1, 11, 1, 17)
+    assert editor.settled(caller) == []
 
     helper = editor.open("helper.py", HELPER)
-    assert editor.codes(helper) == ["GP201"]
-    editor.published(caller, [])
+    assert editor.published(helper) == [found]
     editor.change(helper, HELPER_FIXED)
     assert editor.codes(helper) == []
     editor.change(helper, HELPER)
@@ -118,7 +114,17 @@ def test_a_cause_shows_at_the_call_until_its_own_file_is_open(editor):
 
     editor.change(helper, HELPER_FIXED)
     editor.close(helper)  # Without saving.
-    editor.published(caller, ["GP201"])
+    assert editor.on_closed("helper.py", ["GP201"]) == [found]
+    editor.close(caller)
+    assert editor.on_closed("helper.py", []) == []
+
+
+def test_a_cause_in_an_excluded_file_shows_at_the_call(editor):
+    write(editor.root, {"helper.py": HELPER, "pyproject.toml": '[tool.gradpath]\nexclude = ["helper.py"]\n'})
+    caller = editor.open("train.py", CALLER)
+    assert editor.settled(caller) == ["GP201"]
+    assert editor.published(caller)[0]["relatedInformation"][0]["location"]["uri"] == editor.uri("helper.py")
+    assert editor.uri("helper.py") not in editor.diagnostics
 
 
 def test_a_module_that_changes_on_disk_updates_its_importers(start):
@@ -129,7 +135,7 @@ def test_a_module_that_changes_on_disk_updates_its_importers(start):
     for text, kind, codes in [(HELPER, 1, ["GP201"]), (HELPER_FIXED, 2, []), (HELPER, 2, ["GP201"])]:
         write(editor.root, {"helper.py": text})
         editor.notify("workspace/didChangeWatchedFiles", {"changes": [{"uri": editor.uri("helper.py"), "type": kind}]})
-        editor.published(caller, codes)
+        assert len(editor.on_closed("helper.py", codes)) == len(codes)
 
 
 def test_a_folder_that_is_renamed_updates_the_importers_of_its_modules(start):
@@ -137,30 +143,50 @@ def test_a_folder_that_is_renamed_updates_the_importers_of_its_modules(start):
     (registration,) = editor.expect("client/registerCapability")["registrations"]
     assert {"globPattern": "**/*", "kind": 4} in registration["registerOptions"]["watchers"]
     write(editor.root, {"tools/helper.py": HELPER})
-    caller = editor.open("train.py", CALLER.replace("from helper", "from tools.helper"))
-    assert editor.codes(caller) == ["GP201"]
+    editor.open("train.py", CALLER.replace("from helper", "from tools.helper"))
+    assert editor.on_closed("tools/helper.py", ["GP201"])
     (editor.root / "tools").rename(editor.root / "attic")
-    editor.notify("workspace/didChangeWatchedFiles", {"changes": [{"uri": editor.uri("tools"), "type": 3}]})
-    assert editor.published(caller, []) == []
+    editor.disk_changed(deleted="tools", created="attic")
+    assert editor.on_closed("tools/helper.py", []) == []
+    (editor.root / "attic").rename(editor.root / "tools")
+    editor.disk_changed(created="tools")
+    assert editor.on_closed("tools/helper.py", ["GP201"])
 
 
 def test_a_client_that_pulls_is_not_pushed_to_but_is_told_of_other_files(start):
     editor = start().initialize(PULLS)
     assert editor.capabilities["diagnosticProvider"]["interFileDependencies"]
     uri = editor.open("model.py", DISCARDED)
-    assert pull(editor, uri) == ["GP101"]
+    assert editor.pull(uri) == ["GP101"]
     editor.change(uri, DISCARDED_FIXED)
-    assert pull(editor, uri) == []
-    assert pull(editor, editor.uri("never_opened.py")) == []
+    assert editor.pull(uri) == []
+    assert editor.pull(editor.uri("never_opened.py")) == []
     assert not editor.received("workspace/diagnostic/refresh")
 
     write(editor.root, {"helper.py": HELPER})
     helper = editor.open("helper.py", HELPER)
-    assert "GP201" not in pull(editor, helper)
+    assert "GP002" not in editor.pull(helper)
     editor.open("train.py", CALLER)
     editor.expect("workspace/diagnostic/refresh")
-    assert pull(editor, helper) == ["GP201"]
+    assert editor.pull(helper) == ["GP201"]
     assert not editor.received("textDocument/publishDiagnostics")
+
+
+def test_what_was_pushed_for_a_closed_file_gives_way_to_what_is_pulled(start):
+    editor = start().initialize(PULLS)
+    write(editor.root, {"helper.py": HELPER})
+    editor.open("train.py", CALLER)
+    pushed = editor.on_closed("helper.py", ["GP201"])
+    helper = editor.uri("helper.py")
+    editor.notify(
+        "textDocument/didOpen", {"textDocument": {"uri": helper, "languageId": "python", "version": 1, "text": HELPER}}
+    )
+    editor.loops(helper)
+    assert editor.diagnostics[helper]["diagnostics"] == pushed
+    assert editor.pull(helper) == ["GP201"]
+    assert editor.diagnostics[helper]["diagnostics"] == []
+    editor.close(helper)
+    assert editor.on_closed("helper.py", ["GP201"]) == pushed
 
 
 def test_a_buffer_past_the_size_limit_is_refused_by_name(editor):
@@ -184,5 +210,6 @@ def test_typing_and_random_edits_end_like_a_fresh_check(editor):
         start, end = sorted(chance.randint(0, len(lines[line])) for _ in range(2))
         editor.change(uri, chance.choice(["", "\n", "(", '"', "    ", ":", ".data"]), span(line, start, line, end))
         fresh = editor.open(f"fresh{round_}.py", editor.texts[uri])
+        assert editor.settled(uri) == editor.settled(fresh)
         assert str(editor.published(uri)).replace(uri, fresh) == str(editor.published(fresh)), editor.texts[uri]
         editor.close(fresh)

@@ -12,6 +12,7 @@ from contextlib import suppress
 
 PATIENCE = 60
 """Seconds. Only a broken server makes a test wait this long."""
+PULLS = {"textDocument": {"diagnostic": {}}, "workspace": {"diagnostics": {"refreshSupport": True}}}
 
 
 class Refusal(Exception):
@@ -135,6 +136,37 @@ class Client:
         if not ready():
             self.until(ready)
         return self.diagnostics[uri]["diagnostics"]
+
+    def on_closed(self, name, codes):
+        """The diagnostics of a file that is not open, once they have just these codes."""
+        uri = self.uri(name)
+
+        def ready(_=None):
+            latest = self.diagnostics.get(uri, {"diagnostics": []})
+            return "version" not in latest and [each["code"] for each in latest["diagnostics"]] == codes
+
+        if not ready():
+            self.until(ready)
+        return self.diagnostics.get(uri, {"diagnostics": []})["diagnostics"]
+
+    def loops(self, uri):
+        """The file's training loops. The answer waits for both tiers."""
+        return self.request("workspace/executeCommand", {"command": "gradpath.loops", "arguments": [{"uri": uri}]})
+
+    def settled(self, uri):
+        """The codes of the file's diagnostics once both tiers are done."""
+        self.loops(uri)
+        return self.codes(uri)
+
+    def pull(self, uri):
+        report = self.request("textDocument/diagnostic", {"textDocument": {"uri": uri}})
+        return [each["code"] for each in report["items"]]
+
+    def disk_changed(self, **kinds):
+        """Tell of changes on disk, such as `deleted="a.py"`."""
+        numbers = {"created": 1, "changed": 2, "deleted": 3}
+        changes = [{"uri": self.uri(name), "type": numbers[kind]} for kind, name in kinds.items()]
+        self.notify("workspace/didChangeWatchedFiles", {"changes": changes})
 
     def codes(self, uri):
         return [each["code"] for each in self.published(uri)]

@@ -23,6 +23,7 @@ from gradpath.lsp.workspace.checks import Checks
 from gradpath.lsp.workspace.folders import Folders
 from gradpath.lsp.workspace.lookups import Lookups
 from gradpath.lsp.workspace.open_files import OpenFiles
+from gradpath.lsp.workspace.priority import Priority
 
 NAME = "gradpath"
 
@@ -45,8 +46,9 @@ class Server(LanguageServer):
         )
         self.files = OpenFiles()
         self.folders = Folders(self.complain)
-        self.checks = Checks(self.files, self.folders, self.complain)
-        self.lookups = Lookups(self.files, self.folders)
+        priority = Priority()
+        self.checks = Checks(self.files, self.folders, priority, self.complain)
+        self.lookups = Lookups(self.files, self.folders, priority)
         self.observations = Observations(self.files)
         self.positions = Positions(None)
         self.trusted = True

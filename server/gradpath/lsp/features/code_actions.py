@@ -31,7 +31,11 @@ class CodeActions:
     async def for_range(self, params: types.CodeActionParams) -> list[types.CodeAction]:
         if (file := self._server.files.with_document(params.text_document.uri)) is None:
             return []
-        reports = await self._server.checks.settled(file.path)
+        checks = self._server.checks
+        reports = await checks.settled(file.path)
+        is_for_all = _asks_for(params, FIX_ALL) or _asks_for(params, FIX_NOTEBOOK)
+        if is_for_all or any(map(checks.is_kept, self._reports_at(file, reports, params))):
+            reports = await checks.complete(file.path)
         if not self._is_current(file):
             return []
         code_actions = []
@@ -70,27 +74,25 @@ class CodeActions:
         return code_action
 
     def _actions(self, file: OpenFile, reports: list[Report], params: types.CodeActionParams) -> list[Action]:
-        def asked_for(kind: str) -> bool:
-            wanted = map(_text, params.context.only or [QUICK_FIX])
-            return any(not each or f"{kind}.".startswith(f"{each}.") for each in wanted)  # The empty kind holds all.
-
-        cell = file.cell_of(params.text_document.uri)
-        finders = list(dict.fromkeys([file.path, *self._server.checks.readers_of(file.path)]))
-        actions: list[Action] = []
-        if asked_for(QUICK_FIX):
-            in_cell = [report for report in reports if report.place.cell == cell]
-            actions += quick_fixes(self._reports_at(in_cell, params.range))
+        actions = list(quick_fixes(self._reports_at(file, reports, params))) if _asks_for(params, QUICK_FIX) else []
         if any(report.fixes for report in reports):
+            unsafe = self._server.folders.of(file.path).configuration.settings(file.path).unsafe_fixes
+            # Fix-all may run at every save, and should not check whole programs for nothing.
+            has_work = any(report.bulk_fix(unsafe) for report in reports)
+            finders = self._server.checks.finders_of(file.path) if has_work else []
             # On saving a notebook, an editor asks each cell for the first kind, and one cell for the second.
-            if asked_for(FIX_ALL):
-                actions.append(fix_everything(file.path, cell, finders, FIX_ALL))
-            if asked_for(FIX_NOTEBOOK) and file.is_notebook:
+            if _asks_for(params, FIX_ALL):
+                actions.append(fix_everything(file.path, file.cell_of(params.text_document.uri), finders, FIX_ALL))
+            if _asks_for(params, FIX_NOTEBOOK) and file.is_notebook:
                 actions.append(fix_everything(file.path, None, finders, FIX_NOTEBOOK))
         return actions
 
-    def _reports_at(self, reports: list[Report], wanted: types.Range) -> list[Report]:
+    def _reports_at(self, file: OpenFile, reports: list[Report], params: types.CodeActionParams) -> list[Report]:
         """The reports that the range touches, or failing that, those on its lines."""
-        ranges = [(report, self._server.positions.range(report.place)) for report in reports]
+        cell, wanted = file.cell_of(params.text_document.uri), params.range
+        ranges = [
+            (report, self._server.positions.range(report.place)) for report in reports if report.place.cell == cell
+        ]
         touched = [report for report, own in ranges if own.start <= wanted.end and wanted.start <= own.end]
         return touched or [
             r for r, own in ranges if own.start.line <= wanted.end.line and wanted.start.line <= own.end.line
@@ -114,15 +116,24 @@ class CodeActions:
     async def _edit(self, file: OpenFile, action: Action) -> types.WorkspaceEdit:
         checks = self._server.checks
         # A fix is made of positions, so it holds only while its report does, on the very text that was checked.
-        if not self._is_current(file) or (action.report and action.report not in await checks.settled(file.path)):
+        if not self._is_current(file) or (action.report and not await self._holds(action.report)):
             raise Outdated
-        changes = await checks.in_project(file.path, action.build)
-        if not self._is_current(file) or file.path not in checks.reports:
+        changes = await checks.in_project(file.path, action.build, whole=action.report is None)
+        if (action.report and not await self._holds(action.report)) or not self._is_current(file):
             raise Outdated
         if unseen := [path for path, (old, _) in changes.items() if not checks.saw(path, old)]:
-            checks.recheck(reader for path in unseen for reader in checks.readers_of(path))
+            checks.disk_changed(unseen, of_layout=False)
             raise Outdated
         return workspace_edit(self._server, changes)
+
+    async def _holds(self, report: Report) -> bool:
+        checks, path = self._server.checks, report.place.path
+        return report in await checks.settled(path) or report in await checks.complete(path)
+
+
+def _asks_for(params: types.CodeActionParams, kind: str) -> bool:
+    wanted = map(_text, params.context.only or [QUICK_FIX])
+    return any(not each or f"{kind}.".startswith(f"{each}.") for each in wanted)  # The empty kind holds all.
 
 
 def _text(kind: types.CodeActionKind | str) -> str:

@@ -1,4 +1,4 @@
-"""Checking again when a file that is not open changes: a module, the settings or the baseline."""
+"""Checking again when something changes on disk: code, a config, a folder, the settings or the baseline."""
 
 from __future__ import annotations
 
@@ -11,9 +11,11 @@ from gradpath.lsp.server import Server
 from gradpath.lsp.wire.protocol import has_failed
 from gradpath.lsp.workspace.open_files import path_of
 from gradpath.project.baseline import BASELINE_FILE
+from gradpath.project.catalogue import CONFIG_SUFFIXES
 from gradpath.project.configuration import SETTINGS_FILE
+from gradpath.project.discovery import SUFFIXES
 
-_GOVERNING = (SETTINGS_FILE, BASELINE_FILE)
+_GOVERNING = (SETTINGS_FILE, BASELINE_FILE, ".gitignore")
 
 
 def register(server: Server) -> None:
@@ -22,9 +24,12 @@ def register(server: Server) -> None:
     def watch() -> None:
         nonlocal watching
         if server.client_supports("workspace.did_change_watched_files.dynamic_registration"):
-            watchers = [types.FileSystemWatcher(f"**/{name}") for name in ("*.py", *_GOVERNING)]
-            # A folder that is removed or renamed may be reported without its files.
-            watchers.append(types.FileSystemWatcher("**/*", types.WatchKind.Delete))
+            names = (*(f"*{suffix}" for suffix in SUFFIXES + CONFIG_SUFFIXES), *_GOVERNING)
+            watchers = [types.FileSystemWatcher(f"**/{name}") for name in names]
+            # A folder that is made, removed or renamed may be reported without its files.
+            watchers += [
+                types.FileSystemWatcher("**/*", each) for each in (types.WatchKind.Create, types.WatchKind.Delete)
+            ]
             options = types.DidChangeWatchedFilesRegistrationOptions(watchers)
             registration = types.Registration("files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
             watching = server.client_register_capability(types.RegistrationParams([registration]))
@@ -37,13 +42,10 @@ def register(server: Server) -> None:
         if any(os.path.basename(path) in _GOVERNING for path, _ in events):
             _start_afresh(server)
             return
-        folders = server.checks.folders_read()
-        events = [(path, kind) for path, kind in events if path.endswith(".py") or path in folders]
-        if any(kind != types.FileChangeType.Changed for _, kind in events):
-            server.checks.recheck_all()  # An import may now mean another file.
-        elif closed := [path for path, _ in events if not server.files.at(path)]:
-            # Even with no known reader: the check in progress may be one.
-            server.checks.recheck(reader for path in closed for reader in server.checks.readers_of(path))
+        files = {path for path, _ in events if path.lower().endswith(SUFFIXES + CONFIG_SUFFIXES)}
+        made_or_removed = {path for path, kind in events if kind != types.FileChangeType.Changed}
+        of_layout = any(path.lower().endswith(SUFFIXES) for path in made_or_removed)
+        server.checks.disk_changed(files, of_layout=of_layout or _has_folder(server, made_or_removed - files))
 
     def saved(_: types.DidSaveTextDocumentParams | types.DidSaveNotebookDocumentParams) -> None:
         """Look at the disk again on a save, if the client watches no files."""
@@ -54,6 +56,17 @@ def register(server: Server) -> None:
     server.feature(types.NOTEBOOK_DOCUMENT_DID_SAVE)(saved)
 
 
+def _has_folder(server: Server, paths: set[str]) -> bool:
+    """Returns whether any path is, or may have been, a folder of code or configs."""
+
+    def looks_like_one(path: str) -> bool:
+        name = os.path.basename(path)
+        is_folder = os.path.isdir(path) if os.path.exists(path) else "." not in name
+        return is_folder and not name.startswith(".") and name != "__pycache__"
+
+    return bool(paths) and (any(map(looks_like_one, paths)) or not paths.isdisjoint(server.checks.folders_read()))
+
+
 def _start_afresh(server: Server) -> None:
     server.folders.configure(server.folders.options)
-    server.checks.recheck_all()
+    server.checks.start_afresh()

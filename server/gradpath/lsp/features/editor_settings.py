@@ -79,7 +79,7 @@ class EditorSettings:
     def _apply(self, answers: dict[str | None, Any]) -> None:
         if (options := self._options(answers)) != self._server.folders.options:
             self._server.folders.configure(options)
-            self._server.checks.recheck_all()
+            self._server.checks.start_afresh()
 
     def _options(self, answers: dict[str | None, Any]) -> dict[str | None, Options]:
         tables = {root: _table(answers.get(root)) or self._common for root in self._roots()}

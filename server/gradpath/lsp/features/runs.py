@@ -119,7 +119,7 @@ class Runs:
             python=folder.python,
             arguments=arguments,
             buffers=self._server.files.contents(),
-            directory=folder.path if is_inside(target.path, folder.project.roots) else os.path.dirname(target.path),
+            directory=folder.path if is_inside(target.path, folder.roots) else os.path.dirname(target.path),
         )
 
     def _shows_lenses(self, target: Target) -> bool:

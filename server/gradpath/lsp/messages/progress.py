@@ -1,4 +1,4 @@
-"""Showing a run's progress and output in the editor."""
+"""Showing a long job's progress and output in the editor."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ _POLL_SECONDS = 0.1
 
 
 class Progress:
-    """A run's progress bar and log.
+    """A progress bar and a log. Without `cancelled`, the user cannot stop the job.
 
     Any thread may call `report` and `write`. The loop polls, so a flood of output makes few messages.
     """
 
-    def __init__(self, server: Server, title: str, cancelled: threading.Event) -> None:
+    def __init__(self, server: Server, title: str, cancelled: threading.Event | None = None) -> None:
         self._server, self._title, self._cancelled = server, title, cancelled
         self._message = self._shown = ""
         self._output: deque[str] = deque()
@@ -40,7 +40,7 @@ class Progress:
 
     async def follow(self, job: Future[T]) -> T:
         result = asyncio.wrap_future(job)
-        # The run does not wait for the client's consent to show a bar.
+        # The job does not wait for the client's consent to show a bar.
         beginning = asyncio.ensure_future(self._begin())
         try:
             while not result.done():
@@ -57,8 +57,9 @@ class Progress:
             token, bars = str(uuid.uuid4()), self._server.work_done_progress
             with contextlib.suppress(JsonRpcException):
                 await asyncio.shield(bars.create_async(token))  # pygls 2 fails on the answer to a cancelled request.
-                bars.begin(token, types.WorkDoneProgressBegin(self._title, cancellable=True))
-                bars.tokens[token].add_done_callback(lambda _: self._cancelled.set())
+                bars.begin(token, types.WorkDoneProgressBegin(self._title, cancellable=self._cancelled is not None))
+                if cancelled := self._cancelled:
+                    bars.tokens[token].add_done_callback(lambda _: cancelled.set())
                 self._token = token
 
     def _show(self) -> None:

@@ -30,8 +30,9 @@ class Action:
     title: str
     kind: str
     build: Callable[[Project], Changes]
-    """The function that computes the changes. It runs on the analysis thread, and may raise `Unfixable`."""
+    """The function that computes the changes. It runs on an analysis thread, and may raise `Unfixable`."""
     report: Report | None = None
+    """The report that it mends. An action with none is for the whole file, and checks whole programs again."""
     is_preferred: bool = False
 
 
@@ -48,7 +49,7 @@ def quick_fixes(reports: Sequence[Report]) -> Iterator[Action]:
 def fix_everything(path: str, cell: int | None, finders: Sequence[str], kind: str) -> Action:
     """The action that does what `--fix` does, to a file or to one cell.
 
-    `finders` are the files whose checks may find faults in it.
+    `finders` are the files whose checks decide what there is to fix in it.
     """
 
     def build(project: Project) -> Changes:

@@ -1,20 +1,29 @@
-"""The workspace's folders, each with its own editor settings, interpreter and project."""
+"""The workspace's folders, each with its own editor settings and interpreter."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from gradpath.project import Project
 from gradpath.project.configuration import Configuration
-from gradpath.project.environment import InterpreterError, find_interpreter
-from gradpath.project.imports import is_inside
+from gradpath.project.environment import Environment, InterpreterError, find_interpreter
+from gradpath.project.imports import is_inside, is_installed
 from gradpath.project.settings import KEYS, SettingsError, parse_settings
 
 Options = Mapping[str, Any]
 """The editor's `gradpath` settings, as it sent them."""
+
+_MODE, _OPEN_FILES, _WORKSPACE = "diagnosticMode", "openFilesOnly", "workspace"
+
+
+class Disk(NamedTuple):
+    """How often the disk is known to have changed."""
+
+    changes: int = 0
+    layouts: int = 0
+    """The changes after which an import may mean another file: files made or removed, and new settings."""
 
 
 @dataclass(frozen=True)
@@ -22,22 +31,36 @@ class Folder:
     path: str
     options: Options
     configuration: Configuration
-    project: Project
-    """The folder's project, for use on the analysis thread only."""
+    roots: tuple[str, ...]
+    """The folder's path, or nothing if the editor has no folder."""
+    environment: Environment
 
     @property
     def python(self) -> str | None:
-        return self.project.environment.python
+        return self.environment.python
+
+    @property
+    def is_checked_whole(self) -> bool:
+        return bool(self.roots) and self.options.get(_MODE) == _WORKSPACE
 
 
 class Folders:
     def __init__(self, complain: Callable[[str], None]) -> None:
         self._complain = complain
         self._folders: dict[str | None, Folder] = {}
+        self.disk = Disk()
+
+    def __iter__(self) -> Iterator[Folder]:
+        return iter(self._folders.values())
 
     def configure(self, options: Mapping[str | None, Options]) -> None:
         """Set the folders, by path, and read all settings afresh. An editor with no folder has the one key None."""
         self._folders = {root: self._folder(root, each) for root, each in options.items()}
+        self.note_change(of_layout=True)
+
+    def note_change(self, *, of_layout: bool) -> None:
+        """Have each thread list the disk again before its next search."""
+        self.disk = Disk(self.disk.changes + 1, self.disk.layouts + of_layout)
 
     @property
     def options(self) -> dict[str | None, Options]:
@@ -52,6 +75,10 @@ class Folders:
         holders = (folder for folder in self._folders.values() if is_inside(path, [folder.path]))
         return max(holders, key=lambda folder: len(folder.path), default=self.first)
 
+    def shows(self, path: str) -> bool:
+        """Returns whether the file gets diagnostics. A library is not the user's to repair."""
+        return not is_installed(path) and not self.of(path).configuration.settings(path).excludes(path)
+
     def _folder(self, root: str | None, options: Options) -> Folder:
         path = root or os.getcwd()
         fallback: dict[str, Any] = {}
@@ -61,10 +88,12 @@ class Folders:
                     fallback |= parse_settings({key: options[key]}, path, "The editor's settings")
             except SettingsError as error:
                 self._complain(str(error))
+        if (mode := options.get(_MODE)) not in (None, _OPEN_FILES, _WORKSPACE):
+            self._complain(f"The editor's settings: `{_MODE}` is `{_OPEN_FILES}` or `{_WORKSPACE}`, not `{mode}`")
         configuration = Configuration(fallback=fallback, on_error=lambda error: self._complain(str(error)))
         python, old = self._python(options), self._folders.get(root)
-        project = old.project if old and old.python == python else Project([root] if root else [], python)
-        return Folder(path, options, configuration, project)
+        environment = old.environment if old and old.python == python else Environment(python)
+        return Folder(path, options, configuration, (root,) if root else (), environment)
 
     def _python(self, options: Options) -> str | None:
         choice = options.get("python")

@@ -1,4 +1,4 @@
-"""Quick questions about an open file. They have a thread of their own, so that none waits for a check or a run."""
+"""Questions about an open file. They have a thread of their own, so that none waits for a check or a run."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from gradpath.check.deep_stack import DeepStack
 from gradpath.lsp.wire.positions import Positions
 from gradpath.lsp.workspace.folders import Folders
 from gradpath.lsp.workspace.open_files import OpenFile, OpenFiles
+from gradpath.lsp.workspace.priority import Priority
+from gradpath.lsp.workspace.projects import Projects, Scene
 from gradpath.project import Project
 from gradpath.source import SourceFile
 from gradpath.source.lines import byte_length
@@ -31,9 +33,9 @@ _log = logging.getLogger(__name__)
 class Lookups:
     """The thread that answers lookups. No answer is kept, so none can go stale or pile up."""
 
-    def __init__(self, files: OpenFiles, folders: Folders) -> None:
-        self._files, self._folders = files, folders
-        self._project: Project | None = None
+    def __init__(self, files: OpenFiles, folders: Folders, priority: Priority) -> None:
+        self._files, self._folders, self._priority = files, folders, priority
+        self._projects = Projects(Project)
 
     @cached_property
     def _stack(self) -> DeepStack:
@@ -41,7 +43,7 @@ class Lookups:
 
     async def ask(self, file: OpenFile, lookup: Lookup[T]) -> T | None:
         """The lookup's answer, or None if the file cannot be analysed, or has changed by the time of the answer."""
-        folder, contents, abandoned = self._folders.of(file.path), self._files.contents(), threading.Event()
+        scene, abandoned = Scene.around(file.path, self._files, self._folders), threading.Event()
 
         def is_unwanted() -> bool:
             now = self._files.at(file.path)
@@ -50,9 +52,7 @@ class Lookups:
         def job() -> T | None:
             from gradpath.analysis import Cancelled
 
-            project = self._own_copy_of(folder.project)
-            project.configuration = folder.configuration
-            project.set_buffers(contents)
+            project = self._projects.at(scene)
             try:
                 with project.recording():
                     return None if is_unwanted() else lookup(project.load(file.path), project, is_unwanted)
@@ -63,17 +63,11 @@ class Lookups:
                 return None
 
         try:
-            answer = await asyncio.wrap_future(self._stack.submit(job))
+            with self._priority.urgent():
+                answer = await asyncio.wrap_future(self._stack.submit(job))
             return None if is_unwanted() else answer
         finally:
             abandoned.set()
-
-    def _own_copy_of(self, project: Project) -> Project:
-        """Returns this thread's own project, which shares only what is known of the installed packages."""
-        if self._project is None or self._project.environment is not project.environment:
-            self._project = Project(project.roots)
-            self._project.environment = project.environment
-        return self._project
 
 
 def point_in(source: SourceFile, cell: int | None, position: types.Position, positions: Positions) -> tuple[int, int]:

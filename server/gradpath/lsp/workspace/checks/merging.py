@@ -1,0 +1,81 @@
+"""One file's reports, from both tiers and from runs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
+
+from gradpath.check import FileResult, Place, Report, select_reports
+from gradpath.check.reports import Note
+from gradpath.lsp.workspace.checks.moving import moved
+from gradpath.lsp.workspace.checks.reuse import Finding
+from gradpath.lsp.workspace.checks.verdicts import Verdicts
+from gradpath.lsp.workspace.open_files import OpenFiles
+from gradpath.project.configuration import Configuration
+
+
+class Merged(NamedTuple):
+    reports: list[Report]
+    kept: list[Report]
+    """Those of the reports that await the whole tier. They have no fixes, whose positions may be out of date."""
+    finders: list[str]
+
+
+class Merger:
+    """The sources of reports at one moment.
+
+    `current` are the results of the quick tier, whose files are `quick`, and of runs.
+    """
+
+    def __init__(
+        self, files: OpenFiles, verdicts: Verdicts, current: Sequence[FileResult], quick: Collection[str]
+    ) -> None:
+        self._files, self._verdicts, self._quick = files, verdicts, quick
+        self.current: dict[str, list[Finding]] = {}
+        """The current findings, by each file in which they may show."""
+        for result in current:
+            for report in (each for each in result.reports if not each.is_presumed):  # Only a verdict vouches for one.
+                for path in {result.path, report.place.path}:
+                    self.current.setdefault(path, []).append(Finding(result.path, report))
+
+    def merged(self, path: str, configuration: Configuration) -> Merged:
+        fresh, stale = list(self._fresh(path)), list(self._stale(path))
+        # Of two findings of one cause by one finder, the first is shown.
+        findings = sorted([*fresh, *self.current.get(path, ()), *stale], key=lambda each: each.finder)
+        results = {
+            finder: FileResult(finder, tuple(each.report for each in group))
+            for finder, group in groupby(findings, key=lambda each: each.finder)
+        }
+        finders, own = list(results), results.pop(path, FileResult(path))
+        selected = select_reports([own], configuration, hints=True, callers=results.values())
+        reports = [report for report in selected if report.place.path == path]
+        old = {(variant.place, variant.code) for each in stale for variant in each.report.variants}
+        return Merged(reports, [each for each in reports if not each.fixes and (each.place, each.code) in old], finders)
+
+    def _fresh(self, path: str) -> Iterator[Finding]:
+        return (each for subject, each in self._findings(path) if subject in self._verdicts.fresh)
+
+    def _stale(self, path: str) -> Iterator[Finding]:
+        """Yields the older findings that nothing newer speaks for, in their present places."""
+        for subject, each in self._findings(path):
+            if subject in self._verdicts.fresh or each.finder in self._verdicts.rechecked_since(subject, path):
+                continue
+            if not (each.is_quick and each.finder in self._quick) and (report := self._moved(each.report, each)):
+                yield each._replace(report=report)
+
+    def _findings(self, path: str) -> Iterator[tuple[str, Finding]]:
+        for subject, verdict in self._verdicts.about(path):
+            yield from ((subject, each) for each in verdict.findings if path in (subject, each.report.place.path))
+
+    def _moved(self, report: Report, finding: Finding) -> Report | None:
+        def now(place: Place) -> Place | None:
+            file, old = self._files.at(place.path), finding.texts.get(place.path)
+            return place if file is None or old is None else moved(place, old, file.content)
+
+        if (place := now(report.place)) is None:
+            return None
+        related = tuple(Note(where, note.message) for note in report.related if (where := now(note.place)))
+        at_call = report.at_call and self._moved(report.at_call, finding)
+        return replace(report, place=place, related=related, fixes=(), at_call=at_call)

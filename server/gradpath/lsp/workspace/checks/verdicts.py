@@ -1,0 +1,115 @@
+"""What the whole tier says of one file, once the file and its callers have been checked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import count
+from typing import NamedTuple
+
+from gradpath.check import FileResult, Loop, Report, select_loops, select_reports
+from gradpath.index.summaries import summary_of
+from gradpath.lsp.workspace.checks.reuse import BackgroundProject, Finding
+from gradpath.source.storage import is_notebook
+
+
+class Training(NamedTuple):
+    loop: Loop
+    script: str | None
+    """A script or notebook whose run reaches the loop, if one is known."""
+
+
+class Verdict(NamedTuple):
+    findings: tuple[Finding, ...] = ()
+    """What the file's own check finds anywhere, and what its callers' checks find in it."""
+    callers: tuple[str, ...] = ()
+    clearers: tuple[str, ...] = ()
+    """The callers that run a cut of this file, and so overrule what a synthetic caller found there."""
+    trainings: tuple[Training, ...] = ()
+    """The file's own loops, and those of the programs that use it."""
+
+
+def verdict_on(path: str, project: BackgroundProject, cancelled: Callable[[], bool], *, with_callers: bool) -> Verdict:
+    """The file's verdict. Without `with_callers`, callers are checked only where they may withdraw a finding."""
+    own = project.whole(path, cancelled)
+    if not with_callers and not any(report.is_presumed for report in own.result.reports):
+        return Verdict(own.findings)
+    callers = [project.whole(each, cancelled) for each in project.callers.of(path)]
+    results = [each.result for each in callers]
+
+    def stands(report: Report) -> bool:
+        alone, others = replace(own.result, reports=(report,)), [replace(each, reports=()) for each in results]
+        return bool(select_reports([alone], project.configuration, hints=True, baseline=False, callers=others))
+
+    findings = [each for each in own.findings if not each.report.is_presumed or stands(each.report)]
+    findings += [each for caller in callers for each in caller.findings if each.report.place.path == path]
+    return Verdict(
+        tuple(findings),
+        tuple(each.path for each in results),
+        tuple(each.path for each in results if any(place.path == path for place in each.cleared)),
+        tuple(_trainings(own.result, results, project)) if with_callers else (),
+    )
+
+
+def _trainings(own: FileResult, callers: list[FileResult], project: BackgroundProject) -> Iterator[Training]:
+    programs = set(project.callers.programs_using(own.path)) if callers else set()
+    users = [own, *(each for each in callers if each.path in programs)]
+    for loop in select_loops(users, callers):
+        starters = (each.path for each in users if any(other.place == loop.place for other in each.loops))
+        scripts = (each for each in starters if is_notebook(each) or summary_of(project.text_of(each)).is_script)
+        yield Training(loop, next(scripts, None) if loop.lost else None)
+
+
+class Verdicts:
+    """The last verdict on each file. It belongs to the protocol loop."""
+
+    def __init__(self) -> None:
+        self.by_subject: dict[str, Verdict] = {}
+        self.fresh: set[str] = set()
+        """The subjects whose verdict holds for the workspace as it is now."""
+        self._subjects: dict[str, set[str]] = {}
+        """The subjects whose findings may show in each file, so that a keystroke need not go through them all."""
+        self._changed: set[str] = set()
+        self._clock = count()
+        self._times: dict[str, int] = {}
+
+    @property
+    def places(self) -> set[str]:
+        """The files in which a finding may show."""
+        return set(self._subjects)
+
+    def about(self, path: str) -> list[tuple[str, Verdict]]:
+        return [(subject, self.by_subject[subject]) for subject in sorted(self._subjects.get(path, ()))]
+
+    def rechecked_since(self, subject: str, path: str) -> tuple[str, ...]:
+        """The files whose findings in `path` are newer in its own verdict than in the subject's."""
+        return self.by_subject[path].callers if self._times.get(path, -1) > self._times[subject] else ()
+
+    def put(self, subject: str, verdict: Verdict) -> None:
+        if verdict != self.by_subject.get(subject):
+            self.drop(subject)
+            self.by_subject[subject] = verdict
+            for path in self._homes(subject):
+                self._subjects.setdefault(path, set()).add(subject)
+        self._times[subject] = next(self._clock)
+        # Even a verdict that is the same as before may now overrule an older one.
+        self._changed |= self._homes(subject) | ({subject} if verdict.callers else set())
+
+    def drop(self, subject: str) -> None:
+        for path in self._homes(subject):
+            self._changed.add(path)
+            self._subjects[path].remove(subject)
+            if not self._subjects[path]:
+                del self._subjects[path]
+        self.by_subject.pop(subject, None)
+        self._times.pop(subject, None)
+        self.fresh.discard(subject)
+
+    def take_changed(self) -> set[str]:
+        """The files whose findings may have changed since the last call."""
+        changed, self._changed = self._changed, set()
+        return changed
+
+    def _homes(self, subject: str) -> set[str]:
+        findings = self.by_subject.get(subject, Verdict()).findings
+        return {path for each in findings for path in (subject, each.report.place.path)}
