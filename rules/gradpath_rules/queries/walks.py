@@ -59,9 +59,9 @@ def is_recorded(edge: Edge) -> bool:
     return (edge.flow is Flow.GRADIENT or edge.flow is Flow.ZERO) and bool(edge.source.requires_grad)
 
 
-def surely_walked(root: Node, guard: Guard) -> set[Node]:
+def surely_walked(root: Node, guard: Guard, follows: Callable[[Edge], bool] = is_recorded) -> set[Node]:
     """The nodes that backward from the root visits, whichever branches were taken under this guard."""
-    order = in_order(ancestors((root,), is_recorded))
+    order = in_order(ancestors((root,), follows))
     if not any(node.origin is Origin.MERGE for node in order):
         return set(order)
     walked: dict[Node, int] = {}
@@ -74,7 +74,7 @@ def surely_walked(root: Node, guard: Guard) -> set[Node]:
         else:
             mask = 0
             for edge in node.edges:
-                if is_recorded(edge):
+                if follows(edge):
                     mask |= walked.get(edge.source, 0)
         walked[node] = mask | 1 << index
     return {node for index, node in enumerate(order) if walked[root] >> index & 1}
