@@ -73,8 +73,12 @@ def _view(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
         return None
     if name in ("get", "pop") and (key := text_of(call.argument(0))):
         if len(call.args) == 1:
-            return _item(m, receiver, name, call)
-        return m.branches.any_of([part_of(m, receiver, key, call.site), call.args[1]])
+            item = _item(m, receiver, name, call)
+        else:
+            item = m.branches.any_of([part_of(m, receiver, key, call.site), call.args[1]])
+        if name == "pop":
+            m.heap.write(receiver, ("item", key), m.values.untracked())
+        return item
     view = derived(m, receiver, name, call.site, Kind.UNKNOWN)
     view.whole = receiver.owner
     return view
