@@ -29,3 +29,30 @@ def test_only_the_loss_itself_is_handed_to_the_scaler(call, repaired):
     (found,) = diagnose(text)
     assert found.code == "GP406"
     assert [fixed(text, fix) for fix in found.fixes] == [text.replace(call, each) for each in repaired]
+
+
+STEP = "for _ in range(3):\n    loss = w.norm()\n    loss.backward()\n"
+
+
+@pytest.mark.parametrize(
+    "stored",
+    ['record = {"loss": loss, "epoch": 1}\n    kept.append(record)', 'kept.append({"loss": loss, "epoch": 1})'],
+)
+def test_a_stored_dict_has_its_tensors_detached(stored):
+    text = f"{START}kept = []\n{STEP}    {stored}\nassert kept[0]['loss'].grad_fn is None and kept[0]['epoch'] == 1\n"
+    (found,) = diagnose(text)
+    repaired = fixed(text, found.fixes[0])
+    assert (found.code, failure_of(repaired), diagnose(repaired)) == ("GP506", None, [])
+
+
+def test_a_stored_object_is_not_detached():
+    text = f"{START}class Record:\n    pass\nkept = []\n{STEP}    r = Record()\n    r.loss = loss\n    kept.append(r)\n"
+    assert [(each.code, each.fixes) for each in diagnose(text)] == [("GP506", ())]
+
+
+def test_a_clamped_value_is_copied_into_the_optimised_tensor():
+    step = "for _ in range(5):\n    opt.zero_grad()\n    w.sum().backward()\n    opt.step()\n    w = w.clamp(-2, 2)\n"
+    text = f"{START}opt = torch.optim.SGD([w], lr=1)\n{step}assert w[0] == -2\n"
+    (found,) = diagnose(text)
+    assert failure_of(text) is not None
+    assert failure_of(fixed(text, found.fixes[0])) is None

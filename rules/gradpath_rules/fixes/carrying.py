@@ -6,6 +6,7 @@ import ast
 
 from gradpath_rules.diagnostic import Fix, Safety
 from gradpath_rules.fixes.placement import block_of, siblings
+from gradpath_rules.fixes.spelling import spell
 from gradpath_rules.flow.events import Backward, Carry
 from gradpath_rules.flow.nodes import Node
 from gradpath_rules.rewrites import InsertStatement, MoveStatements, Reshape
@@ -62,7 +63,7 @@ def detach_after(
     places = siblings(code, carry.span, backward.span)
     assigned = {node.id for target in statement.targets for node in ast.walk(target) if isinstance(node, ast.Name)}
     names = {each.name: each for each, _ in carried if each.name in assigned}
-    if not places or not names or places[0] > places[1]:
+    if not places or not names or places[0] > places[1] or any(each.packing for each in names.values()):
         return None
     lines = [
         f"{name} = tuple(part.detach() for part in {name})" if each.is_tuple else f"{name} = {name}.detach()"
@@ -78,8 +79,10 @@ def detach_stored(carry: Carry, safety: Safety, code: Code) -> Fix | None:
     """Detach the value on its way into the variable or container."""
     statement = code.statement(carry.span)
     value = _stored_value(statement)
-    if value is None or isinstance(value, (ast.Dict, ast.List)):
+    if value is None or isinstance(value, ast.List):
         return None
+    if carry.packing or isinstance(value, (ast.Dict, ast.DictComp)):
+        return _detach_values(value, carry, safety, code)
     if carry.is_tuple and not isinstance(value, ast.Tuple):
         return None
     parts = value.elts if isinstance(value, ast.Tuple) else [value]
@@ -88,6 +91,30 @@ def detach_stored(carry: Carry, safety: Safety, code: Code) -> Fix | None:
     spans = [Span.of(carry.span.path, part) for part in parts]
     rewrites = tuple(Reshape.around(span, "{0}.detach()") for span in spans)
     return Fix("Store it detached", safety, rewrites) if rewrites else None
+
+
+def _detach_values(value: ast.expr, carry: Carry, safety: Safety, code: Code) -> Fix | None:
+    """A container has no `detach`, so each tensor in it is detached. Only a dict can be rebuilt for certain."""
+    path = carry.span.path
+    if isinstance(value, ast.Dict):
+        names = {node.name for node in carry.nodes}
+        parts = [each for each in value.values if ast.unparse(each) in names]
+        rewrites = tuple(Reshape.around(Span.of(path, part), "{0}.detach()") for part in parts)
+        return Fix("Store its tensors detached", safety, rewrites) if len(parts) == len(carry.nodes) else None
+    items = (code.expression(node.span) for node in carry.nodes[1:])
+    is_keyed = any(
+        isinstance(item, ast.Subscript)
+        and isinstance(getattr(item.slice, "value", None), str)
+        and ast.unparse(item.value) == ast.unparse(value)
+        for item in items
+    )
+    if carry.packing != "dict" and not is_keyed:
+        return None
+    if carry.packing != "dict":
+        safety = Safety.MANUAL  # It may be of a class that has more than a dict's methods.
+    is_tensor, imports = spell(code, path, "torch.is_tensor")
+    template = f"{{k: v.detach() if {is_tensor}(v) else v for k, v in {{0}}.items()}}"
+    return Fix("Store its tensors detached", safety, (Reshape.around(Span.of(path, value), template), *imports))
 
 
 def _stored_value(statement: ast.stmt | None) -> ast.expr | None:

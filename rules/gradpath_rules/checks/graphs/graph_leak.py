@@ -50,6 +50,8 @@ def _is_needless(graph: FlowGraph, carry: Carry) -> bool:
     later = [each.root for each in graph.all(Backward) if each.time > carry.time]
     if not ancestors(later, lambda edge: edge.flow is not Flow.CUT).isdisjoint(carry.nodes):
         return False
+    if carry.packing and _may_be_detached_unseen(graph, carry):
+        return False
     if _is_freed(graph, carry):
         return True
     # A graph that is still whole may be meant for a backward call that is out of sight.
@@ -57,6 +59,14 @@ def _is_needless(graph: FlowGraph, carry: Carry) -> bool:
         return False
     has_graph = all(node.requires_grad is Fact.MUST and not node.leaf for node in carry.nodes)
     return has_graph and not any(each.retains_graph for each in graph.all(Backward))
+
+
+def _may_be_detached_unseen(graph: FlowGraph, carry: Carry) -> bool:
+    """Returns whether an unknown container is handed to code that may replace what is in it."""
+    whole = carry.nodes[0]
+    return carry.packing == "object" and any(
+        whole in each.nodes and each.time < carry.time for each in graph.all(Escape)
+    )
 
 
 def _shows_every_backward(graph: FlowGraph) -> bool:
@@ -79,7 +89,22 @@ def _shares_graph(node: Node, backward: Backward, is_collected: bool) -> bool:
     if is_collected:
         return _core(node) in _parts(backward.root)
     walked = surely_walked(node, node.moment.guard | backward.moment.guard)
-    return _core(backward.root) in walked or any(map(keeps_tensors, walked & ancestors((backward.root,), is_recorded)))
+    if _core(backward.root) in walked or not walked.isdisjoint(_summands(backward.root)):
+        return True
+    return any(map(keeps_tensors, walked & ancestors((backward.root,), is_recorded)))
+
+
+def _summands(loss: Node) -> set[Node]:
+    """The computed terms of a loss. They have a graph, or there would be no point in adding them."""
+    found: set[Node] = set()
+    pending = [loss]
+    while pending:
+        core = _core(pending.pop())
+        if core.arithmetic in (Arithmetic.SUM, Arithmetic.COLLECTION):
+            terms = {term for term in _recorded_sources(core) if term.edges and not leaf_of(term)} - found
+            found |= terms
+            pending += terms
+    return found
 
 
 def _parts(loss: Node) -> set[Node]:
@@ -127,9 +152,9 @@ RULE = Rule(
     summary="A running total, a statistic or a history keeps every step's graph alive.",
     explanation="""
     `total += loss` and `history.append(loss)` keep the loss's graph as well as its value, so memory grows until the
-    loop ends. A moving average of activations does the same.
+    loop ends. A moving average of activations does the same, and so does a stored dict with the loss in it.
 
-    The fix stores the value detached.
+    The fix stores the value detached, or each tensor of a dict.
     """,
     example=Example(
         """

@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import Literal
+
+from gradpath.analysis.state.conditions import IS_TENSOR
 from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.value_builder import contents
 from gradpath.analysis.state.values import (
     Const,
+    Instance,
     Items,
     Key,
+    Kind,
     Mapping,
+    Module,
     OneOf,
     Seq,
     Symbol,
@@ -16,7 +25,7 @@ from gradpath.analysis.state.values import (
     is_tensor,
 )
 from gradpath_rules.flow.events import Carry, Step, Write
-from gradpath_rules.flow.nodes import Cut
+from gradpath_rules.flow.nodes import Cut, Node, Origin
 
 _SHORT_ROUND = 16
 
@@ -81,9 +90,55 @@ def note_carried(m: Machine, mark: int, began: int) -> None:
         else:
             held = [each for each in alternatives(value) if type(each) in (Symbol, OneOf) or _is_tuple(each)]
         nodes = tuple(node for each in held for node in m.values.nodes_in(each) if node.requires_grad)
+        if nodes and (others := _known_to_be_no_tensors(m, held)):
+            nodes = tuple(node for node in nodes if node not in others)
         if nodes:
-            name = key if type(key) is str else None
-            m.builder.emit(Carry, site, nodes, type(value) is Items, any(map(_is_tuple, held)), name)
+            if type(value) is Symbol and type(store) is Module:
+                _confirm_tensor(m, value)
+            name, packing = key if type(key) is str else None, next(filter(None, map(_packing, held)), None)
+            if type(value) is Items:
+                nodes += tuple(node for each in held for node in _nodes_of_parts(m, each) if node.requires_grad)
+            m.builder.emit(Carry, site, nodes, type(value) is Items, any(map(_is_tuple, held)), name, packing)
+
+
+def _known_to_be_no_tensors(m: Machine, held: list[Value]) -> set[Node]:
+    """What `v.detach() if torch.is_tensor(v) else v` lets through as it is."""
+    choices = (inner for each in held for inner in contents(each) if type(inner) is OneOf)
+    options = ((guard, option) for choice in choices for guard, option in choice.options if type(option) is Symbol)
+    return {m.values.node_of(option) for guard, option in options if -option.memo.get(IS_TENSOR, 0) in guard}
+
+
+def _confirm_tensor(m: Machine, kept: Symbol) -> None:
+    """What an unknown call gave and an operator then took is a tensor, so that a cache of it is not None next time."""
+    if kept.kind is Kind.LIKELY_TENSOR and kept.node.origin is Origin.UNKNOWN:
+        later = takewhile(lambda node: node.time > kept.born, reversed(m.builder.graph.nodes))
+        users = (node for node in later if node.operator and node.moment.guard <= kept.guard)
+        if any(edge.source is kept.node for user in users for edge in user.edges[:1]):
+            m.heap.edit(kept).kind = Kind.TENSOR
+
+
+def _parts(whole: Value) -> dict[object, Symbol]:
+    """The items and attributes that were read from an unknown object, and have not been replaced since."""
+    if type(whole) is not Symbol or whole.kind is Kind.TENSOR or Key.VERSION in whole.fields:
+        return {}
+    read = {key[1]: part for key, part in whole.memo.items() if type(key) is tuple and key[0] is whole.node}
+    return {key: part for key, part in read.items() if key not in whole.fields and ("item", key) not in whole.fields}
+
+
+def _nodes_of_parts(m: Machine, whole: Value) -> Iterator[Node]:
+    for part in _parts(whole).values():
+        yield m.values.node_of(part)
+        yield from _nodes_of_parts(m, part)
+
+
+def _packing(value: Value) -> Literal["dict", "object"] | None:
+    if type(value) is Mapping:
+        return "dict"
+    # Nothing says whether an unknown object with parts is a dict, a tuple or a class of outputs.
+    has_parts = any(part.is_tensor or type(key) is str for key, part in _parts(value).items())
+    return (
+        "object" if has_parts or isinstance(value, Instance) or (type(value) is Seq and not _is_tuple(value)) else None
+    )
 
 
 def _is_tuple(value: Value) -> bool:
