@@ -24,7 +24,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             yield Finding(
                 span,
                 f"{sentence(name)} carries its graph into the next step, where backward raises: that graph is freed",
-                Severity.ERROR,
+                Severity.ERROR if reuse.is_certain else Severity.WARNING,
                 (Related(reuse.first.span, "The first call frees the graph, and the second needs it again"),),
                 [_fix(reuse, carried, code)],
                 node.moment.calls,
@@ -39,7 +39,7 @@ def _fix(reuse: Reuse, carried: list[tuple[Carry, Node]], code: Code) -> Fix | N
     if isinstance(statement, ast.Assign) and (later := detach_after(statement, carried, reuse.first, code)):
         return later
     # Inside an inner loop, detaching each store would also cut the steps of one sequence apart.
-    safety = Safety.UNSAFE if node.moment.rounds == reuse.first.moment.rounds else Safety.MANUAL
+    safety = Safety.UNSAFE if node.moment.rounds == reuse.first.moment.rounds and reuse.is_certain else Safety.MANUAL
     return detach_stored(carry, safety, code)
 
 
@@ -51,6 +51,9 @@ RULE = Rule(
     Backward frees the graph. If a running total, a hidden state or a memory still hangs on it when the loop comes
     round, the next backward raises "Trying to backward through the graph a second time". `retain_graph=True` is not the
     cure: the graph then grows, and goes stale when the weights change.
+
+    A call that is not followed might detach the value. The rule speaks all the same if a layer that is being trained
+    would then get no gradient.
 
     The fix starts a total afresh in each step, and detaches a state.
     """,

@@ -37,7 +37,7 @@ def _computed_before_loop(reuse: Reuse, code: Code) -> Finding:
 
 
 def _freed_too_soon(reuse: Reuse, is_stepped: bool, code: Code) -> Finding:
-    first, second, shared, _ = reuse
+    first, second, shared = reuse.first, reuse.second, reuse.shared
     retain = SetKeyword(first.span, "retain_graph", "True")
     fix = Fix("Pass `retain_graph=True`", Safety.MANUAL if is_stepped else Safety.UNSAFE, (retain,))
     return Finding(

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from gradpath_rules.flow.events import Backward, Carry
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Fact, Node, Origin
+from gradpath_rules.flow.nodes import Edge, Fact, Node, Origin
 from gradpath_rules.queries.protocol.displacement import displaced_leaves
+from gradpath_rules.queries.protocol.trust import recorded_or_needed
 from gradpath_rules.queries.walks import ancestors, in_order, is_recorded, leaf_of, surely_walked
 from gradpath_rules.span import Span
+
+_Follows = Callable[[Edge], bool]
 
 
 class Reuse(NamedTuple):
@@ -19,6 +23,8 @@ class Reuse(NamedTuple):
     """The last node from before the first call that the second walks."""
     carries: list[tuple[Carry, Node]]
     """What brought the old graph into the new round, if the calls are in a loop."""
+    is_certain: bool = True
+    """It is False if the graph goes through a call that was not followed."""
 
     def is_only_way_to_a_leaf(self) -> bool:
         """Returns whether some trainable gets gradient from the second call only through the shared node."""
@@ -34,20 +40,27 @@ def reuses(graph: FlowGraph) -> list[Reuse]:
     backwards = graph.all(Backward)
     if len(backwards) < 2:
         return []
+    found = _reuses(graph, backwards, is_recorded)
+    if not found and graph.has(Carry) and (follows := recorded_or_needed(graph)):
+        found = [each._replace(is_certain=False) for each in _reuses(graph, backwards, follows) if each.carries]
+    # A copy that has taken an optimised tensor's place is the cause of whatever happens to its graph.
+    copies = [each.change.copy.span for each in graph.ask(displaced_leaves)]
+    return [reuse for reuse in found if not any(copy.contains(reuse.shared.span) for copy in copies)]
+
+
+def _reuses(graph: FlowGraph, backwards: list[Backward], follows: _Follows) -> list[Reuse]:
     found: dict[tuple[Span, Span], Reuse] = {}
     freed: list[tuple[Backward, set[Node]]] = []
     for second in backwards:
-        kept = set(filter(keeps_tensors, _needed(second, ancestors((second.root,), is_recorded))))
+        kept = set(filter(keeps_tensors, _needed(second, ancestors((second.root,), follows))))
         for first, theirs in reversed(freed):
             site = (first.span, second.span)
-            if site not in found and not kept.isdisjoint(theirs) and (reuse := _reuse(graph, first, second)):
+            if site not in found and not kept.isdisjoint(theirs) and (reuse := _reuse(graph, first, second, follows)):
                 found[site] = reuse
                 break
         if second.retains_graph is Fact.NO:
             freed.append((second, kept))
-    # A copy that has taken an optimised tensor's place is the cause of whatever happens to its graph.
-    copies = [each.change.copy.span for each in graph.ask(displaced_leaves)]
-    return [reuse for reuse in found.values() if not any(copy.contains(reuse.shared.span) for copy in copies)]
+    return list(found.values())
 
 
 def _needed(backward: Backward, walked: set[Node]) -> set[Node]:
@@ -61,12 +74,12 @@ def _needed(backward: Backward, walked: set[Node]) -> set[Node]:
     return leading - set(backward.inputs)
 
 
-def _reuse(graph: FlowGraph, first: Backward, second: Backward) -> Reuse | None:
+def _reuse(graph: FlowGraph, first: Backward, second: Backward, follows: _Follows) -> Reuse | None:
     if not _go_together(graph, first, second):
         return None
     guard = first.moment.guard | second.moment.guard
-    walked = _needed(second, surely_walked(second.root, guard))
-    shared = walked & _needed(first, surely_walked(first.root, guard))
+    walked = _needed(second, surely_walked(second.root, guard, follows))
+    shared = walked & _needed(first, surely_walked(first.root, guard, follows))
     if not any(map(keeps_tensors, shared)):
         return None
     carries = [
@@ -74,7 +87,7 @@ def _reuse(graph: FlowGraph, first: Backward, second: Backward) -> Reuse | None:
         for carry in graph.all(Carry)
         if first.time < carry.time < second.time
         for node in carry.nodes
-        if _is_picked_up(node, carry, walked) and not shared.isdisjoint(ancestors((node,), is_recorded))
+        if _is_picked_up(node, carry, walked) and not shared.isdisjoint(ancestors((node,), follows))
     ]
     return Reuse(first, second, in_order(node for node in shared if not leaf_of(node))[-1], carries)
 
