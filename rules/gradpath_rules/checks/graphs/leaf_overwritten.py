@@ -1,10 +1,11 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
-from gradpath_rules.diagnostic import Related, Severity
+from gradpath_rules.diagnostic import Related, Safety, Severity
 from gradpath_rules.fixes.writing import out_of_place, under_no_grad
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.queries.naming import called, sentence
-from gradpath_rules.queries.protocol.refusals import leaf_writes
+from gradpath_rules.queries.protocol.refusals import leaf_writes, presumed_leaf_writes
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 
@@ -20,6 +21,15 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             [out_of_place(write.span, code) if is_total else under_no_grad(write.span, code)],
             write.moment.calls,
         )
+    for write, leaf in presumed_leaf_writes(graph):
+        fix = under_no_grad(write.span, code)
+        yield Finding(
+            write.span,
+            f"This changes a view of a layer's `{leaf.operation}` in place, which raises if that requires grad",
+            related=(Related(leaf.span, "It is taken from the layer here"),),
+            fixes=[fix and replace(fix, safety=Safety.MANUAL)],
+            calls=write.moment.calls,
+        )
 
 
 RULE = Rule(
@@ -31,7 +41,8 @@ RULE = Rule(
     `torch.no_grad()`. For a total that other tensors are added to, it makes a new tensor.
 
     A function or method that only fills a layer which it has built is left alone, since its caller may switch gradients
-    off. A constructor or a `forward` is not.
+    off. A constructor or a `forward` is not. In a constructor, the `weight` or `bias` of an unknown layer is taken to
+    be a parameter.
     """,
     example=Example(
         """

@@ -1,17 +1,23 @@
+import ast
+import re
 from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Related, Severity
 from gradpath_rules.fixes.writing import out_of_place
 from gradpath_rules.flow.events import Backward
 from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.nodes import Fact, Node
 from gradpath_rules.queries.naming import called
 from gradpath_rules.queries.protocol.overwrites import overwrites
 from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for write, tensor, user, sink in overwrites(graph):
+        if not isinstance(sink, Backward) and _may_be_for_inference(write.span, user, code):
+            continue
         fix = out_of_place(write.span, code) if write.with_grad else None
         name = called(tensor, "a tensor")
         is_certain = isinstance(sink, Backward)
@@ -26,6 +32,19 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         )
 
 
+def _may_be_for_inference(write: Span, user: Node, code: Code) -> bool:
+    """Returns whether it is under `if not self.training`. With a presumed graph, any earlier test of that will do."""
+    ancestry = code.ancestry(write)
+    for branch in (each for each in ancestry if isinstance(each, ast.If)):
+        if re.fullmatch(r"not [\w.]+\.training", ast.unparse(branch.test)) and any(map(ancestry.count, branch.body)):
+            return True
+    function = next((each for each in ancestry if isinstance(each, ast.FunctionDef)), None)
+    if function is None or user.requires_grad is Fact.MUST:
+        return False
+    tests = (each.test for each in ast.walk(function) if isinstance(each, ast.If) and each.lineno < write.line)
+    return any(getattr(node, "attr", None) == "training" for test in tests for node in ast.walk(test))
+
+
 RULE = Rule(
     code="GP503",
     name="saved-tensor-overwritten",
@@ -34,6 +53,7 @@ RULE = Rule(
     Some operators keep their input for backward, such as `norm` and `Linear`, and some their result, such as `relu`,
     `exp` and `softmax`. Which do is measured on real torch. Writing to such a tensor, with `+=`, `mul_`, indexing or
     `inplace=True`, makes backward raise "modified by an inplace operation", far from the cause.
+    Where no caller is in sight, the first argument of a `forward` or of a loss is taken to have a graph.
 
     The fix makes a new tensor instead.
     """,

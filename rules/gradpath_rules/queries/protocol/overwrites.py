@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from gradpath_rules.flow.events import Backward, Event, Output, Write
@@ -28,11 +29,32 @@ class Need(NamedTuple):
 def savers(graph: FlowGraph) -> dict[Node, list[Node]]:
     """Returns, for each tensor, the operations that keep it for backward."""
     found: dict[Node, list[Node]] = {}
-    for node in ancestors((sink.root for sink in _sinks(graph)), is_recorded):
-        if node.requires_grad is Fact.MUST:
+    recorded = ancestors((sink.root for sink in _sinks(graph)), is_recorded)
+    presumed = _given_a_graph(graph, recorded)
+    for node in recorded:
+        if node.requires_grad is Fact.MUST or node in presumed:
             for tensor in _saved_by(node):
                 for viewed in _with_bases(tensor):
                     found.setdefault(viewed, []).append(node)
+    return found
+
+
+def _given_a_graph(graph: FlowGraph, recorded: set[Node]) -> set[Node]:
+    """The values that have a graph in training, although the caller that gives them one is out of sight.
+
+    They are computed from the entry's first tensor, a prediction or an activation, or from a submodule's result.
+    """
+    if not graph.has(Output):
+        return set()
+    found = set(islice((node for node in graph.nodes if node.time > graph.began and node.origin is Origin.INPUT), 1))
+    for node in in_order(each for each in recorded if each.requires_grad is Fact.MAY):
+        if node.origin is Origin.UNKNOWN:
+            is_given = any(edge.source.origin is Origin.LEAF and edge.source.time < graph.began for edge in node.edges)
+        else:
+            sources = [edge.source for edge in node.edges if is_recorded(edge)]
+            is_given = node.origin is Origin.COMPUTED and bool(sources) and found.issuperset(sources)
+        if is_given:
+            found.add(node)
     return found
 
 

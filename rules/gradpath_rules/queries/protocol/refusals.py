@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gradpath_rules.flow.events import Backward, Output, Write
 from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.local_events import FlagSwitched
 from gradpath_rules.flow.nodes import Fact, Node, Origin
 from gradpath_rules.span import Span
 
@@ -29,6 +30,20 @@ def leaf_writes(graph: FlowGraph) -> Iterator[LeafWrite]:
         leaf = next(filter(_is_trainable, write.overwritten), None)
         if leaf and write.with_grad and (graph.is_program or _expects_gradients(graph, leaf)):
             yield LeafWrite(write, leaf)
+
+
+def presumed_leaf_writes(graph: FlowGraph) -> Iterator[LeafWrite]:
+    """Yields the changes to a view of the `weight` or `bias` of a layer whose class is not known."""
+    if not graph.is_constructor or any(not each.is_on for each in graph.all(FlagSwitched)):
+        return
+    for write in graph.all(Write):
+        view, *bases = write.overwritten
+        if write.with_grad and bases and view.is_tensor and _is_named_as_parameter(bases[0]):
+            yield LeafWrite(write, bases[0])
+
+
+def _is_named_as_parameter(node: Node) -> bool:
+    return node.operation in ("weight", "bias") and node.operator is None and node.requires_grad is Fact.MAY
 
 
 def _is_trainable(node: Node) -> bool:

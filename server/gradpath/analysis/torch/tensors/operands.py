@@ -57,7 +57,9 @@ def constants_of(parameters: tuple[str, ...], call: Call) -> tuple[tuple[int | s
 
 
 def _with_saved(operator: Operator, edges: list[Edge]) -> list[Edge]:
-    needs = [edge.source.requires_grad is Fact.MUST and edge.flow is Flow.GRADIENT for edge in edges[:2]]
+    """Where no operand is sure to have a graph, these are the edges that are saved if all that may have one do."""
+    surest = max(Fact.MAY, max((edge.source.requires_grad for edge in edges), default=Fact.MAY))
+    needs = [edge.source.requires_grad is surest and edge.flow is Flow.GRADIENT for edge in edges[:2]]
     for index, edge in enumerate(edges[:2]):
         for_itself = index == 0 and operator.saves_inputs and needs[0]
         for_the_other = (
