@@ -29,14 +29,14 @@ def possible_reads(code: Code, path: str, statement: ast.stmt, name: str) -> lis
         is_shared = isinstance(node, (ast.Global, ast.Nonlocal)) and name in node.names
         if is_shared or (isinstance(node, ast.Name) and node.id in _REFLECTION):
             reads.append(node)
-        elif isinstance(node, _DEFERRED) and node is not scope:
-            reads += _reads([node], name)
+        elif isinstance(node, _DEFERRED) and node is not scope and not isinstance(node, ast.ClassDef):
+            reads += () if _has_its_own(node, name) else _reads([node], name)
     for inner, outer in pairwise(ancestry[: ancestry.index(scope) + 1]):
         block = next((each for each in _blocks(outer) if inner in each), [])
         if isinstance(outer, ast.Try):
             reads += _reads([*outer.handlers, *outer.orelse, *outer.finalbody], name)
         for later in block[block.index(inner) + 1 :] if block else ():
-            reads += _reads([later], name)
+            reads += () if _has_its_own(later, name) else _reads([later], name)
             if assigned_name(later) == name:
                 return reads
             if any(isinstance(node, (ast.Break, ast.Continue)) for node in ast.walk(later)):
@@ -44,6 +44,12 @@ def possible_reads(code: Code, path: str, statement: ast.stmt, name: str) -> lis
         if isinstance(outer, (ast.For, ast.AsyncFor, ast.While)):
             reads += _reads([outer], name)
     return reads
+
+
+def _has_its_own(function: ast.AST, name: str) -> bool:
+    """Returns whether a statement of the function's body assigns to the name, which makes it another variable."""
+    body = function.body if isinstance(function, (ast.FunctionDef, ast.AsyncFunctionDef)) else []
+    return any(assigned_name(each) == name for each in body)
 
 
 def _blocks(node: ast.AST) -> Iterator[list[ast.AST]]:

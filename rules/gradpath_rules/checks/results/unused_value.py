@@ -114,7 +114,9 @@ def _loss_without(node: Node, unread: Unread, sinks: list[Backward | Output]) ->
         if sink.time < node.time or not (sink.accumulates if isinstance(sink, Backward) else sink.is_loss):
             continue
         is_same_round = node.moment.rounds[: len(sink.moment.rounds)] == sink.moment.rounds
-        if is_same_round and any(each.requires_grad for each in sources & ancestors((sink.root,), is_open)):
+        # What a lone function's arguments have in common is out of sight.
+        shared = sources & ancestors((sink.root,), is_open)
+        if is_same_round and (isinstance(sink, Output) or any(each.requires_grad for each in shared)):
             return sink
     return None
 
