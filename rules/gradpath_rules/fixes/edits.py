@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from gradpath_rules import rewrites
 from gradpath_rules.fixes import expressions, statements
 from gradpath_rules.fixes.document import Document, ParserMissing, TextEdit, Unfixable
+from gradpath_rules.fixes.prompting import Transcript, has_prompts
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Parsed
 
@@ -28,14 +29,19 @@ def text_edits(fix: Sequence[rewrites.Rewrite], read: Callable[[str], Parsed | N
         if path not in documents:
             if (parsed := read(path)) is None:
                 raise Unfixable(f"{path} cannot be read")
-            documents[path] = Document(path, parsed)
+            document = Document(path, parsed)
+            documents[path] = Transcript(path, parsed) if has_prompts(document) else document
         try:
             edits += _edits(documents[path], rewrite, leaving)
         except ImportError as error:
             raise ParserMissing(_NO_PARSER) from error
     if overlap(edits):
         raise Unfixable("its edits overlap")
-    return in_order(edits)
+    finished: list[TextEdit] = []
+    for path, own in groupby(in_order(edits), key=lambda edit: edit.span.path):
+        document, its_edits = documents[path], list(own)
+        finished += document.with_prompts(its_edits) if isinstance(document, Transcript) else its_edits
+    return finished
 
 
 def in_order(edits: Iterable[TextEdit]) -> list[TextEdit]:

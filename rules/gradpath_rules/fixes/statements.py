@@ -154,7 +154,7 @@ def _comments(document: Document, span: Span, nodes: Sequence[ast.AST]) -> list[
 def _reindented(document: Document, numbers: range, nodes: Sequence[ast.stmt], margin: str) -> list[str]:
     old = document.indentation(nodes[0].lineno)
     literal = {number for span in _strings(document, nodes) for number in range(span.line + 1, span.end_line + 1)}
-    lines = ((number, document.line(number)) for number in numbers)
+    lines = ((n, document.line(n) if n in literal else document.line(n).lstrip("\f")) for n in numbers)
     return [
         margin + line[len(old) :] if line.strip() and line.startswith(old) and number not in literal else line
         for number, line in lines

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from itertools import accumulate
 from typing import NamedTuple
 
-from gradpath.source import ipython
+from gradpath.source import ipython, prompts
 from gradpath.source.fragments import SyntaxProblem
 from gradpath.source.lines import split_lines
 from gradpath.source.outline import Outline
@@ -71,12 +71,13 @@ class SourceFile:
 
     @cached_property
     def displayed(self) -> frozenset[int]:
-        """The lines of the expression statements whose value a cell displays."""
+        """The lines of the expression statements whose value a cell or a prompt displays."""
+        echoed = prompts.echoed_lines(self.tree.body, self.line) if prompts.may_have_prompts(self.text) else frozenset()
         if not self._is_interactive:
-            return frozenset()
+            return echoed
         lines = self._parsed().lines
         stops = ipython.marker_lines(lines) if self.cell_starts is None else [*self.cell_starts[1:], len(lines)]
-        return ipython.displayed_lines(self.tree.body, stops)
+        return echoed | ipython.displayed_lines(self.tree.body, stops)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -140,4 +141,5 @@ def _python_lines(text: str) -> list[str]:
         text = "\f\f\f" + text[1:]  # As many bytes as the mark, and no indentation.
     if not text.isascii():
         text = _STRAY_BYTE.sub("\u4e00", text)  # A letter of as many bytes, which the parser accepts.
-    return io.StringIO(text, newline=None).readlines()
+    lines = io.StringIO(text, newline=None).readlines()
+    return prompts.without_prompts(lines) if prompts.may_have_prompts(text) else lines

@@ -58,7 +58,7 @@ def line_ends(lines: Iterable[str]) -> Iterator[LineEnd]:
     """The comment and continuation of each line. `lines` have no endings."""
     quote = ""
     for line in lines:
-        _, quote, length, continued = _scan(line, 0, quote)
+        _, quote, length, continued = scan_line(line, 0, quote)
         if len(quote) == 1 and not line.endswith("\\"):
             quote = ""
         yield LineEnd(line[length:], continued or bool(quote))
@@ -118,7 +118,7 @@ def _find_end(lines: Sequence[str], start: int, stop: int) -> tuple[int, int] | 
         line = lines[index]
         if depth > 0 and not quote and _NEVER_IN_BRACKETS.match(line):
             return None
-        depth, quote, length, continued = _scan(line, depth, quote)
+        depth, quote, length, continued = scan_line(line, depth, quote)
         if depth > _DEEPEST_BRACKETS or (len(quote) == 1 and not line.endswith("\\\n")):
             return None
         if depth <= 0 and not quote and (not continued or index == stop - 1):
@@ -126,7 +126,7 @@ def _find_end(lines: Sequence[str], start: int, stop: int) -> tuple[int, int] | 
     return None
 
 
-def _scan(line: str, depth: int, quote: str) -> tuple[int, str, int, bool]:
+def scan_line(line: str, depth: int, quote: str) -> tuple[int, str, int, bool]:
     """The bracket depth and the open quote after the line, where its code ends, and whether `\\` continues it."""
     position = 0
     while True:
@@ -154,7 +154,7 @@ def _scan(line: str, depth: int, quote: str) -> tuple[int, str, int, bool]:
 def _guess_end(lines: Sequence[str], start: int, stop: int) -> tuple[int, int]:
     """The end of a broken line, by layout: it takes the deeper lines after it, but a header leaves its body alone."""
     indent, is_header = _indent(lines[start]), _keyword(lines[start]) in COMPOUND
-    end, length = start, _scan(lines[start], 0, "")[2]
+    end, length = start, scan_line(lines[start], 0, "")[2]
     for index in range(start + 1, stop):
         line = lines[index]
         if line.lstrip()[:1] in ("", "#"):
@@ -163,5 +163,5 @@ def _guess_end(lines: Sequence[str], start: int, stop: int) -> tuple[int, int]:
             break
         if _NEVER_IN_BRACKETS.match(line) or (_indent(line) <= indent and line.lstrip()[0] not in ")]}"):
             break
-        end, length = index, _scan(line, 0, "")[2]
+        end, length = index, scan_line(line, 0, "")[2]
     return end, length
