@@ -56,3 +56,15 @@ def test_a_clamped_value_is_copied_into_the_optimised_tensor():
     (found,) = diagnose(text)
     assert failure_of(text) is not None
     assert failure_of(fixed(text, found.fixes[0])) is None
+
+
+def test_a_state_that_the_loss_needs_is_detached_where_it_is_read_again():
+    text = (
+        "import torch\nclass Cell(torch.nn.Module):\n    def __init__(self):\n        super().__init__()\n"
+        "        self.gru, self.state = torch.nn.GRUCell(2, 2), torch.zeros(2)\n    def forward(self, x):\n"
+        "        self.state = self.gru(x, self.state)\n        return self.state.sum()\n"
+        "cell = Cell()\nfor _ in range(3):\n    cell(torch.ones(2)).backward()\n"
+    )
+    (found,) = diagnose(text)
+    assert fixed(text, found.fixes[0]) == text.replace("(x, self.state)", "(x, self.state.detach())")
+    assert failure_of(fixed(text, found.fixes[0])) is None

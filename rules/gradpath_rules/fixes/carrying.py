@@ -9,6 +9,7 @@ from gradpath_rules.fixes.placement import block_of, siblings
 from gradpath_rules.fixes.spelling import spell
 from gradpath_rules.flow.events import Backward, Carry
 from gradpath_rules.flow.nodes import Node
+from gradpath_rules.queries.walks import ancestors
 from gradpath_rules.rewrites import InsertStatement, MoveStatements, Reshape
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
@@ -73,6 +74,20 @@ def detach_after(
     place = Span.of(backward.span.path, inner) if inner else places[1]
     title = f"Detach {' and '.join(f'`{name}`' for name in names)} after backward"
     return Fix(title, Safety.UNSAFE, (InsertStatement(place, "\n".join(lines), after=True),))
+
+
+def detach_previous(statement: ast.stmt | None, carry: Carry, new: Node, safety: Safety) -> Fix | None:
+    """Detach the old state where `state = cell(x, state)` reads it, if it is a tensor from the first step on."""
+    if not isinstance(statement, ast.Assign) or carry.is_tuple or carry.packing:
+        return None
+    name, path = ast.unparse(statement.targets[0]), carry.span.path
+    reads = [each for each in ast.walk(statement.value) if isinstance(each, ast.expr) and ast.unparse(each) == name]
+    # In the first step it may be None or a number, which has no `detach`.
+    earlier = (each for each in ancestors((new,)) if each.name == new.name and each is not new)
+    if not reads or not any(each.is_tensor and not each.requires_grad for each in earlier):
+        return None
+    rewrites = tuple(Reshape.around(Span.of(path, read), "{0}.detach()") for read in reads)
+    return Fix(f"Detach the `{name}` of the step before", safety, rewrites)
 
 
 def detach_stored(carry: Carry, safety: Safety, code: Code) -> Fix | None:

@@ -3,12 +3,13 @@ from collections.abc import Iterator
 
 from gradpath_rules.checks.results.discarded_result import discarded_results
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
-from gradpath_rules.fixes.carrying import detach_after, detach_stored, reset_each_round
+from gradpath_rules.fixes.carrying import detach_after, detach_previous, detach_stored, reset_each_round
 from gradpath_rules.flow.events import Carry
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node
 from gradpath_rules.queries.naming import called, sentence
 from gradpath_rules.queries.protocol.reuse import Reuse, reuses
+from gradpath_rules.queries.walks import ancestors
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 
@@ -39,8 +40,11 @@ def _fix(reuse: Reuse, carried: list[tuple[Carry, Node]], code: Code) -> Fix | N
     if isinstance(statement, ast.Assign) and (later := detach_after(statement, carried, reuse.first, code)):
         return later
     # Inside an inner loop, detaching each store would also cut the steps of one sequence apart.
-    safety = Safety.UNSAFE if node.moment.rounds == reuse.first.moment.rounds and reuse.is_certain else Safety.MANUAL
-    return detach_stored(carry, safety, code)
+    safety = Safety.UNSAFE if node.moment.rounds == reuse.first.moment.rounds else Safety.MANUAL
+    # A state that this step's loss depends on must keep its graph until then.
+    if node in ancestors((reuse.first.root,)) and (earlier := detach_previous(statement, carry, node, safety)):
+        return earlier
+    return detach_stored(carry, safety if reuse.is_certain else Safety.MANUAL, code)
 
 
 RULE = Rule(
