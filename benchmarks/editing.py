@@ -21,6 +21,11 @@ class Editor:
         self._await_diagnostics(uri)
         return uri
 
+    def rest(self, uri: str) -> None:
+        """A pause in typing, long enough for the whole tier."""
+        self.client.loops(uri)
+        self.client.history.clear()
+
     def typing(self, uri: str, line: int, column: int) -> Iterator[None]:
         """One edit a step, until its diagnostics come: a new line, a statement key by key, and the removal of both."""
         edits = [(span(line, column), "\n" + " " * column)]

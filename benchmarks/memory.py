@@ -18,7 +18,10 @@ def long_editing(folder: Path) -> Table:
     workspace = workspace_with("timm", folder)
     paths = model_files(workspace)[:_FILES]
     with editor_in(workspace) as editor:
-        edits = _endless_typing(editor, {editor.open(path): places_to_type(path) for path in paths})
+        places = {editor.open(path): places_to_type(path) for path in paths}
+        for uri in places:
+            editor.rest(uri)
+        edits = _endless_typing(editor, places)
         readings = {0: editor.megabytes()}
         for count, _ in enumerate(itertools.islice(edits, _EDITS), 1):
             if count % (_EDITS // _READINGS) == 0:
@@ -35,3 +38,4 @@ def _endless_typing(editor: Editor, places: dict[str, list[tuple[int, int]]]) ->
     chance = random.Random(0)
     for uri in itertools.cycle(uri for uri in places if places[uri]):
         yield from editor.typing(uri, *chance.choice(places[uri]))
+        editor.rest(uri)

@@ -20,6 +20,9 @@ def diagnose_file(source, project, cancelled, *, whole):
             if cancelled():
                 raise analysis.Cancelled
             time.sleep(0.001)
+        began = time.thread_time()
+        while "# slow" in text and time.thread_time() < began + 0.2:  # Longer than the background's turn.
+            pass
         with open(f"{project.roots[0]}.checked", "a") as log:
             print(os.path.basename(source.path), file=log)
     outcome = real(source, project, cancelled, whole=whole)

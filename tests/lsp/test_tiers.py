@@ -102,6 +102,25 @@ def test_a_quick_finding_goes_at_once_when_another_line_mends_it(stage):
         assert "GP201" not in editor.codes(uri)
 
 
+def test_what_one_caller_finds_shows_with_its_fix_while_others_are_pending(stage):
+    editor = stage.editor()
+    later = "from model import other\n" + CALLER.replace("from helper import squash", "squash = other")
+    text = f"{HELPER}{HELPER.replace('squash', 'other')}{PRESUMED}"
+    write(editor.root, {"model.py": text, "a.py": f"{CALLER.replace('helper', 'model')}# slow\n", "far/b.py": later})
+    with stage.held("far"):
+        uri = editor.open("model.py", text)
+        assert editor.published(uri, ["GP201"])
+        assert REMOVE in editor.actions(uri, span(1, 14))
+    assert editor.settled(uri) == ["GP201", "GP201", "GP101"]
+
+    editor.history.clear()
+    with stage.held("far"):
+        editor.change(uri, "\n", span(0, 0))
+        assert REMOVE in editor.actions(uri, span(2, 14))
+    editor.loops(uri)
+    assert {tuple(codes) for codes in every_publication(editor, uri)} == {("GP201", "GP201", "GP101")}
+
+
 def test_a_request_does_not_wait_for_the_whole_tier(stage):
     editor = stage.editor()
     with stage.held():

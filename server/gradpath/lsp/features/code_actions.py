@@ -32,10 +32,12 @@ class CodeActions:
         if (file := self._server.files.with_document(params.text_document.uri)) is None:
             return []
         checks = self._server.checks
-        reports = await checks.settled(file.path)
         is_for_all = _asks_for(params, FIX_ALL) or _asks_for(params, FIX_NOTEBOOK)
-        if is_for_all or any(map(checks.is_kept, self._reports_at(file, reports, params))):
-            reports = await checks.complete(file.path)
+
+        def suffices(reports: list[Report]) -> bool:
+            return not is_for_all and not any(map(checks.is_kept, self._reports_at(file, reports, params)))
+
+        reports = await checks.complete(file.path, suffices)
         if not self._is_current(file):
             return []
         code_actions = []
@@ -127,8 +129,7 @@ class CodeActions:
         return workspace_edit(self._server, changes)
 
     async def _holds(self, report: Report) -> bool:
-        checks, path = self._server.checks, report.place.path
-        return report in await checks.settled(path) or report in await checks.complete(path)
+        return report in await self._server.checks.complete(report.place.path, lambda reports: report in reports)
 
 
 def _asks_for(params: types.CodeActionParams, kind: str) -> bool:

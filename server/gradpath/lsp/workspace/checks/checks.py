@@ -53,9 +53,9 @@ class Checks:
         return self._whole.sweep
 
     def verdict(self, path: str) -> Verdict | None:
-        """The file's verdict, if it holds for the workspace as it is now."""
+        """The file's verdict, if it is final and holds for the workspace as it is now."""
         verdicts = self._whole.verdicts
-        return verdicts.by_subject[path] if path in verdicts.fresh else None
+        return verdicts.by_subject[path] if verdicts.is_final(path) else None
 
     async def settled(self, path: str) -> list[Report]:
         """The file's reports once the quick tier is done with it, or none if it is closed first."""
@@ -63,12 +63,14 @@ class Checks:
             await self._progress.wait()
         return self.reports.get(path, [])
 
-    async def complete(self, path: str) -> list[Report]:
-        """The file's reports once both tiers are done with it, or none if it is closed first."""
-        self._whole.put_first(path)
-        while self._files.at(path) and not (path in self.reports and self.verdict(path)):
+    async def complete(self, path: str, suffices: Callable[[list[Report]], bool] = lambda _: False) -> list[Report]:
+        """The file's reports once both tiers are done with it or they suffice, or none if it is closed first."""
+        while True:
+            reports = await self.settled(path)
+            if not self._files.at(path) or self.verdict(path) or suffices(reports):
+                return reports
+            self._whole.put_first(path)
             await self._progress.wait()
-        return self.reports.get(path, [])
 
     def is_kept(self, report: Report) -> bool:
         """Returns whether the report is an older one, whose fixes must wait for `complete`."""
@@ -94,7 +96,8 @@ class Checks:
         """Returns whether the file has this text for the editor and for every check. A change may go unnoticed."""
         verdicts = self._whole.verdicts
         texts = [checked.inputs for checked in self._quick.checked.values()]
-        texts += [each.texts for subject in verdicts.fresh for each in verdicts.by_subject[subject].findings]
+        findings = (each for subject in verdicts.fresh for each in verdicts.by_subject[subject].findings)
+        texts += [each.texts for each in findings if not each.is_carried]
         return all(each.get(path, content) == content for each in (self._files.contents(), *texts))
 
     def text_changed(self, path: str) -> None:

@@ -55,15 +55,18 @@ class Merger:
         return Merged(reports, [each for each in reports if not each.fixes and (each.place, each.code) in old], finders)
 
     def _fresh(self, path: str) -> Iterator[Finding]:
-        return (each for subject, each in self._findings(path) if subject in self._verdicts.fresh)
+        return (each for subject, each in self._findings(path) if self._is_fresh(subject, each))
 
     def _stale(self, path: str) -> Iterator[Finding]:
         """Yields the older findings that nothing newer speaks for, in their present places."""
         for subject, each in self._findings(path):
-            if subject in self._verdicts.fresh or each.finder in self._verdicts.rechecked_since(subject, path):
+            if self._is_fresh(subject, each) or self._verdicts.is_overruled(subject, each.finder, path):
                 continue
             if not (each.is_quick and each.finder in self._quick) and (report := self._moved(each.report, each)):
                 yield each._replace(report=report)
+
+    def _is_fresh(self, subject: str, finding: Finding) -> bool:
+        return subject in self._verdicts.fresh and not finding.is_carried
 
     def _findings(self, path: str) -> Iterator[tuple[str, Finding]]:
         for subject, verdict in self._verdicts.about(path):

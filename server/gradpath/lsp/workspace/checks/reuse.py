@@ -29,6 +29,8 @@ class Finding(NamedTuple):
     """The quick tier of the finder finds it too."""
     texts: Mapping[str, Content] = {}
     """The text of each file that its places and fixes lie in, as it was checked."""
+    is_carried: bool = False
+    """It comes from an earlier verdict, and awaits a caller's check."""
 
 
 class _Inputs(NamedTuple):
@@ -75,13 +77,15 @@ class BackgroundProject(Project):
         self._generation = self._layout = -1
         self._confirmed: set[str] = set()
         self._answers: dict[object, object] = {}
+        self._callers_of: dict[str, list[str]] = {}
 
     def begin(self, scene: Scene, generation: int) -> None:
         """Start a job. What was confirmed in the same generation is not asked again."""
         self.configuration = YieldingConfiguration(scene.folder.configuration, self._give_way)
         self._layout = scene.disk.layouts
         if generation != self._generation:
-            self._generation, self._confirmed, self._answers, self.callers = generation, set(), {}, Callers(self)
+            self._generation, self._confirmed, self._answers = generation, set(), {}
+            self.callers, self._callers_of = Callers(self), {}
 
     def search(self, near: str, word: str, in_configs: bool = False) -> tuple[str, ...]:
         self._give_way()
@@ -97,6 +101,11 @@ class BackgroundProject(Project):
         self._confirmed.add(path)
         self._layouts[path] = self._layout
         return self._results[path]
+
+    def callers_of(self, path: str) -> list[str]:
+        if path not in self._callers_of:
+            self._callers_of[path] = self.callers.of(path)
+        return self._callers_of[path]
 
     def retain(self, paths: Container[str]) -> None:
         """Forget the results of all other files."""

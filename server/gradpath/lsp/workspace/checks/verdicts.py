@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gradpath.check import FileResult, Loop, Report, select_loops, select_reports
 from gradpath.index.summaries import summary_of
-from gradpath.lsp.workspace.checks.reuse import BackgroundProject, Finding
+from gradpath.lsp.workspace.checks.reuse import BackgroundProject, Finding, WholeResult
 from gradpath.source.storage import is_notebook
 
 
@@ -27,14 +27,33 @@ class Verdict(NamedTuple):
     """The callers that run a cut of this file, and so overrule what a synthetic caller found there."""
     trainings: tuple[Training, ...] = ()
     """The file's own loops, and those of the programs that use it."""
+    pending: tuple[str, ...] = ()
+    """The callers that are yet to be checked. All of them may take long, so what is known shows meanwhile."""
 
 
-def verdict_on(path: str, project: BackgroundProject, cancelled: Callable[[], bool], *, with_callers: bool) -> Verdict:
-    """The file's verdict. Without `with_callers`, callers are checked only where they may withdraw a finding."""
+def verdict_on(
+    path: str,
+    project: BackgroundProject,
+    cancelled: Callable[[], bool],
+    is_due: Callable[[], bool],
+    *,
+    with_callers: bool,
+) -> Verdict:
+    """The file's verdict, or as much of it as is known once `is_due()`.
+
+    Without `with_callers`, callers are checked only where they may withdraw a finding.
+    """
     own = project.whole(path, cancelled)
     if not with_callers and not any(report.is_presumed for report in own.result.reports):
         return Verdict(own.findings)
-    callers = [project.whole(each, cancelled) for each in project.callers.of(path)]
+    paths, callers = tuple(project.callers_of(path)), []
+    for each in paths:
+        callers.append(project.whole(each, cancelled))
+        if is_due():
+            break
+    if pending := paths[len(callers) :]:
+        known = (*own.findings, *_placed_in(path, callers))
+        return Verdict(tuple(each for each in known if not each.report.is_presumed), paths, pending=pending)
     results = [each.result for each in callers]
 
     def stands(report: Report) -> bool:
@@ -42,13 +61,16 @@ def verdict_on(path: str, project: BackgroundProject, cancelled: Callable[[], bo
         return bool(select_reports([alone], project.configuration, hints=True, baseline=False, callers=others))
 
     findings = [each for each in own.findings if not each.report.is_presumed or stands(each.report)]
-    findings += [each for caller in callers for each in caller.findings if each.report.place.path == path]
     return Verdict(
-        tuple(findings),
-        tuple(each.path for each in results),
+        (*findings, *_placed_in(path, callers)),
+        paths,
         tuple(each.path for each in results if any(place.path == path for place in each.cleared)),
         tuple(_trainings(own.result, results, project)) if with_callers else (),
     )
+
+
+def _placed_in(path: str, callers: list[WholeResult]) -> Iterator[Finding]:
+    return (each for caller in callers for each in caller.findings if each.report.place.path == path)
 
 
 def _trainings(own: FileResult, callers: list[FileResult], project: BackgroundProject) -> Iterator[Training]:
@@ -66,7 +88,7 @@ class Verdicts:
     def __init__(self) -> None:
         self.by_subject: dict[str, Verdict] = {}
         self.fresh: set[str] = set()
-        """The subjects whose verdict holds for the workspace as it is now."""
+        """The subjects whose verdict holds for the workspace as it is now, though callers may be pending."""
         self._subjects: dict[str, set[str]] = {}
         """The subjects whose findings may show in each file, so that a keystroke need not go through them all."""
         self._changed: set[str] = set()
@@ -81,11 +103,21 @@ class Verdicts:
     def about(self, path: str) -> list[tuple[str, Verdict]]:
         return [(subject, self.by_subject[subject]) for subject in sorted(self._subjects.get(path, ()))]
 
-    def rechecked_since(self, subject: str, path: str) -> tuple[str, ...]:
-        """The files whose findings in `path` are newer in its own verdict than in the subject's."""
-        return self.by_subject[path].callers if self._times.get(path, -1) > self._times[subject] else ()
+    def is_overruled(self, subject: str, finder: str, path: str) -> bool:
+        """Returns whether the file's own verdict has a newer check of the finder than the subject's has."""
+        if self._times.get(path, -1) <= self._times[subject]:
+            return False
+        return finder in self.by_subject[path].callers and finder not in self.by_subject[path].pending
+
+    def is_final(self, subject: str) -> bool:
+        return subject in self.fresh and not self.by_subject[subject].pending
 
     def put(self, subject: str, verdict: Verdict) -> None:
+        if verdict.pending:
+            earlier = self.by_subject.get(subject, Verdict()).findings
+            awaited = (each for each in earlier if each.finder in verdict.pending or each.report.is_presumed)
+            carried = tuple(each._replace(is_carried=True) for each in awaited)
+            verdict = verdict._replace(findings=verdict.findings + carried)
         if verdict != self.by_subject.get(subject):
             self.drop(subject)
             self.by_subject[subject] = verdict

@@ -6,7 +6,7 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import islice, takewhile
 from typing import NamedTuple, TypeVar
@@ -24,7 +24,7 @@ from gradpath.project.discovery import discover
 T = TypeVar("T")
 
 _IDLE_SECONDS = 0.3
-_BATCH_SECONDS = 0.1
+_TURN_SECONDS = 0.1
 _LARGEST_BATCH = 100
 
 _log = logging.getLogger(__name__)
@@ -98,7 +98,7 @@ class WholeChecks:
 
     async def _work(self) -> None:
         while True:
-            path = next((each for each in reversed(self._costs) if each not in self.verdicts.fresh), None)
+            path = next((each for each in reversed(self._costs) if not self.verdicts.is_final(each)), None)
             if (wait := self._changed_at + self._patience(path) - time.monotonic()) > 0:
                 await asyncio.sleep(min(wait, _IDLE_SECONDS / 10))  # In steps, since the queue may change.
             elif path is not None:
@@ -127,23 +127,14 @@ class WholeChecks:
             return interruptions != self._interruptions
 
         def job(project: BackgroundProject) -> tuple[dict[str, Verdict], float, bool]:
-            from gradpath.analysis import Cancelled
-
-            verdicts, began = dict[str, Verdict](), time.thread_time()
-            for path in takewhile(lambda _: not cancelled() and time.thread_time() < began + _BATCH_SECONDS, paths):
-                try:
-                    judge = partial(verdict_on, path, project, cancelled, with_callers=path in with_callers)
-                    verdicts[path] = judge() if path in shown else Verdict()
-                except Cancelled:
-                    break
-                except Exception:
-                    _log.exception("Checking the programs of %s failed", path)
-                    verdicts[path] = Verdict()
+            began = time.thread_time()
+            verdicts = dict(_verdicts(paths, shown, with_callers, project, cancelled))
             return verdicts, time.thread_time() - began, project.reads_configs
 
         verdicts, seconds, reads_configs = await self._submit(paths[0], job)
-        if paths[0] in self._costs:
-            self._costs[paths[0]] = seconds if verdicts else max(seconds, self._costs[paths[0]])
+        if (first := paths[0]) in self._costs:
+            is_all = first in verdicts and not verdicts[first].pending and first not in self.verdicts.fresh
+            self._costs[first] = seconds if is_all else self._costs[first] + seconds
         if reads_configs and not self.reads_configs:
             self.reads_configs = True
             if disk != self._folders.disk:  # A config changed while none was known to matter.
@@ -188,14 +179,14 @@ class WholeChecks:
         if self._unswept is None:
             marked = self.verdicts.places  # These go first, so that a mended fault does not linger.
             self._unswept = deque(sorted(self._listed, key=lambda path: path not in marked))
-        unswept, fresh = self._unswept, self.verdicts.fresh
-        while unswept and unswept[0] in fresh:
+        unswept, is_final = self._unswept, self.verdicts.is_final
+        while unswept and is_final(unswept[0]):
             unswept.popleft()
         if not unswept:
             return []
         self.sweep, folder = Sweep(len(self._listed) - len(unswept), len(self._listed)), self._folders.of(unswept[0])
         self._on_change()
-        waiting = (each for each in islice(unswept, _LARGEST_BATCH) if each not in fresh)
+        waiting = (each for each in islice(unswept, _LARGEST_BATCH) if not is_final(each))
         return list(takewhile(lambda path: self._folders.of(path) is folder, waiting))
 
     def _finish(self) -> None:
@@ -210,3 +201,30 @@ class WholeChecks:
         if self.sweep:
             self.sweep = None
             self._on_change()
+
+
+def _verdicts(
+    paths: Sequence[str],
+    shown: Container[str],
+    with_callers: Container[str],
+    project: BackgroundProject,
+    cancelled: Callable[[], bool],
+) -> Iterator[tuple[str, Verdict]]:
+    """Yields the verdicts on as many of the files as one turn has time for."""
+    from gradpath.analysis import Cancelled
+
+    end = time.thread_time() + _TURN_SECONDS
+
+    def is_due() -> bool:
+        return cancelled() or time.thread_time() > end
+
+    for path in takewhile(lambda _: not is_due(), paths):
+        verdict = Verdict()
+        try:
+            if path in shown:
+                verdict = verdict_on(path, project, cancelled, is_due, with_callers=path in with_callers)
+        except Cancelled:
+            return
+        except Exception:
+            _log.exception("Checking the programs of %s failed", path)
+        yield path, verdict
