@@ -24,6 +24,7 @@ def finding(cause: Cause, reason: str, fixes: Sequence[Fix | None] = (), span: S
         tuple(_path(cause)),
         fixes,
         cause.cut.moment.calls,
+        cause.witness.is_presumed,
     )
 
 

@@ -106,6 +106,8 @@ PARAMETER_LISTING = re.compile(r"parameters$")
 """A generator that draws on such a name lists parameters, and runs out as `parameters()` does."""
 CLASS = re.compile(r"[A-Z]")
 """By convention, a name that starts with a capital is a class's."""
+MODULE_BASE = re.compile(r"PreTrainedModel$")
+"""Each architecture of transformers has a base class of such a name, which builds no layer."""
 LOADING = "load"
 """Such a function may return a whole model, whatever it is given."""
 OPTIMIZER_CLASS = re.compile(r"^(Fused|Paged|R|N)?(Adam|SGD|RMSprop|Lion|Lamb$|LAMB|Ada(grad|delta|factor|max))")
@@ -125,12 +127,16 @@ UPDATE = "update"
 """Meters, progress bars and dictionaries have this method too, and it trains nothing there."""
 TRAINING_METHODS = _words("step zero_grad backward")
 """These are called for their effect, so a notebook does not end a cell with one to show its value."""
-STEERS_TRAINING = re.compile(r"\.(step|zero_grad|backward|grad)\b")
+STEERS_TRAINING = re.compile(r"\.(step|zero_grad|backward)\b|\.grad(\.data)?( *=[^=]|\.zero_)")
 """A callback with this text takes part in training, at a time that is not known."""
+READS_GRADIENTS = re.compile(r"\.grad\b")
+"""A callback with this text may put gradients to use. Only a whole program is worth running it for."""
 SETS_FLAGS = re.compile(r"requires_grad")
 """Most functions given to `Module.apply` only initialise weights, and are not worth following into every layer."""
 TOUCHES_GROUPS = re.compile(r"params")
 """Code that reads `param_groups` without this word beside it only reads or sets a rate."""
+GIVES_WEIGHTS = _Loose(r"load|init|restor|resum|train|fit|copy|transfer|sync|peft|convert|checkpoint|attr|vars|weight")
+"""A library's function that is given a model only inspects or wraps it, unless its name says otherwise."""
 GRAD_MODE_DECORATOR = re.compile(r"grad|inference")
 """A decorator that switches gradients off says so, even under an alias."""
 REGISTERING_DECORATOR = re.compile(r"regist")
@@ -141,6 +147,31 @@ DELEGATES_BACKWARD = re.compile(r"ctx\.\w+\.backward\(")
 """A custom Function that hands its gradient to some object's `backward` gives that method a caller."""
 UPSTREAM_GRADIENT = _Loose(r"grad|^ctx$|^d_?(out|y|l)")
 """A `backward` with such a parameter expects autograd to call it. Others run a flow or a sequence in reverse."""
+
+COMMAND_DECORATOR = re.compile(r"^(main|automain|command|option|argument|record|capture|configurable)$")
+"""Such a decorator supplies a function's arguments, and leaves the grad mode alone."""
+
+# How a project is wired.
+REGISTRY = _Loose(r"regist")
+"""Other files add to such a table when they are imported."""
+CONFIG_FILE = _Loose(r"conf|cfg|hparam|hps|hyper|setting|(?<![a-z])opt")
+"""Most JSON is data, and a program's settings say what they are."""
+SELECTOR = _Loose(r"model|arch|net|method|algo|approach|loss|task|mode|train|agent|polic|config|module|member|entry")
+"""Such a setting chooses which code is trained, so its other values are worth a run."""
+SCAFFOLDING = _Loose(r"base|abstract|util|common|block|layer|config")
+"""Such a module or class is seldom the one that a setting selects."""
+DATASET_CLASS = re.compile(r"(Dataset|Folder|Sampler|DataLoader|DataModule)$")
+"""What inherits from such a class yields data, which has no graph."""
+LOADING_METHOD = re.compile(r"^(from_pretrained|load_from_checkpoint)$")
+"""Such a method of a library's base class builds the model, with weights that were trained."""
+ABSTRACT = re.compile(r"@(abc\.)?abstractmethod|raise NotImplementedError")
+"""A class with this text leaves part of its work to a subclass."""
+BUILDS_LAYER = re.compile(r"\bnn\.[A-Z]")
+"""A method with this text builds a layer, so it matters when the method is called."""
+KEEPS_TENSORS = _Loose(r"hook|append|put|push|store|save_for|register|send|^$|^(?-i:[A-Z])|__")
+"""Where a program calls backward itself, other code that is given a tensor only logs it, unless it is named so."""
+CHOOSES_WEIGHTS = re.compile(r"pretrained|weights|checkpoint")
+"""A library's model is random unless such an argument is given."""
 
 # What a function or a class is for.
 
@@ -166,6 +197,7 @@ TRAINING_CODE = [
         r"training_step",
         r"compute_loss",
         r"autograd\.grad\(",
+        r"Trainer\(",
     )
 ]
 """Code without any of these trains nothing itself, so its submodules are not worth building."""
@@ -199,5 +231,5 @@ COEFFICIENT = _Loose(
 """Such a factor weighs a term, and is not meant to get its gradient."""
 ONLY_REPORTED = _Loose(r"eval|valid|(^|[._])(val|test|log)(_|$)|predict|infer|metric|report")
 """A loss or an entry with such a name is measured, and not trained on."""
-GENERAL_OPTIMIZER = _Loose(r"(self\.)?_?(opt|optim|optimi[sz]er|solver|sgd|adamw?)$")
-"""An optimizer that is not named for one part is meant for the whole."""
+OPTIMIZER_OF_A_PLAYER = _Loose(r"(^|[._])(g|gen\w*|actor|policy|pi|attack\w*)($|_|opt)|(?-i:[a-z]G$)")
+"""Such an optimizer trains one player, against a judge that is trained elsewhere."""

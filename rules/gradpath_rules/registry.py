@@ -5,10 +5,11 @@ from __future__ import annotations
 import importlib
 import pkgutil
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 
 from gradpath_rules import checks
-from gradpath_rules.diagnostic import Diagnostic, Severity
+from gradpath_rules.diagnostic import Diagnostic, Safety, Severity
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.rule import Finding, Rule
 from gradpath_rules.span import Span
@@ -32,7 +33,15 @@ def diagnose(graph: FlowGraph, code: Code) -> list[Diagnostic]:
     """Returns what the rules find in one graph. A cause met twice is listed twice: see `distinct`."""
     if not graph.events:  # Most graphs have none, and nothing that a gradient could harm.
         return []
-    return [report(rule, finding) for rule in all_rules().values() if rule.check for finding in rule.check(graph, code)]
+    found = (report(rule, each) for rule in all_rules().values() if rule.check for each in rule.check(graph, code))
+    return [_tentative(each) if graph.rests_on_guess or each.is_presumed else each for each in found]
+
+
+def _tentative(diagnostic: Diagnostic) -> Diagnostic:
+    """A guess earns neither an error nor a bulk fix."""
+    severity = Severity.WARNING if diagnostic.severity is Severity.ERROR else diagnostic.severity
+    fixes = tuple(replace(fix, safety=Safety.MANUAL) for fix in diagnostic.fixes)
+    return replace(diagnostic, severity=severity, fixes=fixes)
 
 
 def report(rule: Rule, finding: Finding) -> Diagnostic:
@@ -45,6 +54,7 @@ def report(rule: Rule, finding: Finding) -> Diagnostic:
         finding.related,
         tuple(fix for fix in finding.fixes if fix),
         finding.calls,
+        finding.is_presumed,
     )
 
 
@@ -52,7 +62,7 @@ def distinct(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     """Returns one diagnostic a cause, in source order. The gravest wins, then the first."""
     kept: dict[tuple[Span, str], Diagnostic] = {}
     faulty: set[Span] = set()
-    for diagnostic in sorted(diagnostics, key=lambda d: _GRAVEST_FIRST.index(d.severity)):
+    for diagnostic in sorted(diagnostics, key=lambda d: (_GRAVEST_FIRST.index(d.severity), d.is_presumed)):
         if diagnostic.severity is not Severity.HINT:
             faulty.add(diagnostic.span)
         elif diagnostic.span in faulty:

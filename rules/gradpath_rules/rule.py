@@ -21,6 +21,8 @@ class Finding:
     fixes: Sequence[Fix | None] = ()
     """The best comes first. None stands for a fix that does not suit the code as it is written, and is dropped."""
     calls: tuple[Span, ...] = ()
+    is_presumed: bool = False
+    """It holds if the code is trained as a synthetic caller trains it, and a real caller may overrule it."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ PADDING = "# " + "-" * 400_000 + "\n"
 
 
 def check(project, path):
-    return [report.code for report in check_file(str(path), project)[0].reports]
+    return [report.code for report in check_file(str(path), project, whole=False)[0].reports]
 
 
 def crowd_out(project, folder):

@@ -18,6 +18,8 @@ class Optimizer:
     """The parameters that each group holds, or may hold."""
     known: bool = True
     """It is False when it may also hold parameters that are not listed."""
+    lists_known: bool = True
+    """Whatever else it holds is not among the graph's own trainables."""
     name: str | None = None
     constants: list[Node] = field(default_factory=list)
     """The tensors that it holds and that do not require grad."""
@@ -157,6 +159,13 @@ class Attach(Event):
 
     leaves: tuple[Node, ...]
     owner: Layer
+
+
+@dataclass(slots=True, eq=False)
+class PartListed(Event):
+    """`parameters()` of a submodule."""
+
+    layer: Layer
 
 
 @dataclass(slots=True, eq=False)

@@ -27,10 +27,16 @@ class FlowGraph:
     """It is recorded from a real run, rather than predicted."""
     is_program: bool = True
     """It is False for a function or method whose caller is out of sight."""
+    is_synthetic: bool = False
+    """Its caller is made up, but all its submodules were built and its own code was followed in full."""
+    rests_on_guess: bool = False
+    """The class of some object was guessed."""
     is_constructor: bool = False
     """The entry is a class being built."""
     periodic: set[int] = field(default_factory=set)
     """The conditions that hold once in so many rounds: `step % 4 == 0`."""
+    selections: set[int] = field(default_factory=set)
+    """The conditions that ask whether a key is in a table: `name in weights`."""
     inference_tensors: dict[Node, Span] = field(default_factory=dict)
     """The nodes that were made under `inference_mode()`, with the place of that block."""
     began: int = 0

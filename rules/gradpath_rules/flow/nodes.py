@@ -133,6 +133,14 @@ class Node:
         return f"<{self.name or self.operation} #{self.time} line {self.span.line}>"
 
 
+class Load(NamedTuple):
+    """A `load_state_dict` of a whole module."""
+
+    time: int
+    guard: Guard | None
+    """It is None for one that does not run here, but may with other settings."""
+
+
 @dataclass(slots=True, eq=False)
 class Layer:
     """A module instance."""
@@ -144,11 +152,27 @@ class Layer:
     parent: Layer | None = None
     """The module that has it as an attribute, whose `name` for it this is."""
     is_prepared: bool = False
-    """It was given weights from elsewhere, or put in evaluation mode, and may well not be meant to learn."""
+    """It was given weights from elsewhere, other than by a whole `load_state_dict`, and may well be meant to rest."""
+    loads: tuple[Load, ...] = ()
+    is_evaluating: bool = False
+    """It was put in evaluation mode before any training, and left so."""
+
+    is_outside: bool = False
+    """It is a library's model, all of whose weights one node stands for."""
 
     @property
     def root(self) -> Layer:
         return self.parent.root if self.parent else self
+
+    @property
+    def may_rest(self) -> bool:
+        """There is some sign that it is not meant to learn."""
+        return self.is_prepared or self.is_evaluating or bool(self.loads)
+
+    @property
+    def lineage(self) -> list[Layer]:
+        """It, and the modules that hold it."""
+        return [self, *self.parent.lineage] if self.parent else [self]
 
     @property
     def full_name(self) -> str:

@@ -31,6 +31,8 @@ class Through(IntFlag):
     INDEX = 16
     TARGET = 32
     """A loss's target, where a cut is usual."""
+    TARGET_NAME = 64
+    """A value that is only named as a target. A cut behind it is blamed if no other can be."""
 
 
 _OBSTACLES = {
@@ -105,8 +107,9 @@ class Reach:
         if not allowed:
             return mask if is_open(edge) else 0
         live = self.live[source]
-        if mask != live and Through.TARGET not in allowed and (edge.is_target or is_named_as_target(source)):
-            mask = live
+        if mask != live and Through.TARGET not in allowed:
+            is_named = Through.TARGET_NAME not in allowed and is_named_as_target(source)
+            mask = live if edge.is_target or is_named else mask
         if edge.flow is Flow.SHAPE:
             return mask & ~live if Through.INDEX in allowed else 0
         if node.cut and is_broken(edge) and self.obstacles[node] not in allowed:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
+from gradpath.analysis.entries.needs import turns_on_submodules
 from gradpath.analysis.entries.outcomes import Outcome, judged
 from gradpath.analysis.entries.plan import Plan
+from gradpath.analysis.entries.programs import Programs
 from gradpath.analysis.entries.results import UnitResult, still_holds
 from gradpath.analysis.entries.running import run_unit
 from gradpath.analysis.entries.session import Session
@@ -31,14 +34,23 @@ def diagnose_file(
     plan = Plan(source)
     code = Code(lambda path: source if path == source.path else project.read(path))
     results = _quick_results(plan, source, project, code, cancelled)
-    return Outcome.of(result.outcome for result in results)
+    outcomes = [result.outcome for result in results.values()]
+    if whole:
+        programs = Programs(plan, source, project, code, cancelled)
+        deeper = list(programs.outcomes({unit for unit, result in results.items() if result.needs_caller}))
+        # What a program has run in full was not cut short, though the quick tier stopped in it.
+        outcomes = [
+            replace(each, truncated=[e for e in each.truncated if e not in programs.entries]) for each in outcomes
+        ]
+        outcomes += deeper
+    return Outcome.of(outcomes)
 
 
 def _quick_results(
     plan: Plan, source: SourceFile, project: Project, code: Code, cancelled: Callable[[], bool]
-) -> list[UnitResult]:
+) -> dict[Unit, UnitResult]:
     remembered, texts, traits = _remembered(project, source.path), plan.texts, _traits(source)
-    results: list[UnitResult] = []
+    results: dict[Unit, UnitResult] = {}
     current = set()
     for unit, wanted in plan.pending(cancelled):
         displayed = source.displayed if unit.name == TOP_LEVEL else None
@@ -50,7 +62,7 @@ def _quick_results(
                 plan, unit, wanted, plan.session(unit, Files(source, project), cancelled), code
             )
         plan.covered |= result.covered
-        results.append(result)
+        results[unit] = result
         current.add(key)
     for outdated in remembered.keys() - current:
         del remembered[outdated]
@@ -86,6 +98,7 @@ def _examine(plan: Plan, unit: Unit, wanted: dict[ast.AST, str], session: Sessio
     files = session.machine.files
     outcome = judged(session, unit, code, lambda: run_unit(session, unit, wanted.__contains__))
     result = UnitResult(outcome, frozenset() if outcome.failures else plan.covered_by(session), files.basis)
+    result.needs_caller = not outcome.failures and (session.inherits_wiring or turns_on_submodules(session.graphs))
     result.texts = {name: plan.texts.binding(name) for name in result.basis.names}
     result.lines = plan.texts.lines(unit.statements, result.basis.names)
     return result

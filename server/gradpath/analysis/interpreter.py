@@ -15,6 +15,7 @@ from gradpath.analysis.python.expressions import choices, displays, operators
 from gradpath.analysis.python.names import imports, top_level, variables
 from gradpath.analysis.python.statements import assignment, blocks, comprehensions, contexts, loops
 from gradpath.analysis.python.stdlib import container_methods
+from gradpath.analysis.python.wiring import lookups
 from gradpath.analysis.state.budget import Budget
 from gradpath.analysis.state.files import Files
 from gradpath.analysis.state.machine import Machine
@@ -230,6 +231,10 @@ class Interpreter(Machine):
                 value = members.attribute(self, owner, name, site)
             case OneOf():
                 value = choices.attribute(self, owner, name, site)
+            case Imported() if name == "__dict__" and self.world:
+                return lookups.namespace(self, owner)
+            case Function() if name == "__name__":
+                return Const(owner.name)
             case Imported():
                 value = top_level.module_attribute(self, owner, name)
             case Super():
@@ -256,6 +261,8 @@ class Interpreter(Machine):
                 symbols.set_attribute(self, owner, name, value, site)
             case OneOf():
                 choices.set_attribute(self, owner, name, value, site)
+            case Imported() if self.world:
+                top_level.set_module_attribute(self, owner, name, value)
 
 
 def _unknown_syntax(node: NoReturn) -> Exception:

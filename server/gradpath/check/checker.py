@@ -35,7 +35,7 @@ class FileResult:
     """The reason why the file could not be checked."""
     loops: tuple[Loop, ...] = ()
     cleared: tuple[Place, ...] = ()
-    """The cuts that a real program of this file runs, and whose harm it is able to judge."""
+    """The places that a real program has judged, where what a synthetic caller presumes does not count."""
 
 
 def check_file(

@@ -1,132 +1,175 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 from gradpath_rules import guesses
 from gradpath_rules.checks.parameters.built_in_forward import throwaway_layers
 from gradpath_rules.checks.parameters.unregistered_layers import unregistered_layers
 from gradpath_rules.diagnostic import Related
-from gradpath_rules.flow.events import Attach, Backward, GradRead, Optimizer, Rebind, Unfreeze
+from gradpath_rules.flow.events import (
+    Attach,
+    Backward,
+    Escape,
+    GradRead,
+    ManualUpdate,
+    Optimizer,
+    PartListed,
+    Rebind,
+    Step,
+)
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Fact, Layer, Node
-from gradpath_rules.queries.escapes import escaped_nodes
-from gradpath_rules.queries.intent import is_set_aside, may_be_fixed
-from gradpath_rules.queries.naming import trainables
-from gradpath_rules.queries.protocol.staleness import stale_optimizers, unheld
-from gradpath_rules.queries.reach import Reach
-from gradpath_rules.queries.steps import stepped_optimizers
+from gradpath_rules.queries.escapes import escaped_nodes, is_handed_over
+from gradpath_rules.queries.intent import random_weights
+from gradpath_rules.queries.naming import listing, sentence, trainables
+from gradpath_rules.queries.protocol.staleness import stale_optimizers
+from gradpath_rules.queries.reach import UNKNOWN, Reach
+from gradpath_rules.queries.steps import accumulations, feeds, stepped_optimizers
 from gradpath_rules.queries.walks import models_of
 from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 
-class ForgottenModel(NamedTuple):
-    model: Layer
-    optimizer: Optimizer
-
-
-class UngroupedPart(NamedTuple):
+class Omission(NamedTuple):
     leaves: list[Node]
     optimizer: Optimizer
 
 
-def forgotten_models(graph: FlowGraph) -> list[ForgottenModel]:
-    if not (leaves := graph.ask(_omitted)):
-        return []
-    owners = (leaf.layer.root for leaf in leaves if leaf.layer and leaf.requires_grad is Fact.MUST)
-    models = [model for model in dict.fromkeys(owners) if model.name]
-    optimizers = stepped_optimizers(graph)
+def omissions(graph: FlowGraph) -> Iterator[Omission]:
+    """Yields the trainables of each model that get gradients and that no optimizer holds."""
+    if not (omitted := graph.ask(_omitted)):
+        return
+    optimizers, by_model = stepped_optimizers(graph), dict[Layer, list[Node]]()
+    for leaf in omitted:
+        if (
+            leaf.layer
+            and leaf.operation != "requires_grad"
+            and (leaf.requires_grad is Fact.MUST or leaf.layer.is_outside)
+        ):
+            by_model.setdefault(leaf.layer.root, []).append(leaf)
     if idle := [each for each in optimizers if _is_idle(graph, each)]:
         # It was given the wrong model.
-        return [ForgottenModel(model, idle[-1]) for model in models[:1]]
-    return [ForgottenModel(model, optimizers[-1]) for model in _meant_to_learn(graph, models, optimizers)]
-
-
-def ungrouped_part(graph: FlowGraph) -> UngroupedPart | None:
-    """Several groups that list most of a fresh model are meant to list all of it."""
-    omitted = graph.ask(_omitted)
-    if not omitted or not graph.is_program or graph.has(Attach, Unfreeze, Rebind):
-        return None
-    optimizer, *others = stepped_optimizers(graph)
-    if others or len(optimizer.groups) < 2:
-        return None
-    models = models_of(optimizer.parameters)
-    leaves = [leaf for leaf in omitted if leaf.layer and leaf.layer.root in models]
-    if any(leaf.requires_grad is not Fact.MUST or may_be_fixed(leaf) for leaf in leaves):
-        return None
-    return UngroupedPart(leaves, optimizer) if 0 < len(leaves) < len(optimizer.parameters) else None
+        yield from [Omission(leaves, idle[-1]) for model, leaves in by_model.items() if model.name][:1]
+        return
+    if not (graph.is_program or graph.is_synthetic) or not models_of(
+        leaf for each in optimizers for leaf in each.parameters
+    ):
+        return  # An optimizer without layers optimises an input.
+    elsewhere = _handled_elsewhere(graph)
+    for model, leaves in by_model.items():
+        holders = [each for each in optimizers if model in models_of(each.parameters)]
+        if not holders and _has_twins(optimizers):
+            yield Omission(leaves, optimizers[-1])
+            continue
+        random = [leaf for leaf in leaves if leaf in graph.ask(random_weights) and leaf not in elsewhere]
+        if random and (holders or (model.name and not _may_learn_elsewhere(graph, model, optimizers))):
+            yield Omission(random, (holders or _fed_with(graph, random, optimizers))[-1])
 
 
 def _omitted(graph: FlowGraph) -> list[Node]:
-    """The trainables that no optimizer holds, unless another fault accounts for that."""
-    loose = graph.ask(unheld)
+    """The trainables that get gradients for nothing, unless another fault accounts for that."""
+    if not graph.has(Step) or not graph.complete or not all(each.lists_known for each in graph.optimizers):
+        return []
+    reach = graph.ask(Reach)
+    used = [leaf for optimizer in graph.optimizers for leaf in optimizer.parameters]
+    used += [event.tensor for event in graph.all(GradRead)] + [event.leaf for event in graph.all(ManualUpdate)]
+    loose = reach.fed_by(backward.root for backward in accumulations(graph)) & ~reach.mask(used) & ~UNKNOWN
     if not loose or graph.ask(stale_optimizers) or any(unregistered_layers(graph)) or throwaway_layers(graph):
         return []
-    return graph.ask(Reach).leaves(loose)
+    return reach.leaves(loose)
 
 
 def _is_idle(graph: FlowGraph, optimizer: Optimizer) -> bool:
     """Returns whether nothing that it holds has any part in any loss."""
-    if graph.has(GradRead) or Backward in graph.dormant:
+    if graph.has(GradRead) or Backward in graph.dormant or not optimizer.known or is_handed_over(graph, optimizer):
         return False
     held = optimizer.parameters
+    if any(leaf.requires_grad is not Fact.MUST for leaf in held) and graph.has(Escape):
+        return False
     return bool(held) and not graph.ask(Reach).mask(held)
 
 
-def _meant_to_learn(graph: FlowGraph, models: list[Layer], optimizers: list[Optimizer]) -> list[Layer]:
-    held = models_of(leaf for optimizer in graph.optimizers for leaf in optimizer.parameters)
-    if not held or not graph.is_program:
-        return []  # An optimizer without layers optimises an input.
-    excused = held | _handled_elsewhere(graph)
-    models = [model for model in models if model not in excused]
-    if _has_twins(optimizers):
-        return models
-    if len(optimizers) == 1 and _is_meant_for_all(optimizers[0]):
-        return [model for model in models if not is_set_aside(model)]
-    return []
-
-
-def _handled_elsewhere(graph: FlowGraph) -> set[Layer]:
+def _handled_elsewhere(graph: FlowGraph) -> set[Node]:
+    """Code out of sight may train what it was given along with an optimizer."""
+    handed = (node for event in graph.all(Escape) if event.optimizers or event.everything for node in event.nodes)
     rebound = (node for event in graph.all(Rebind) for node in event.new)
     attached = (node for event in graph.all(Attach) for node in event.leaves)
-    return models_of((*escaped_nodes(graph), *rebound, *attached))
+    return {*handed, *rebound, *attached}
 
 
 def _has_twins(optimizers: list[Optimizer]) -> bool:
     """Returns whether two that are built in different places hold the same parameters, as after a copy and paste."""
-    return len({frozenset(each.parameters) for each in optimizers}) < len({each.span for each in optimizers})
+    return any(_are_twins(one, other) for one, other in combinations(optimizers, 2))
 
 
-def _is_meant_for_all(optimizer: Optimizer) -> bool:
-    """An optimizer that is named for one part says nothing of the others."""
-    return not optimizer.name or bool(guesses.GENERAL_OPTIMIZER.match(optimizer.name))
+def _are_twins(one: Optimizer, other: Optimizer) -> bool:
+    is_alternative = one.span == other.span or one.name == other.name
+    return not is_alternative and set(one.parameters) == set(other.parameters)
+
+
+def _may_learn_elsewhere(graph: FlowGraph, model: Layer, optimizers: list[Optimizer]) -> bool:
+    """A whole model may be trained by code out of sight, or by another phase of the program."""
+    names = [f"{model.name}.{model.kind}" for model in models_of(graph.ask(_omitted))]
+    is_judge = any(map(guesses.JUDGE.search, names)) or any(
+        guesses.OPTIMIZER_OF_A_PLAYER.search(each.name or "") for each in optimizers
+    )
+    if not graph.is_program or (is_judge and not _feeds_what_learns(graph, model, optimizers)):
+        return True
+    has_escaped = model in models_of(escaped_nodes(graph))
+    return has_escaped or len(optimizers) < len(graph.optimizers) or not graph.dormant.isdisjoint((Step, Backward))
+
+
+def _feeds_what_learns(graph: FlowGraph, model: Layer, optimizers: list[Optimizer]) -> bool:
+    """Returns whether a trained layer takes its output. A judge comes after all that it judges."""
+    reach, held = graph.ask(Reach), {leaf for each in optimizers for leaf in each.parameters}
+    own = reach.mask(leaf for leaf in graph.ask(_omitted) if leaf.layer and leaf.layer.root is model)
+    return any(reach.live[node] & own and any(edge.source in held for edge in node.edges) for node in reach.nodes)
+
+
+def _fed_with(graph: FlowGraph, leaves: list[Node], optimizers: list[Optimizer]) -> list[Optimizer]:
+    """The optimizers that step on the same losses."""
+    reach = graph.ask(Reach)
+    shared = [each for each in accumulations(graph) if reach.live[each.root] & reach.mask(leaves)]
+    return [each for each in optimizers if any(feeds(graph, backward, each) for backward in shared)] or optimizers
+
+
+def _place(graph: FlowGraph, omission: Omission) -> Span:
+    """The one `parameters()` that lists too little, or else the optimizer."""
+    (first, *_), optimizer = omission
+    holders = first.layer.lineage if first.layer else []
+    held = {layer for leaf in optimizer.parameters if leaf.layer for layer in leaf.layer.lineage}
+    listed = (each for each in graph.all(PartListed) if each.time < optimizer.time and each.layer in held)
+    places = {each.span for each in listed if each.layer not in holders and each.layer.root in holders}
+    return places.pop() if len(places) == 1 and not optimizer.span.contains(min(places)) else optimizer.span
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    for model, optimizer in forgotten_models(graph):
-        yield Finding(
-            optimizer.span,
-            f"`{model.name}` gets gradients and is never trained: no optimizer holds its parameters",
-            related=(Related(model.span, f"`{model.name}` is built here"),),
-        )
-    if part := ungrouped_part(graph):
-        yield Finding(
-            part.optimizer.span,
-            f"{trainables(part.leaves, part.optimizer.parameters)} is never trained: it is in no parameter group",
-            related=(Related(part.leaves[0].span, "It is built here"),),
-        )
+    held = [leaf for each in graph.optimizers for leaf in each.parameters]
+    for omission in omissions(graph):
+        first, *others = dict.fromkeys(trainables([leaf], held) for leaf in omission.leaves)
+        more = f", nor {'is' if len(others) == 1 else 'are'} {listing(others)}" if others else ""
+        place, optimizer = _place(graph, omission), omission.optimizer
+        related = [Related(omission.leaves[0].span, f"{sentence(first)} is built here")]
+        related += [Related(optimizer.span, "The optimizer is built here")] if place != optimizer.span else []
+        whose = "their" if others else "its"
+        message = f"{sentence(first)} gets gradients and is never trained{more}: no optimizer holds {whose} parameters"
+        is_presumed = graph.is_synthetic and not _is_idle(graph, optimizer)
+        yield Finding(place, message, related=tuple(related), is_presumed=is_presumed)
 
 
 RULE = Rule(
     code="GP306",
     name="missing-parameters",
-    summary="A freshly built model feeds the loss, and no optimizer holds its parameters.",
+    summary="Layers with random weights feed the loss, and no optimizer holds them.",
     explanation="""
-    This happens when a second module or a parameter group is forgotten, or when an optimizer is given the wrong model.
+    This happens when an optimizer is given only part of a model, when a second module or a parameter group is
+    forgotten, or when an optimizer is given the wrong model. Layers are left alone if they are frozen, loaded, copied,
+    left in evaluation mode or used only as a loss's target. A load that may not happen, as when a run resumes, excuses
+    nothing. Where all that is silent, an attribute or class that is named like a teacher or a backbone is excused.
 
-    A model is left alone if it is frozen, loaded, copied, put in evaluation mode or named like a teacher, a judge
-    or a backbone, and when the optimizer is named for one part.
     To keep a random network fixed on purpose, say so with `requires_grad_(False)`.
     """,
     example=Example(

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,7 +13,8 @@ from gradpath_rules.queries.naming import called, optimizer_name
 from gradpath_rules.queries.reach import Reach
 from gradpath_rules.queries.steps import between, feeds, is_periodic, may_clear, repeats
 from gradpath_rules.rule import Example, Finding, Rule
-from gradpath_rules.syntax import Code
+from gradpath_rules.span import Span
+from gradpath_rules.syntax import Code, called_name
 
 
 class Pile(NamedTuple):
@@ -62,12 +64,21 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         else:
             owner, fix = called(update.leaf, "this tensor"), None
         yield Finding(
-            update.span,
+            _place(backward, update, code),
             f"The gradients of {owner} are never cleared: each step also applies those of all earlier steps",
             related=(Related(backward.span, "This adds to the gradients that are already there"),),
             fixes=[fix],
             calls=update.moment.calls,
         )
+
+
+def _place(backward: Backward, update: Step | ManualUpdate, code: Code) -> Span:
+    """The step as the loop writes it, which may be a method of a wrapper round the optimizer."""
+    outer, calls = backward.moment.calls, update.moment.calls
+    is_called_beside = len(calls) > len(outer) and calls[: len(outer)] == outer
+    call = code.expression(calls[len(outer)]) if is_called_beside else None
+    is_wrapper = isinstance(call, ast.Call) and called_name(call).startswith("step")
+    return calls[len(outer)] if is_wrapper else update.span
 
 
 def _clear(graph: FlowGraph, backward: Backward, step: Step, is_only_backward: bool, code: Code) -> Fix | None:

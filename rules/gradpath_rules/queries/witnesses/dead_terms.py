@@ -10,7 +10,7 @@ from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic, Cut, Node
 from gradpath_rules.queries.intent import is_named_as_target
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
-from gradpath_rules.queries.walks import see_through
+from gradpath_rules.queries.walks import ancestors, see_through
 from gradpath_rules.queries.witnesses.demand import used_after
 from gradpath_rules.queries.witnesses.evidence import ALL_CUTS, PLAIN_CUTS, Harm, Suspects, Witness, explain
 from gradpath_rules.queries.witnesses.terms import is_offset, is_straight_through, terms_of
@@ -44,12 +44,13 @@ def dead_terms(graph: FlowGraph, reach: Reach) -> list[Witness]:
         terms, parts = terms_of(reach, root)
         live_parts = {part for part in parts if reach.live[part] & (useful | UNKNOWN)}
         live = [term for term in terms if term in live_parts]
-        dead = [term for term in terms if term not in live_parts]
+        selected = ancestors(part for part in parts - live_parts if _is_selected(graph, part, root))
+        dead = [term for term in terms if term not in live_parts and term not in selected]
         alive.update(_site(term, terms[term]) for term in live)
         if any(is_straight_through(term, live_parts) for term in dead):
             continue
         for term in dead:
-            if not _is_meant_to_train(sink, term, live, backpropagated):
+            if _is_baseline(term, terms[term]) or not _is_meant_to_train(sink, term, live, backpropagated):
                 continue
             if witness := explain(reach, Harm.DEAD_TERM, sink, term, useful, _suspects(sink, term)):
                 found.append((_site(term, terms[term]), witness))
@@ -79,10 +80,21 @@ def _suspects(sink: Event, term: Node) -> Suspects:
     return ALL_CUTS
 
 
+def _is_selected(graph: FlowGraph, part: Node, root: Node) -> bool:
+    """A table of losses often holds metrics too, which a test of each key keeps out of the sum."""
+    return part.cut is None and not graph.selections.isdisjoint(part.moment.guard - root.moment.guard)
+
+
+def _is_baseline(term: Node, whole: Node) -> bool:
+    """A value that is cut on purpose and subtracted may be a baseline or a lost bonus, so its name decides."""
+    is_deliberate = see_through(term, lambda each: each.cut is None).cut in (Cut.DETACH, Cut.NO_GRAD, None)
+    return whole.arithmetic is Arithmetic.DIFFERENCE and is_deliberate and is_named_as_target(term)
+
+
 def _is_meant_to_train(sink: Event, term: Node, live: list[Node], backpropagated: set[Node]) -> bool:
     source = see_through(term, lambda each: _is_copy(each) and each not in backpropagated)
     is_earlier_loss = source is not term and source in backpropagated
-    if is_earlier_loss or is_named_as_target(term) or is_offset(term, live):
+    if is_earlier_loss or is_offset(term, live):
         return False
     if type(sink) is Backward:
         return True

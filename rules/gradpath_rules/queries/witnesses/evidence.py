@@ -44,12 +44,15 @@ class Witness(NamedTuple):
     """A mask of the leaves that get no gradient from `start`."""
     through: Through
     """The obstacles but for which they would."""
+    is_presumed: bool = False
+    """A caller that is out of sight may have loaded the victims, or may not train on the result."""
 
 
 def explain(reach: Reach, harm: Harm, sink: Event, start: Node, victims: int, suspects: Suspects) -> Witness | None:
     """A witness for the likeliest of the suspects that keeps gradient from some of the victims."""
     victims &= ~reach.live[start]
-    if not victims or not reach.through(suspects[-1])[start] & victims:
+    if not victims or not reach.through(suspects[-1] | Through.TARGET_NAME)[start] & victims:
         return None
-    through = next(each for each in suspects if reach.through(each)[start] & victims)
+    ordered = (each | names for each in suspects for names in (Through.NOTHING, Through.TARGET_NAME))
+    through = next(each for each in ordered if reach.through(each)[start] & victims)
     return Witness(harm, sink, start, reach.through(through)[start] & victims, through)

@@ -33,6 +33,8 @@ def _graphless_results(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     outputs = [output for output in graph.all(Output) if output.is_loss]
     if any(output.root.requires_grad for output in outputs):
         return
+    if graph.is_synthetic:
+        yield from _detached_results(reach, outputs)
     losses = {event.node for event in graph.all(NamedLoss)}
     for output in outputs:
         sources = ancestors((output.root,))
@@ -45,6 +47,15 @@ def _graphless_results(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
             useful = ~reach.started_by_cuts()
             if witness := explain(reach, Harm.DEAD_TERM, output, output.root, useful, (Through.ACCIDENT,)):
                 yield witness
+
+
+def _detached_results(reach: Reach, outputs: list[Output]) -> Iterator[Witness]:
+    """Yields the first result of a loss function, if nothing but `detach()` keeps it from training its arguments."""
+    for output in outputs[:1]:
+        cuts = {node.cut for node in ancestors((output.root,)) if node.cut}
+        if Cut.DETACH in cuts and cuts.isdisjoint((Cut.TO_PYTHON, Cut.NO_GRAD)):
+            witness = explain(reach, Harm.DEAD_TERM, output, output.root, EVERYTHING, (Through.INTENT,))
+            yield from [witness._replace(is_presumed=True)] if witness else []
 
 
 def _is_loss(node: Node, named: set[Node]) -> bool:

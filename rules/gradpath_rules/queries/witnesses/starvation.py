@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from gradpath_rules.flow.events import Backward, GradRead, Output, Step, Unfreeze
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Node, Origin
-from gradpath_rules.queries.intent import is_fresh, may_be_fixed
+from gradpath_rules.flow.nodes import Cut, Node, Origin
+from gradpath_rules.queries.intent import is_fresh, may_be_fixed, random_weights
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
 from gradpath_rules.queries.steps import stepped_optimizers
-from gradpath_rules.queries.walks import models_of
+from gradpath_rules.queries.walks import ancestors, models_of
 from gradpath_rules.queries.witnesses.demand import fed_out_of_sight, used_after
 from gradpath_rules.queries.witnesses.evidence import (
     ACCIDENT_OR_STEP,
@@ -44,13 +44,13 @@ def starved_trainables(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     grouped = _wholly_starved(reach, groups, fed)
     unfrozen = _wholly_starved(reach, _unfrozen_together(graph), fed) & meant
     # A few observed steps may be a warm-up, after which the cut is lifted.
-    fresh = 0 if graph.observed else reach.mask(leaf for group in groups for leaf in group if is_fresh(leaf))
+    fresh = 0 if graph.observed else reach.mask(graph.ask(random_weights)) & meant
     accused = ((meant, UNMEANT_CUTS), (grouped, CUTS_AND_FREEZES), (unfrozen, ALL_CUTS), (fresh, PLAIN_CUTS))
     for backward in backwards:
         wanted = used_after(graph, backward) & ~fed
         for victims, suspects in accused:
             for witness in _starving(reach, backward, victims & wanted, suspects):
-                yield witness
+                yield witness._replace(is_presumed=suspects is PLAIN_CUTS and not graph.is_program)
                 wanted &= ~witness.victims
 
 
@@ -87,6 +87,18 @@ def starved_layers(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
             yield accident
             unexplained &= ~accident.victims
         yield from _starving(reach, result, unexplained, (ACCIDENT_OR_STEP,))
+    if graph.is_synthetic:
+        yield from _detached_layers(graph, reach, results, fed)
+
+
+def _detached_layers(
+    graph: FlowGraph, reach: Reach, results: Sequence[Output | Backward], fed: int
+) -> Iterator[Witness]:
+    """Random layers that `detach()` keeps from every result. A module may run its own under `no_grad` on purpose."""
+    resting = ancestors(node for node in reach.obstacles if node.cut is Cut.NO_GRAD)
+    fresh = reach.mask(leaf for leaf in reach.leaves(~fed) if is_fresh(leaf) and leaf not in resting)
+    for result in results:
+        yield from (each._replace(is_presumed=True) for each in _starving(reach, result, fresh, PLAIN_CUTS[1:]))
 
 
 def _results(graph: FlowGraph) -> Sequence[Output | Backward]:

@@ -6,13 +6,16 @@ import ast
 from collections.abc import Callable
 
 from gradpath.analysis.entries.functions import enter_function, run_function
+from gradpath.analysis.entries.needs import inherits_its_wiring
 from gradpath.analysis.entries.outputs import is_sink, note_other_uses, note_outputs, train_automatically
 from gradpath.analysis.entries.session import Session
 from gradpath.analysis.python.calls.definitions import function_of
 from gradpath.analysis.python.classes.ancestry import Ancestry, ancestry_of
 from gradpath.analysis.python.classes.members import member
+from gradpath.analysis.python.names.bindings import bindings_of
 from gradpath.analysis.python.names.unknowns import unknown_input
 from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.stack import STUB_MARK
 from gradpath.analysis.state.values import (
     Class,
     Const,
@@ -26,11 +29,13 @@ from gradpath.analysis.state.values import (
     Module,
     Seq,
     Symbol,
+    is_constant,
     may_be_tensor,
 )
 from gradpath.analysis.torch.autograd.custom_functions import record_backward
 from gradpath.analysis.torch.modules.construction import allocate
 from gradpath.analysis.torch.modules.holdings import record_attributes
+from gradpath.index.summaries import trains
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.moment import Round
 from gradpath_rules.flow.nodes import Cut
@@ -50,6 +55,7 @@ def run_class(session: Session, cls: Class, is_wanted: Wanted) -> None:
             run_class(session, Class(inner, cls.scope), is_wanted)
     if not any(map(is_wanted, definitions)):
         return
+    session.inherits_wiring |= inherits_its_wiring(ancestry_of(m, cls))
     with session.aside():
         with session.run(name) as built:
             built.is_constructor = True
@@ -63,10 +69,23 @@ def run_class(session: Session, cls: Class, is_wanted: Wanted) -> None:
         for node in sorted(definitions, key=lambda each: (not is_sink(each.name), each.name.startswith("_"))):
             if is_wanted(node) and (node not in m.worklist.reached or is_sink(node.name)):
                 _run_method(session, function_of(m, node, cls.scope, cls), instance, built, tensors)
+        for function in _inherited_entries(m, cls) if m.world else ():
+            if function.node not in m.worklist.reached:
+                _run_method(session, function, instance, built, tensors)
         constructor = member(m, cls, "__init__")
-        if type(instance) is Module and type(constructor) is Function and is_wanted(constructor.node):
+        if type(instance) is Module and type(constructor) is Function and (m.world or is_wanted(constructor.node)):
             m.builder.graph = built
             record_attributes(m, instance)
+
+
+def _inherited_entries(m: Machine, cls: Class) -> list[Function]:
+    """The `forward` and the training methods that it gets from the project's own bases, the outermost first."""
+    bases = (each for each in ancestry_of(m, cls).classes[1:] if not each.scope.source.path.startswith(STUB_MARK))
+    found = (member(m, cls, name) for name in dict.fromkeys(name for base in bases for name in bindings_of(base.node)))
+    inherited = [each for each in found if type(each) is Function and each.owner and each.owner.node is not cls.node]
+    entries = [each for each in inherited if each.name == "forward" or (each.name != "__init__" and trains(each.text))]
+    callers = [each for each in inherited if any(f"self.{entry.name}(" in each.text for entry in entries)]
+    return [each for each in dict.fromkeys([*callers, *entries]) if each.name != "__init__"]
 
 
 def _construct(session: Session, cls: Class, ancestry: Ancestry) -> Instance:
@@ -74,7 +93,7 @@ def _construct(session: Session, cls: Class, ancestry: Ancestry) -> Instance:
     instance, constructor = allocate(m, cls, ancestry, cls.node), member(m, cls, "__init__")
     if type(instance) is Module:
         instance.layer.name = "self"
-    if type(constructor) is Function and constructor.scope.source is m.files.source:
+    if type(constructor) is Function and (m.world or constructor.scope.source is m.files.source):
         enter_function(session, constructor, instance)
     else:
         instance.fields[Key.OPEN] = m.values.untracked()
@@ -108,7 +127,7 @@ def _run_method(session: Session, function: Function, instance: Instance, built:
     assert cls is not None
     ancestry = ancestry_of(m, cls)
     receiver = {"staticmethod": None, "classmethod": cls}.get(function.binding, instance)
-    with m.budget.shallow_unless(function.node in session.training):
+    with m.budget.shallow_unless(m.world is not None or function.node in session.training):
         with session.aside(), session.run(f"{cls.node.name}.{function.name}", built):
             if ancestry.is_function:
                 function.grad_mode = GradMode(None)
@@ -120,7 +139,8 @@ def _run_method(session: Session, function: Function, instance: Instance, built:
                 before = m.worklist.reached
                 m.worklist.reached = set()
                 run_function(session, function, receiver)
-                if function.name == "forward" and any(node.cut not in _SELF_EVIDENT for node in m.builder.graph.nodes):
+                is_cut = m.world or any(node.cut not in _SELF_EVIDENT for node in m.builder.graph.nodes)
+                if function.name == "forward" and is_cut:
                     note_other_uses(m, instance, ancestry)
                 m.worklist.reached |= before
             tensors.update(
@@ -158,7 +178,8 @@ def _train(session: Session, step: Function, module: Instance) -> None:
         m.stack.rounds, backward_calls = (Round(m.span(step.node), began, number),), m.builder.backward_calls
         result = enter_function(session, step, module)
         if m.builder.backward_calls == backward_calls:
-            is_manual = "automatic_optimization" in module.fields or member(m, module.cls, "automatic_optimization")
+            mode = module.fields.get("automatic_optimization") or member(m, module.cls, "automatic_optimization")
+            is_manual = mode is not None and not is_constant(mode, True)
             if result and (is_manual or not train_automatically(m, module, step, result)):
                 note_outputs(m, step, result, mark)
             break

@@ -30,7 +30,7 @@ class Outcome:
     """The entries that a work budget cut short."""
     loops: list[TrainingLoop] = field(default_factory=list)
     cleared: set[Span] = field(default_factory=set)
-    """The cuts that a real program runs, and whose harm it is able to judge."""
+    """The places that a real program has judged, where what a synthetic caller presumes does not count."""
 
     @classmethod
     def of(cls, parts: Iterable[Outcome]) -> Outcome:

@@ -28,7 +28,7 @@ class Plan:
         self.units = units_of(source, self.texts)
         self.covered: set[str] = set()
         """The definitions that an earlier unit has run, so that they need no run of their own."""
-        self._training = training_definitions(self.units, self.texts)
+        self.training = training_definitions(self.units, self.texts)
         self._names = {node: name for unit in self.units for node, name in unit.definitions.items()}
 
     def pending(self, cancelled: Callable[[], bool]) -> Iterator[tuple[Unit, dict[ast.AST, str]]]:
@@ -46,7 +46,7 @@ class Plan:
         """Returns, for each of the unit's entries, whether it may train something."""
         if unit.name == TOP_LEVEL:
             return (top_level_may_train(self.units, self.texts),)
-        return tuple([node in self._training for node in unit.definitions])
+        return tuple([node in self.training for node in unit.definitions])
 
     def may_train(self, unit: Unit) -> bool:
         return any(self.depths(unit))
@@ -58,7 +58,7 @@ class Plan:
         cancelled: Callable[[], bool],
         make: Callable[[Files, Budget], Machine] = Interpreter,
     ) -> Session:
-        return Session(make(files, Budget(cancelled, self.may_train(unit))), self._training)
+        return Session(make(files, Budget(cancelled, self.may_train(unit), files.world is not None)), self.training)
 
     def covered_by(self, session: Session) -> frozenset[str]:
         """Only a whole training run says all that a constructor's or a `forward`'s own entry would."""

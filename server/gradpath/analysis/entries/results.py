@@ -17,6 +17,8 @@ class UnitResult:
     covered: frozenset[str] = frozenset()
     """The qualified names of the definitions that need no run of their own after this one."""
     basis: Basis = field(default_factory=Basis)
+    needs_caller: bool = False
+    """A synthetic caller may find more."""
     texts: dict[str, Text] = field(default_factory=dict)
     """The text of the statements that bind each name in the basis."""
     lines: tuple[int, ...] = ()

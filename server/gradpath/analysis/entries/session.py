@@ -7,10 +7,12 @@ from collections.abc import Container, Iterator
 from contextlib import contextmanager
 
 from gradpath.analysis.entries.outputs import is_sink
+from gradpath.analysis.python.calls.definitions import evaluate_in
+from gradpath.analysis.python.classes.resolution import of_declared_type
 from gradpath.analysis.python.names.unknowns import annotated_kind, unknown_input
 from gradpath.analysis.state.budget import OTHER_STEPS, SINK_STEPS
 from gradpath.analysis.state.machine import Machine
-from gradpath.analysis.state.values import Class, Function, Kind, Scope, Value
+from gradpath.analysis.state.values import Class, External, Function, Instance, Kind, Scope, Value
 from gradpath_rules import guesses
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import LocalEvent
@@ -23,13 +25,18 @@ class Session:
         """The definitions that may train something."""
         self.graphs: list[FlowGraph] = []
         self.truncated: list[str] = []
+        self.inherits_wiring = False
+        """A class was met whose bases, which only the second tier follows, decide what it does."""
 
     @contextmanager
     def run(self, entry: str, after: FlowGraph | None = None, is_program: bool = False) -> Iterator[FlowGraph]:
         """Record one graph, which continues an earlier one if that is given."""
         m = self.machine
         graph = m.builder.graph = FlowGraph(entry, is_program=is_program, periodic=m.conditions.periodic)
+        graph.selections = m.conditions.selections
+        graph.is_synthetic = m.world is not None and not is_program
         if after:
+            graph.rests_on_guess = after.rests_on_guess
             graph.nodes, graph.optimizers, graph.complete = after.nodes.copy(), after.optimizers.copy(), after.complete
             graph.events = [event for event in after.events if not isinstance(event, LocalEvent)]
         m.builder.last_backward, name = None, entry.rpartition(".")[2]
@@ -65,11 +72,21 @@ class Session:
                 kind = Kind.PLAIN
             elif not parameter.annotation and index == 0 and function.name == guesses.TAKES_TENSOR_FIRST:
                 kind = Kind.LIKELY_TENSOR
-            scope.fields[parameter.arg] = unknown_input(m, parameter.arg, m.span(parameter), kind)
+            declared = self._declared(function, parameter, default) if m.world else None
+            scope.fields[parameter.arg] = declared or unknown_input(m, parameter.arg, m.span(parameter), kind)
         for rest in filter(None, (signature.vararg, signature.kwarg)):
             is_settings = function.name == guesses.TAKES_SETTINGS
             scope.fields[rest.arg] = m.values.untracked() if is_settings else unknown_input(m, rest.arg, m.span(rest))
         return scope
+
+    def _declared(self, function: Function, parameter: ast.arg, default: ast.expr | None) -> Value | None:
+        """The layer or class that is its default, or else an instance of the class that it is annotated with."""
+        m = self.machine
+        if isinstance(default, (ast.Call, ast.Name, ast.Attribute)):
+            value = evaluate_in(m, function.scope, default)
+            if isinstance(value, (Class, Instance, Function, External)):
+                return value
+        return of_declared_type(m, parameter.annotation, function.scope, function.node)
 
     def unreached_closures(self) -> Iterator[Function | Class]:
         m = self.machine

@@ -9,9 +9,10 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from gradpath.analysis.python.names.bindings import bindings_of
+from gradpath.index.summaries import trains
 from gradpath.source import SourceFile
 from gradpath.source.fragments import first_line_of
-from gradpath_rules.guesses import TRAINING_CODE
+from gradpath.source.lexical import bare_code
 
 Text = tuple[str, ...]
 
@@ -26,12 +27,16 @@ class Passage:
         self.text = text
 
     @cached_property
+    def code(self) -> str:
+        return bare_code(self.text)
+
+    @cached_property
     def called_names(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name[::-1] for name in reversed(_CALLED_BACKWARDS.findall(self.text[::-1]))))
+        return tuple(dict.fromkeys(name[::-1] for name in reversed(_CALLED_BACKWARDS.findall(self.code[::-1]))))
 
     @cached_property
     def trains(self) -> bool:
-        return any(pattern.search(self.text) for pattern in TRAINING_CODE)
+        return trains(self.text)
 
 
 _passages: WeakKeyDictionary[ast.stmt, Passage] = WeakKeyDictionary()

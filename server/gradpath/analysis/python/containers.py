@@ -9,10 +9,14 @@ from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.syntax import Syntax
 from gradpath.analysis.state.values import (
     Call,
+    Class,
     Const,
+    External,
+    Function,
     Items,
     Key,
     Mapping,
+    Native,
     OneOf,
     Seq,
     Slice,
@@ -22,9 +26,11 @@ from gradpath.analysis.state.values import (
     integer_of,
     text_of,
 )
+from gradpath.analysis.state.world import World
 from gradpath_rules.flow.local_events import ParametersWalked
 from gradpath_rules.span import Span
 
+_CODE = (Class, Function, Native, External)
 LONGEST_EXACT = 256
 PARAMETERS = "parameters"
 """The type of the iterator that `parameters()` gives."""
@@ -106,6 +112,7 @@ def is_closed(mapping: Mapping) -> bool:
 
 def get_item(m: Machine, owner: Value, index: Value, site: Syntax) -> Value:
     if type(owner) is Seq:
+        index = Const(owner.names.index(text)) if (text := text_of(index)) and text in owner.names else index
         return m.values.present(pick(m, owner.items, owner.type, index, site))
     if type(owner) is Mapping:
         return m.values.present(look_up(m, owner, index, site) or _missing(m, owner, index, site))
@@ -136,6 +143,8 @@ def _substring(m: Machine, text: Const, index: Value) -> Value:
 
 def look_up(m: Machine, mapping: Mapping, key: Value, site: Syntax) -> Value | None:
     """Returns None if the key is certainly absent."""
+    if m.world and (member := _registered(m.world, mapping, key, site)):
+        return member
     if type(key) is Const and key.value in mapping.fields:
         return mapping.fields[key.value]
     entries = [(own, value) for own, value in pairs(mapping) if type(key) is not Const or type(own) is not Const]
@@ -145,6 +154,19 @@ def look_up(m: Machine, mapping: Mapping, key: Value, site: Syntax) -> Value | N
     if len(candidates) > MOST_OPTIONS:
         return m.values.unknown(m.span(site), "item", candidates[-MOST_SAMPLES:])
     return m.branches.any_of(candidates) if candidates else None
+
+
+def _registered(world: World, mapping: Mapping, key: Value, site: Syntax) -> Value | None:
+    """A table of classes, or of many functions, gives each world one of them."""
+    is_known = type(key) is Const and key.value in mapping.fields
+    if mapping.is_settings or (type(key) is Const and not is_known):
+        return None
+    table = {name: value for name, value in mapping.fields.items() if type(name) is str and type(value) in _CODE}
+    if is_known:
+        world.note_rivals(key, table)
+    elif len(table) > MOST_OPTIONS or any(type(value) is Class for value in table.values()):
+        return table[world.pick(f"entry at line {site.lineno} of {', '.join(list(table)[:3])}", list(table))]
+    return None
 
 
 def _missing(m: Machine, mapping: Mapping, key: Value, site: Syntax) -> Value:

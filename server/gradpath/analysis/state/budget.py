@@ -9,6 +9,9 @@ from contextlib import contextmanager
 
 from gradpath.source import SourceFile
 
+PROGRAM_STEPS = 25_000
+_ONCE_TRAINING = 100_000
+"""What a whole program gets on top when it builds its first optimizer. Most scripts never do."""
 TRAINING_STEPS = 20_000
 SINK_STEPS = 4_000
 OTHER_STEPS = 800
@@ -29,13 +32,15 @@ class Cancelled(Exception):
 class Budget:
     """The steps that an entry has taken, and its limits. Callers charge work, and never set a limit."""
 
-    def __init__(self, cancelled: Callable[[], bool], is_deep: bool) -> None:
+    def __init__(self, cancelled: Callable[[], bool], is_deep: bool, is_whole: bool = False) -> None:
         self.steps = 0
         """The work done, in units of about one simple statement."""
         self.ran_out = False
         self.runs: Counter[ast.AST] = Counter()
         """How often each function has been run."""
-        self._is_deep = is_deep
+        self._is_deep = is_deep or is_whole
+        self._is_whole = is_whole
+        self._trains = False
         self._limit = 0
         self._foreign_steps = 0
         self._parsed: set[SourceFile] = set()
@@ -51,11 +56,17 @@ class Budget:
 
     def start(self, allowance: int) -> None:
         """Begins an entry. Where it may train, it gets more than its own allowance."""
-        if self.steps > _GENEROUS_TOTAL:
+        if self._is_whole:
+            allowance = max(PROGRAM_STEPS + self._trains * _ONCE_TRAINING - self.steps, SINK_STEPS)
+        elif self.steps > _GENEROUS_TOTAL:
             allowance = OTHER_STEPS
         elif self._is_deep:
             allowance = TRAINING_STEPS
         self._limit, self._foreign_steps, self.ran_out = self.steps + allowance, 0, False
+
+    def note_training(self) -> None:
+        if self._is_whole and not self._trains:
+            self._trains, self._limit = True, self._limit + _ONCE_TRAINING
 
     def charge(self, steps: int = 1) -> None:
         self.steps += steps
@@ -82,7 +93,7 @@ class Budget:
 
     def is_spent_on_other_files(self) -> bool:
         """Other files get a share of the steps, which must leave some for the file that is checked."""
-        is_spent = self._foreign_steps > _FOREIGN_STEPS
+        is_spent = self._foreign_steps > _FOREIGN_STEPS and not self._is_whole
         self.ran_out |= is_spent
         return is_spent
 

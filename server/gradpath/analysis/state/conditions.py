@@ -29,6 +29,7 @@ class Conditions:
         self._heap = heap
         self.guard: Guard = ALWAYS
         self.periodic: set[int] = set()
+        self.selections: set[int] = set()
         self._count = 1
         self._implied: dict[int, Guard] = {}
         self._conjunctions: dict[Guard, int] = {}

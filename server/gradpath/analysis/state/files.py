@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gradpath.analysis.state.values import Scope
+from gradpath.analysis.state.world import World
 from gradpath.project import Project
 from gradpath.source import SourceFile
 from gradpath.source.file import Content
@@ -25,9 +26,10 @@ class Basis:
 
 
 class Files:
-    def __init__(self, source: SourceFile, project: Project) -> None:
+    def __init__(self, source: SourceFile, project: Project, world: World | None = None) -> None:
         self.source = source
         self.project = project
+        self.world = world
         self.globals = Scope(source, None)
         self.basis = Basis()
         self.lazy: dict[Any, Any] = {}

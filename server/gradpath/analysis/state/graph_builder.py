@@ -65,7 +65,7 @@ class GraphBuilder:
 
     def give_up_completeness(self) -> None:
         """Part of the program is skipped, so that nothing can be said never to happen."""
-        self.graph.complete = False
+        self.graph.complete &= self.is_dry_run
 
     def tick(self) -> int:
         self.time += 1

@@ -16,10 +16,11 @@ from gradpath.analysis.state.files import Files
 from gradpath.analysis.state.graph_builder import GradModes, GraphBuilder
 from gradpath.analysis.state.heap import Heap
 from gradpath.analysis.state.registry import Registry
-from gradpath.analysis.state.stack import CallStack
+from gradpath.analysis.state.stack import CallStack, Frame
 from gradpath.analysis.state.syntax import Syntax
 from gradpath.analysis.state.value_builder import ValueBuilder
-from gradpath.analysis.state.values import Call, Module, Symbol, Value
+from gradpath.analysis.state.values import Call, Module, Scope, Symbol, Value
+from gradpath_rules.flow.moment import ALWAYS
 from gradpath_rules.span import Span
 
 FunctionModel = Callable[["Machine", Call], Value]
@@ -31,6 +32,8 @@ SymbolMethodModel = Callable[["Machine", Symbol, str, Call], Value | None]
 class Models(NamedTuple):
     functions: Registry[FunctionModel]
     """They go by dotted name: `torch.autograd.grad`, `builtins.zip`."""
+    wiring: Registry[FunctionModel]
+    """They go by dotted name too, and come first where there is a world."""
     module_methods: Registry[ModuleMethodModel]
     symbol_methods: Registry[SymbolMethodModel]
 
@@ -43,6 +46,8 @@ class Worklist:
     """The definitions that were run, and the first statements of the blocks that were."""
     closures: list[Value] = field(default_factory=list)
     modules: list[Module] = field(default_factory=list)
+    loaded: dict[Span, bool] = field(default_factory=dict)
+    """Where the modules were built that have been loaded, and whether only in part."""
     postponed: list[Callable[[], object]] = field(default_factory=list)
     """Each records a fact once later uses have shown what a value is."""
 
@@ -52,6 +57,8 @@ class Machine(ABC):
 
     def __init__(self, files: Files, budget: Budget, models: Models) -> None:
         self.files = files
+        self.world = files.world
+        """It is None in the quick tier, which asks nothing of the index."""
         self.budget = budget
         self.models = models
         self.heap = Heap()
@@ -83,6 +90,8 @@ class Machine(ABC):
     def set(self, owner: Value, name: str, value: Value, site: Syntax) -> None: ...
 
     def span(self, node: Syntax | ast.arg) -> Span:
+        if self.stack.stand_in:
+            return self.stack.stand_in
         # `Span.of` takes several times as long.
         place = self.stack.path, node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
         return tuple.__new__(Span, place)
@@ -96,6 +105,21 @@ class Machine(ABC):
         if is_spent := self.budget.is_spent():
             self.builder.give_up_completeness()
         return is_spent
+
+    @contextmanager
+    def as_at_start(self, scope: Scope) -> Iterator[None]:
+        """The block runs as if before the program, like an import: on every branch, in no loop, and for good."""
+        mark, stack = len(self.heap.trail), self.stack
+        outer = self.conditions.guard, self.grad_mode.scoped, self.builder.is_dry_run
+        loops = stack.rounds, stack.unbounded_loops
+        self.conditions.guard, self.grad_mode.scoped, self.builder.is_dry_run = ALWAYS, None, False
+        stack.rounds, stack.unbounded_loops = (), 0
+        stack.enter(Frame(scope))
+        yield
+        stack.leave()
+        self.conditions.guard, self.grad_mode.scoped, self.builder.is_dry_run = outer
+        stack.rounds, stack.unbounded_loops = loops
+        del self.heap.trail[mark:]
 
     @contextmanager
     def checkpoint(self) -> Iterator[None]:

@@ -11,6 +11,9 @@ from gradpath.analysis.state.values import Function, Scope, Value
 from gradpath_rules.flow.moment import Round
 from gradpath_rules.span import Span
 
+STUB_MARK = "<"
+"""The first character of a stub's path."""
+
 
 @dataclass(slots=True)
 class Loop:
@@ -44,7 +47,11 @@ class CallStack:
         self.frames = [self.frame]
         self.scope = scope
         self.path = scope.source.path
+        self.stand_in: Span | None = None
+        """Inside a stub, the user's call, which is the place of all that the stub does."""
         self.calls: tuple[Span, ...] = ()
+        self.context: object = None
+        """It stands for the calls in progress, with the objects and the kinds of value that they were given."""
         self.rounds: tuple[Round, ...] = ()
         self.unbounded_loops = 0
         """How many of the loops in progress run an unknown number of times."""
@@ -54,11 +61,13 @@ class CallStack:
     def enter(self, frame: Frame) -> None:
         self.frames.append(frame)
         self.frame, self.scope, self.path = frame, frame.scope, frame.scope.source.path
+        self.stand_in = self.calls[-1] if self.path[0] == STUB_MARK and self.calls else None
 
     def leave(self) -> None:
         self.frames.pop()
         frame = self.frames[-1]
         self.frame, self.scope, self.path = frame, frame.scope, frame.scope.source.path
+        self.stand_in = self.calls[-1] if self.path[0] == STUB_MARK and self.calls else None
 
     def is_within(self, function_name: str) -> bool:
         return any(frame.function and frame.function.name == function_name for frame in self.frames)

@@ -15,6 +15,10 @@ class Role(Enum):
     """A base class that is an `nn.Module`."""
     AUTOMATIC_MODULE = auto()
     """A Module whose `training_step` is backpropagated, and whose `configure_optimizers` are stepped."""
+    MODEL = auto()
+    """It builds one of a library's models, which is pretrained if it says so."""
+    OUTPUT = auto()
+    """A class that holds a model's results, by name and by position."""
     IDENTITY = auto()
     """It gives back its first argument, or something that acts as it."""
     PREPARE = auto()
@@ -36,17 +40,20 @@ class Role(Enum):
 
 class Framework(NamedTuple):
     names: Mapping[Role, str] = {}
-    """Dotted names, separated by spaces. `*.Name` matches that name in any package."""
+    """Dotted names, separated by spaces. `*.Name` matches that name in any package, and `package.*` all in one."""
     methods: Mapping[Role, str] = {}
     """Method names, which apply to any object whose class is not followed."""
     loss_methods: str = ""
     """Methods whose result the framework backpropagates."""
+    stubs: Mapping[str, str] = {}
+    """For each `file.name` in `semantics/stubs`, what it stands for: a top package and a last name, from any depth."""
 
 
 class _Index(NamedTuple):
     names: dict[str, Role]
     methods: dict[str, Role]
     loss_methods: frozenset[str]
+    stubs: dict[str, str]
 
 
 @cache
@@ -58,6 +65,7 @@ def _index() -> _Index:
         _roles(one.names for one in known),
         _roles(one.methods for one in known),
         frozenset(name for one in known for name in one.loss_methods.split()),
+        {name: stub for one in known for stub, names in one.stubs.items() for name in names.split()},
     )
 
 
@@ -73,7 +81,14 @@ def _roles(tables: Iterable[Mapping[Role, str]]) -> dict[str, Role]:
 
 def role_of(dotted: str) -> Role | None:
     names = _index().names
-    return names.get(dotted) or names.get(f"*.{dotted.rpartition('.')[2]}")
+    package, _, last = dotted.rpartition(".")
+    return names.get(dotted) or names.get(f"*.{last}") or names.get(f"{package}.*")
+
+
+def stub_of(dotted: str) -> list[str] | None:
+    """The file and the name of the stub that stands for it."""
+    stub = _index().stubs.get(f"{dotted.partition('.')[0]}.{dotted.rpartition('.')[2]}")
+    return stub.split(".") if stub else None
 
 
 def role_of_method(name: str) -> Role | None:

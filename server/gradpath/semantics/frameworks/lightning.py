@@ -8,7 +8,12 @@ FRAMEWORK = Framework(
         Role.BACKWARD: "manual_backward backward",
         Role.CLIP: "clip_gradients",
         Role.PREPARE: "setup_module setup_optimizers setup_dataloaders",
-        Role.READER: "log log_dict save_hyperparameters print",
+        Role.READER: "log log_dict print",
     },
     loss_methods="training_step",
+    stubs={
+        "lightning_loop.LightningModule": "lightning.LightningModule pytorch_lightning.LightningModule",
+        "lightning_loop.Trainer": "lightning.Trainer pytorch_lightning.Trainer",
+        "lightning_loop.Fabric": "lightning.Fabric lightning_fabric.Fabric",
+    },
 )

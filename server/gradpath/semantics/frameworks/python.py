@@ -14,4 +14,8 @@ FRAMEWORK = Framework(
         """,
     },
     methods={Role.READER: "info debug warning error format write set_description set_postfix"},
+    stubs={
+        "launchers.Process": "multiprocessing.Process torch.Process threading.Thread",
+        "launchers.run": "absl.run typer.run fire.Fire",
+    },
 )

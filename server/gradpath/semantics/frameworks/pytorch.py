@@ -29,4 +29,5 @@ FRAMEWORK = Framework(
         Role.NEUTRAL_CONTEXT: "no_sync autocast",
         Role.READER: "add_scalar add_scalars add_image add_images add_histogram add_graph state_dict",
     },
+    stubs={"launchers.spawn": "torch.spawn torch.start_processes torch_xla.spawn"},
 )

@@ -31,6 +31,8 @@ def bind_arguments(m: Machine, function: Function, scope: Scope, call: Call) -> 
             variables[name] = m.values.copy_of(m.values.as_symbol(m.branches.any_of(spread)) or m.values.untracked())
         elif any(m.values.nodes_in(value) for value in spread):
             variables[name] = m.values.unknown(m.span(call.site), name, spread, annotated_kind(parameter.annotation))
+        elif default in function.defaults and not call.is_open:
+            variables[name] = function.defaults[default]
         elif call.is_open and default:
             variables[name] = m.values.untracked()
         elif default is None:

@@ -17,6 +17,7 @@ from gradpath.analysis.state.values import (
     External,
     Function,
     GradMode,
+    Native,
     Scope,
     Value,
     alternatives,
@@ -61,7 +62,16 @@ def _top_level_definition(
 
 def evaluate_lambda(m: Machine, node: ast.Lambda) -> Value:
     _capture(m, m.stack.scope)
-    return Function(node, m.stack.scope)
+    return _with_defaults(Function(node, m.stack.scope))
+
+
+def _with_defaults(function: Function) -> Function:
+    """`lambda x, layer=layer: ...` keeps the layer of its own round of a loop."""
+    variables = function.scope.fields if function.scope.parent else {}
+    for default in (*function.node.args.defaults, *function.node.args.kw_defaults) if variables else ():
+        if isinstance(default, ast.Name) and default.id in variables:
+            function.defaults[default] = variables[default.id]
+    return function
 
 
 def _capture(m: Machine, scope: Scope | None) -> None:
@@ -74,9 +84,8 @@ def definition(m: Machine, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Cl
         return decorated(m, function_of(m, node, scope, None))
     cls = Class(node, scope)
     for site in filter(_is_foreign, node.decorator_list) if m.budget.is_deep else ():
-        if guesses.REGISTERING_DECORATOR.search(last_name(site)) and isinstance(
-            decorator := evaluate_in(m, scope, site), (Function, Bound)
-        ):
+        may_register = m.world or guesses.REGISTERING_DECORATOR.search(last_name(site))
+        if may_register and isinstance(decorator := evaluate_in(m, scope, site), (Function, Bound)):
             m.call(decorator, Call(site, [cls], {}))
     return cls
 
@@ -84,7 +93,7 @@ def definition(m: Machine, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Cl
 def function_of(
     m: Machine, node: ast.FunctionDef | ast.AsyncFunctionDef, scope: Scope, owner: Class | None
 ) -> Function:
-    function = Function(node, scope, owner)
+    function = _with_defaults(Function(node, scope, owner))
     for decorator in node.decorator_list:
         name = last_name(decorator)
         if name in _BINDINGS:
@@ -95,7 +104,7 @@ def function_of(
             function.is_opaque = True
         elif guesses.GRAD_MODE_DECORATOR.search(name):
             function.grad_mode = _mode_of(m, decorator, scope)
-        elif _is_foreign(decorator):
+        elif _is_foreign(decorator) and not guesses.COMMAND_DECORATOR.search(name):
             function.grad_mode = function.grad_mode or UNCERTAIN
     return function
 
@@ -114,11 +123,11 @@ def decorated(m: Machine, function: Function) -> Value:
     m.stack.enter(Frame(function.scope))
     result: Value = function
     decorators = [m.evaluate(each) for each in written]
-    if all(isinstance(each, (Function, Bound)) for each in decorators):
+    if all(isinstance(each, (Function, Bound, Native)) for each in decorators):
         mode, function.grad_mode = function.grad_mode, None if function.grad_mode is UNCERTAIN else function.grad_mode
         for decorator, site in zip(reversed(decorators), reversed(written), strict=True):
             result = m.call(decorator, Call(site, [result], {}))
-        if type(result) is not Function:
+        if not isinstance(result, (Function, Native)):
             result, function.grad_mode = function, mode
     m.stack.leave()
     return result

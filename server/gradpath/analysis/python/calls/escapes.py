@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable
 
 from gradpath.analysis.state.machine import Machine
@@ -36,10 +37,17 @@ from gradpath_rules.queries.walks import leaf_of
 def unknown_call(m: Machine, callee: Value | None, call: Call, kind: Kind | None = None) -> Symbol:
     """The result keeps the provenance of the arguments, and of what any function among them returns."""
     values = [*call.values, *(_result_of(m, value, call) for value in call.values if _is_callback(value))]
-    escape(m, values, call.site, tensors_too=call.is_discarded)
+    escape(m, values, call.site, tensors_too=call.is_discarded and not _only_logs(m, call.site))
     if kind is None:
         kind = Kind.LIKELY_TENSOR if any(map(may_be_tensor, values)) else Kind.UNKNOWN
     return m.values.unknown(m.span(call.site), last_name(call.site), [*values, callee] if callee else values, kind)
+
+
+def _only_logs(m: Machine, site: Syntax) -> bool:
+    if not (m.world and m.builder.graph.optimizers and not m.budget.ran_out and isinstance(site, ast.Call)):
+        return False
+    name = last_name(site)
+    return name == guesses.UPDATE or not (guesses.KEEPS_TENSORS.search(name) or guesses.TRAINING_ACTION.search(name))
 
 
 def _is_callback(value: Value) -> bool:
@@ -49,7 +57,7 @@ def _is_callback(value: Value) -> bool:
 def _result_of(m: Machine, callback: Value, call: Call) -> Value:
     function = callback.function if isinstance(callback, Bound) else callback
     assert isinstance(function, Function)
-    if guesses.STEERS_TRAINING.search(function.text):
+    if guesses.STEERS_TRAINING.search(function.text) or (not m.world and guesses.READS_GRADIENTS.search(function.text)):
         # Nothing says when it runs.
         m.builder.give_up_completeness()
         return m.values.untracked()
@@ -83,7 +91,7 @@ def escape(
             elif type(inner) is Native:
                 escape(m, [inner.owner] if inner.owner else [], site)
             elif tensors_too or isinstance(inner, Instance):
-                _forget(m, inner)
+                _forget(m, inner, site)
     if everything:
         forget_frozen_flags(m)
     if nodes or optimizers or everything:
@@ -102,7 +110,7 @@ def _escaping_nodes(m: Machine, symbol: Symbol, tensors_too: bool, is_held: bool
     return [node] if node is not CONSTANT and node.requires_grad and (tensors_too or is_loss) else []
 
 
-def _forget(m: Machine, value: Value) -> None:
+def _forget(m: Machine, value: Value, site: Syntax) -> None:
     """Drops what is known of the value, which unknown code may have changed."""
     if type(value) is Seq and value.type == "list" and value.items.exact:
         m.heap.write(value, Key.ITEMS, Items(value.items.values, False))
@@ -112,8 +120,12 @@ def _forget(m: Machine, value: Value) -> None:
         for name in [name for name, field in value.fields.items() if type(field) is Const and name != "training"]:
             m.heap.write(value, name, m.values.untracked())
         forget_graphs(m, value)
-    if type(value) is Module:
+    if type(value) is Module and not (m.world and _only_looks(m, site)):
         m.heap.edit(value.layer).is_prepared = True
+
+
+def _only_looks(m: Machine, site: Syntax) -> bool:
+    return isinstance(site, ast.Call) and not m.budget.ran_out and not guesses.GIVES_WEIGHTS.search(last_name(site))
 
 
 def forget_graphs(m: Machine, instance: Instance) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gradpath.analysis.python.calls.escapes import escape, unknown_call
+from gradpath.analysis.python.names.unknowns import annotated_kind
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.values import (
     NONE,
@@ -10,6 +11,7 @@ from gradpath.analysis.state.values import (
     Function,
     Instance,
     Key,
+    Kind,
     Symbol,
     Value,
 )
@@ -59,7 +61,10 @@ def skipped_call(m: Machine, function: Function, call: Call) -> Value:
         if m.budget.is_deep and (function.name == "__init__" or call.is_discarded):
             escape(m, call.args[:1], call.site)
         return inherited_call(m, call.args[0], function.name, call.with_args(*call.args[1:]))
-    return unknown_call(m, None, call)
+    result = unknown_call(m, None, call)
+    if annotated_kind(getattr(function.node, "returns", None)) is Kind.MODULE:
+        result.is_built_to_order = any(type(each) is Symbol for each in call.values)
+    return result
 
 
 def inherited_call(m: Machine, receiver: Instance, name: str, call: Call) -> Symbol:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from gradpath.analysis.python import containers
 from gradpath.analysis.python.calls.arguments import bind_arguments
 from gradpath.analysis.python.calls.following import is_followed, skipped_call
+from gradpath.analysis.python.calls.summaries import summarised
 from gradpath.analysis.state.graph_builder import UNCERTAIN
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.stack import Frame
@@ -33,6 +34,12 @@ def call_function(m: Machine, function: Function, call: Call, on_yield: OnYield 
         on_yield = m.stack.consumer[1]
     if not is_followed(m, function, call):
         return skipped_call(m, function, call)
+    if m.world and on_yield is None:
+        return summarised(m, function, call, lambda: _follow(m, function, call, None))
+    return _follow(m, function, call, on_yield)
+
+
+def _follow(m: Machine, function: Function, call: Call, on_yield: OnYield | None) -> Value:
     scope = Scope(function.scope.source, function.scope, m.builder.tick())
     bind_arguments(m, function, scope, call)
     calls = m.stack.calls

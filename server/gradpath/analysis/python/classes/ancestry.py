@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from gradpath.analysis.python.calls.definitions import evaluate_in
 from gradpath.analysis.python.names.bindings import bindings_of
+from gradpath.analysis.python.names.stubs import stub_for
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.syntax import last_name
 from gradpath.analysis.state.values import Class, External, alternatives
 from gradpath.semantics.frameworks import Role, role_of
 from gradpath.semantics.operators import LayerKind, layer_kind
+from gradpath_rules import guesses
 
 _EMPTY_BASES = frozenset({"object", "ABC", "Generic", "Protocol"})
 _MODULE_ROLES = (Role.MODULE, Role.AUTOMATIC_MODULE)
@@ -30,7 +32,7 @@ class Ancestry(NamedTuple):
 
     @property
     def is_certainly_module(self) -> bool:
-        return self.kind is not None or any(role_of(name) in _MODULE_ROLES for name in self.externals)
+        return self.kind is not None or any(map(_is_module, self.externals))
 
     @property
     def is_module(self) -> bool:
@@ -51,8 +53,18 @@ class Ancestry(NamedTuple):
         """Returns whether it inherits code that is neither followed nor modelled."""
         return any(not name.startswith("torch.nn.") for name in self.externals)
 
+    @property
+    def has_unknown_base(self) -> bool:
+        """Returns whether a base's constructor may build layers of its own."""
+        plain = (name.startswith("torch.nn.") or _is_module(name) or name.endswith("Mixin") for name in self.externals)
+        return not all(plain)
+
     def defines(self, name: str) -> bool:
         return any(name in bindings_of(cls.node) for cls in self.classes)
+
+
+def _is_module(dotted: str) -> bool:
+    return role_of(dotted) in _MODULE_ROLES or guesses.MODULE_BASE.search(dotted) is not None
 
 
 def ancestry_of(m: Machine, cls: Class) -> Ancestry:
@@ -70,6 +82,9 @@ def _traced(m: Machine, cls: Class) -> Ancestry:
             continue
         expression = written.value if isinstance(written, ast.Subscript) else written
         base = alternatives(evaluate_in(m, cls.scope, expression))[0]
+        if type(base) is External and (stub := stub_for(m, base.name)):
+            externals.append(base.name)  # The stub has only some of its methods.
+            base = stub
         if type(base) is Class and base.node is not cls.node:
             inherited = ancestry_of(m, base)
             classes += inherited.classes

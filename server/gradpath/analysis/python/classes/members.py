@@ -8,11 +8,12 @@ from gradpath.analysis.python.calls.definitions import decorated, definition, ev
 from gradpath.analysis.python.calls.escapes import unknown_call
 from gradpath.analysis.python.calls.following import inherited_call
 from gradpath.analysis.python.classes.ancestry import ancestry_of
+from gradpath.analysis.python.classes.resolution import declared_attribute, is_unresolved
 from gradpath.analysis.python.names.bindings import bindings_of
 from gradpath.analysis.python.names.unknowns import unknown_input
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.syntax import Syntax, last_name
-from gradpath.analysis.state.values import Bound, Call, Class, Function, Instance, Value
+from gradpath.analysis.state.values import Bound, Call, Class, Const, Function, Instance, Key, Scope, Value, text_of
 from gradpath.semantics.frameworks import role_of_method
 
 _DECORATED_TWINS = frozenset({"setter", "deleter", "overload"})
@@ -47,6 +48,9 @@ def _own_member(m: Machine, cls: Class, name: str) -> Value | None:
         elif isinstance(statement, (ast.Assign, ast.AnnAssign)) and statement.value:
             if isinstance(statement.value, ast.Name) and statement.value.id != name:
                 return member(m, cls, statement.value.id) or evaluate_in(m, cls.scope, statement.value)
+            if m.world:
+                with m.as_at_start(Scope(cls.scope.source, cls.scope)):
+                    return m.evaluate(statement.value)
             if isinstance(statement.value, ast.Attribute):
                 return evaluate_in(m, cls.scope, statement.value)
             # A class variable is a default that subclasses and users change.
@@ -68,6 +72,8 @@ def bound(m: Machine, found: Value, receiver: Value, site: Syntax) -> Value:
 
 def known_attribute(m: Machine, instance: Instance, name: str, site: Syntax) -> Value | None:
     value = instance.fields.get(name)
+    if m.world and (value is None or is_unresolved(value)) and (declared := _declared(m, instance, name, site)):
+        return declared
     if value is not None:
         return m.values.present(value)
     if name == "__dict__":
@@ -78,11 +84,21 @@ def known_attribute(m: Machine, instance: Instance, name: str, site: Syntax) -> 
     return found and bound(m, found, instance, site)
 
 
+def _declared(m: Machine, instance: Instance, name: str, site: Syntax) -> Value | None:
+    key = instance, name
+    if key not in m.files.lazy and not m.stack.is_within("__init__"):
+        m.files.lazy[key] = declared_attribute(m, instance, name, site)
+    found: Value | None = m.files.lazy.get(key)
+    return found
+
+
 def attribute(m: Machine, instance: Instance, name: str, site: Syntax) -> Value:
     return known_attribute(m, instance, name, site) or unset_attribute(m, instance, name, site)
 
 
 def unset_attribute(m: Machine, instance: Instance, name: str, site: Syntax) -> Value:
+    if Key.GIVEN in instance.fields:
+        return m.values.unknown(m.span(site), name, [instance.fields[Key.GIVEN]])
     if name not in instance.memo:
         value = m.heap.edit(instance.memo)[name] = unknown_input(m, name, m.span(site))
         if value.node.name:
@@ -97,6 +113,8 @@ def method(m: Machine, instance: Instance, name: str, call: Call) -> Value:
 
 def unknown_method(m: Machine, instance: Instance, name: str, call: Call) -> Value:
     """An inherited method, or a layer that unseen code has set."""
+    if name == "__getitem__" and (key := text_of(call.argument(0))) in instance.fields:
+        return m.values.present(instance.fields[key])  # A library's record also takes a field's name as a key.
     if name.startswith("__"):
         return unknown_call(m, instance, call)
     if role_of_method(name) or name in ("optimizers", "lr_schedulers"):
@@ -110,4 +128,4 @@ def class_attribute(m: Machine, cls: Class, name: str, site: Syntax) -> Value:
     found = member(m, cls, name)
     if found:
         return bound(m, found, cls, site)
-    return m.values.plain() if name == "__name__" else m.values.unknown(m.span(site), name)
+    return Const(cls.node.name) if name == "__name__" else m.values.unknown(m.span(site), name)

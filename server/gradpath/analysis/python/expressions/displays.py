@@ -11,6 +11,7 @@ from gradpath.analysis.state.values import (
     Call,
     Const,
     Items,
+    Key,
     Mapping,
     Slice,
     Value,
@@ -72,8 +73,15 @@ def evaluate_call(m: Machine, node: ast.Call, is_discarded: bool = False) -> Val
         value = m.evaluate(keyword.value)
         if keyword.arg:
             keywords[keyword.arg] = value
-        elif type(value) is Mapping and containers.is_closed(value):
-            keywords.update({str(key): entry for key, entry in value.fields.items()})
+        elif type(value) is Mapping and (value.is_settings or containers.is_closed(value)):
+            keywords.update({str(key): entry for key, entry in value.fields.items() if type(key) is not Key})
+            is_open |= value.is_settings
+        elif type(value) is Mapping and m.world:
+            known = {key: entry for key, entry in value.fields.items() if type(key) is str}
+            rest = m.values.mapping()
+            rest.fields = {key: entry for key, entry in value.fields.items() if key not in known}
+            is_open, keywords = True, keywords | {key: m.values.present(entry) for key, entry in known.items()}
+            keywords[f"**{len(keywords)}"] = rest
         else:
             is_open, keywords[f"**{len(keywords)}"] = True, value
     placed = len(arguments.values) if arguments.exact else _before_star(node.args)

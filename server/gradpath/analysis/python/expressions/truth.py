@@ -45,7 +45,7 @@ def truth_of(m: Machine, value: Value) -> Truth:
     if type(value) is Seq:
         return bool(value.items.values) if value.items.exact else m.conditions.fresh()
     if type(value) is Mapping:
-        return m.conditions.fresh() if value.fields else False
+        return value.is_settings or (m.conditions.fresh() if value.fields else False)
     if type(value) is External:
         return m.conditions.decide(
             m.files.lazy.get(value.name) or m.files.lazy.setdefault(value.name, m.conditions.fresh())
@@ -83,6 +83,9 @@ def equal(m: Machine, left: Value, right: Value) -> Truth:
     if right.value is None:
         return is_none(m, left)
     if type(left) is Const:
+        if m.world:
+            m.world.note_rivals(left, [right.value])
+            m.world.note_rivals(right, [left.value])
         return bool(left.value == right.value)
     if type(left) is OneOf:
         return m.conditions.ask(left, lambda option: equal(m, option, right))
@@ -108,7 +111,10 @@ def contains(m: Machine, container: Value, member: Value) -> Truth:
             return True
         if entry is None and Key.ITEMS not in container.fields and Key.OPEN not in container.fields:
             return False
-    return _about_both(m, "in", container, member)
+    truth = _about_both(m, "in", container, member)
+    if not isinstance(truth, bool):
+        m.conditions.selections.add(truth)
+    return truth
 
 
 def matches(text: Value, probe: str, test: Callable[[str, str], bool]) -> bool | None:

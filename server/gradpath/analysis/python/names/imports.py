@@ -24,14 +24,14 @@ def execute_import(m: Machine, node: ast.Import | ast.ImportFrom) -> bool:
 
 def imported(m: Machine, node: ast.Import | ast.ImportFrom, alias: ast.alias, origin: str) -> Value:
     if isinstance(node, ast.Import):
-        return _module(m, alias.name if alias.asname else bound_name(alias), 0, origin)
+        return module_named(m, alias.name if alias.asname else bound_name(alias), 0, origin)
     if origin == m.files.source.path:
         m.files.basis.names.add(bound_name(alias))
-    module = _module(m, node.module or "", node.level, origin)
+    module = module_named(m, node.module or "", node.level, origin)
     return module if alias.name == STAR else m.get(module, alias.name, node)
 
 
-def _module(m: Machine, name: str, level: int, origin: str) -> Value:
+def module_named(m: Machine, name: str, level: int, origin: str) -> Value:
     if not level and name.partition(".")[0] in _NEVER_FOLLOWED:
         return External(canonical_path(name))
     path = m.files.basis.imports[name, level, origin] = m.files.project.find_module(name, level, origin)
@@ -39,7 +39,7 @@ def _module(m: Machine, name: str, level: int, origin: str) -> Value:
 
 
 def submodule(m: Machine, package: Imported, name: str) -> Value:
-    return _module(m, f"{package.name}.{name}" if package.name else name, package.level, package.origin)
+    return module_named(m, f"{package.name}.{name}" if package.name else name, package.level, package.origin)
 
 
 def is_file(module: Imported) -> bool:

@@ -7,6 +7,7 @@ import ast
 from gradpath.analysis.python.names.bindings import STAR, bindings_of, bound_name
 from gradpath.analysis.python.names.imports import imported, is_file, read_module, submodule
 from gradpath.analysis.python.names.unknowns import unknown_input
+from gradpath.analysis.python.names.variables_elsewhere import file_scope, variable_of
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.stack import Frame
 from gradpath.analysis.state.syntax import last_name
@@ -30,23 +31,23 @@ def resolved(m: Machine, value: Value) -> Value:
     return value.value
 
 
-def file_scope(m: Machine, source: SourceFile) -> Scope:
-    if source.path == m.files.source.path:
-        return m.files.globals
-    scope: Scope = m.files.lazy.get(source) or m.files.lazy.setdefault(source, Scope(source, None))
-    return scope
-
-
 def module_attribute(m: Machine, module: Imported, name: str) -> Value:
     source = read_module(m, module, name)
     if source is None:
         return submodule(m, module, name)
+    if m.world and (value := file_scope(m, source).fields.get(name)) and type(value) is not Deferred:
+        return m.values.present(value)  # The program may have set it since the import.
     is_bound = name in bindings_of(m.files.tree_of(source))
     if not is_bound and type(found := submodule(m, module, name)) is Imported and is_file(found):
         # A star import may still rebind the name, but searching them all would read the whole of a large package.
         with m.budget.few_stars():
             return top_level_name(m, source, name) or found
     return top_level_name(m, source, name) or submodule(m, module, name)
+
+
+def set_module_attribute(m: Machine, module: Imported, name: str, value: Value) -> None:
+    if source := read_module(m, module, name):
+        m.heap.write(file_scope(m, source), name, value)
 
 
 def top_level_name(m: Machine, source: SourceFile, name: str) -> Value | None:
@@ -72,6 +73,8 @@ def _defined(m: Machine, source: SourceFile, name: str) -> Value | None:
         return _value_from(m, source, imports[0] if imports else statements[-1], name)
     if len(statements) == 1 and _is_alias(statements[0]):
         return _value_from(m, source, statements[0], name)
+    if m.world and (value := variable_of(m, source, name)):
+        return value
     if m.budget.is_deep and source is not m.files.source and (table := _registry(m, source, name, statements)):
         return table
     is_literal = all(isinstance(getattr(statement, "value", None), ast.Constant) for statement in statements)

@@ -83,8 +83,7 @@ def _run(
     m.stack.unbounded_loops += not is_exact
     m.branches.open_forks += 1
     for number, start in enumerate(starts):
-        if number and (m.is_exhausted() or m.stack.unbounded_loops > _DEEPEST_REPEATED):
-            m.builder.give_up_completeness()
+        if number and (m.is_exhausted() or (are_alike and m.stack.unbounded_loops > _DEEPEST_REPEATED)):
             break
         m.stack.rounds, backward_calls = (*outer_rounds, Round(span, began, number)), m.builder.backward_calls
         round_began, first_node, first_event = m.builder.time, len(m.builder.graph.nodes), len(m.builder.graph.events)

@@ -10,7 +10,7 @@ from gradpath.analysis.state.values import NONE, Call, Const, Items, Key, Mappin
 from gradpath.semantics.names import words
 
 _STRING_METHODS = words(
-    "startswith endswith lower upper strip lstrip rstrip replace removeprefix removesuffix find format"
+    "startswith endswith lower upper strip lstrip rstrip replace removeprefix removesuffix find format title"
 )
 _DICT_METHODS = words("keys values items get pop setdefault update copy clear")
 
@@ -77,7 +77,11 @@ def mapping_method(m: Machine, mapping: Mapping, name: str, call: Call) -> Value
             m.heap.write(mapping, key, OneOf(((frozenset(), m.values.untracked()),)))
         m.heap.write(mapping, Key.ITEMS, Items((), False))
         return NONE
-    return m.values.unknown(m.span(site), name, [mapping, *call.values])
+    if name in mapping.fields:
+        return m.call(mapping.fields[name], call)
+    return (
+        m.values.untracked() if mapping.is_settings else m.values.unknown(m.span(site), name, [mapping, *call.values])
+    )
 
 
 def _fetch(m: Machine, mapping: Mapping, name: str, call: Call) -> Value:
@@ -105,7 +109,9 @@ def fill(m: Machine, mapping: Mapping, call: Call) -> Mapping:
 
 
 def mapping_attribute(m: Machine, mapping: Mapping, name: str, site: Syntax) -> Value:
-    if name in _DICT_METHODS:
+    if name == "__dict__":
+        return mapping
+    if name in _DICT_METHODS and name not in mapping.fields:
         return Native(lambda call: mapping_method(m, mapping, name, call))
     return containers.get_item(m, mapping, Const(name), site)
 
@@ -119,7 +125,7 @@ def constant_method(m: Machine, constant: Const, name: str, call: Call) -> Value
         try:
             if name in _STRING_METHODS and ":" not in constant.value:
                 return Const(getattr(constant.value, name)(*arguments))
-            if name in ("split", "rsplit"):
+            if name in ("split", "rsplit", "partition", "rpartition"):
                 return m.values.sequence("list", map(Const, getattr(constant.value, name)(*arguments)))
         except (TypeError, ValueError, LookupError, AttributeError):
             pass

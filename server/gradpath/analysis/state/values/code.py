@@ -9,6 +9,7 @@ from typing import NamedTuple
 from gradpath.analysis.state.syntax import Definition, Syntax
 from gradpath.analysis.state.values.plain import Store, Value
 from gradpath.source import SourceFile
+from gradpath.source.lexical import bare_code
 from gradpath_rules.flow.moment import ALWAYS, Guard
 
 
@@ -41,7 +42,7 @@ class Imported(Value):
 
 
 class Function(Value):
-    __slots__ = ("binding", "grad_mode", "is_context", "is_opaque", "node", "owner", "scope")
+    __slots__ = ("binding", "defaults", "grad_mode", "is_context", "is_opaque", "node", "owner", "scope")
 
     def __init__(self, node: Definition, scope: Scope, owner: Class | None = None) -> None:
         self.node = node
@@ -50,6 +51,8 @@ class Function(Value):
         self.binding = "method"
         """The other bindings are `staticmethod`, `classmethod` and `property`."""
         self.grad_mode: Value | None = None
+        self.defaults: dict[ast.expr, Value] = {}
+        """Those that are variables of an enclosing function, as they were when it was defined."""
         self.is_opaque = False
         self.is_context = False
 
@@ -59,7 +62,8 @@ class Function(Value):
 
     @property
     def text(self) -> str:
-        return "".join(self.scope.source.lines[self.node.lineno - 1 : self.node.end_lineno])
+        """Its code, without comments and strings."""
+        return bare_code("".join(self.scope.source.lines[self.node.lineno - 1 : self.node.end_lineno]))
 
 
 class Class(Store):

@@ -79,6 +79,8 @@ class Key(Enum):
     ITEMS = auto()
     OPEN = auto()
     """The object may have entries or attributes besides those that are known."""
+    GIVEN = auto()
+    """What the constructor of a library's base class was given."""
     CONSUMED = auto()
     GRAD_MODE = auto()
     HOOKS = auto()
@@ -134,12 +136,14 @@ class Seq(Store):
 class Mapping(Store):
     """A dict. Known keys are fields; pairs with unknown keys are under `Key.ITEMS`."""
 
-    __slots__ = ("factory", "site")
+    __slots__ = ("factory", "is_settings", "site")
 
     def __init__(self, born: int, guard: Guard, site: Span | None = None) -> None:
         super().__init__(born, guard)
         self.site = site
         self.factory: Value | None = None
+        self.is_settings = False
+        """It was read from a command line or a configuration file."""
 
 
 def is_constant(value: Value | None, constant: object) -> bool:

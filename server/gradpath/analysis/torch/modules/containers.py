@@ -130,7 +130,10 @@ def register_child(m: Machine, owner: Module, name: str, value: Value, site: Syn
             if not child.is_registered:
                 m.heap.edit(child.node).layer, child.node.name = owner.layer, name
         elif type(child) is Symbol and child.kind is Kind.MODULE:
-            if child.weights and not child.is_registered:
+            if child.weights and (own := child.weights.node.layer) and own.is_outside:
+                if not child.is_registered:
+                    m.heap.edit(own).parent, own.name = owner.layer, name
+            elif child.weights and not child.is_registered:
                 m.heap.edit(child.weights.node).layer, child.weights.node.name = owner.layer, name
         else:
             continue

@@ -43,7 +43,7 @@ def note_call(m: Machine, layer: Module) -> None:
             layer.layer.span,
             layer.layer.kind,
             is_attached=root is owner.root,
-            has_chosen_weights=layer.is_touched or layer.layer.is_prepared or root.is_prepared,
+            has_chosen_weights=layer.is_touched or layer.layer.may_rest or root.may_rest,
             is_optimised=any(_is_optimised(member.value) for member in parameters(m, layer)),
         )
 
@@ -52,7 +52,7 @@ def note_call(m: Machine, layer: Module) -> None:
 
 def record_attributes(m: Machine, module: Module) -> None:
     """Call it when all the code that might register or optimise the module's trainables has been seen."""
-    if module.cls is None or module.layer.is_prepared:
+    if module.cls is None or module.layer.may_rest:
         return
     ancestry = ancestry_of(m, module.cls)
     if ancestry.defines("parameters") or ancestry.defines("named_parameters") or ancestry.defines("__setattr__"):
@@ -82,7 +82,7 @@ def _holding(m: Machine, owner: Module, held: _Trainable, path: tuple[Value, ...
         found = [member.value for member in parameters(m, held)]
         is_trainable = any(m.values.node_of(each).requires_grad is Fact.MUST or _has_weights(m, each) for each in found)
         is_optimised = any(map(_is_optimised, found))
-        return Holding(held.layer.span, tuple(containers), is_trainable, is_optimised, held.layer.is_prepared)
+        return Holding(held.layer.span, tuple(containers), is_trainable, is_optimised, held.layer.may_rest)
     if held.is_parameter or held.kind is Kind.TENSOR:
         node = m.values.node_of(held)
         is_initial = held.is_parameter or (node.origin is Origin.LEAF and not node.edges and node.time < owner.built_at)

@@ -26,7 +26,7 @@ from gradpath.analysis.torch.tensors.writes import Applied, write
 from gradpath.semantics.arguments import SAVING_LABELS, position_of
 from gradpath.semantics.canonical import canonical_layer
 from gradpath.semantics.operators import LayerKind, Result
-from gradpath_rules.flow.nodes import Edge, Fact, Flow, Layer, Node, Origin
+from gradpath_rules.flow.nodes import Edge, Fact, Flow, Layer, Load, Node, Origin
 
 _SWITCHES = {"bias": ("bias",), "affine": ("weight", "bias"), "elementwise_affine": ("weight", "bias")}
 _INDEXED = frozenset({"Embedding", "EmbeddingBag"})
@@ -35,9 +35,16 @@ _MOST_PARAMETERS = 4
 
 def make_layer(m: Machine, kind: LayerKind, call: Call) -> Module:
     module = Module(m.builder.tick(), m.conditions.guard, None, Layer(kind.name, m.span(call.site)), kind)
+    recall_loads(m, module.layer)
     initialise(m, module, kind, call)
     module.built_at = m.builder.tick()
     return module
+
+
+def recall_loads(m: Machine, layer: Layer) -> None:
+    """The branch that loads it may be one that this world leaves out."""
+    if m.world and layer.span in m.world.loaded:
+        layer.is_prepared, layer.loads = m.world.loaded[layer.span], (Load(0, None),)
 
 
 def initialise(m: Machine, module: Module, kind: LayerKind, call: Call) -> None:

@@ -6,6 +6,7 @@ from gradpath.analysis.python import containers
 from gradpath.analysis.python.calls.escapes import escape, forget_frozen_flags, unknown_call
 from gradpath.analysis.python.classes.ancestry import ancestry_of
 from gradpath.analysis.python.expressions.truth import truth_of
+from gradpath.analysis.python.wiring.settings import settings
 from gradpath.analysis.state.machine import Machine, ModuleMethodModel
 from gradpath.analysis.state.parameters import Member, descendants, is_open, leaves_in, members, parameters
 from gradpath.analysis.state.registry import Registry
@@ -20,6 +21,7 @@ from gradpath.analysis.state.values import (
     Items,
     Key,
     Kind,
+    Mapping,
     Module,
     Seq,
     Symbol,
@@ -32,8 +34,8 @@ from gradpath.analysis.torch.modules.containers import add_members
 from gradpath.analysis.torch.tensors.flags import set_flag
 from gradpath.semantics.arguments import CONVERSIONS
 from gradpath_rules import guesses
-from gradpath_rules.flow.events import ZeroGrad
-from gradpath_rules.flow.nodes import Cut, Edge
+from gradpath_rules.flow.events import PartListed, ZeroGrad
+from gradpath_rules.flow.nodes import Cut, Edge, Load
 
 MODULE_METHODS = Registry[ModuleMethodModel]()
 
@@ -49,7 +51,7 @@ def _forward(m: Machine, module: Module, name: str, call: Call) -> Value:
 def _initialise(m: Machine, module: Module, name: str, call: Call) -> Value:
     if module.kind:
         layers.initialise(m, module, module.kind, call)
-    if module.cls and ancestry_of(m, module.cls).is_open and call.values:
+    if module.cls and ancestry_of(m, module.cls).has_unknown_base and call.values:
         m.heap.edit(module.fields)[Key.OPEN] = NONE
         escape(m, call.values, call.site)
     return NONE
@@ -63,7 +65,8 @@ def _itself(m: Machine, module: Module, name: str, call: Call) -> Value:
 @MODULE_METHODS.on("train", "eval")
 def _switch_mode(m: Machine, module: Module, name: str, call: Call) -> Value:
     mode = FALSE if name == "eval" else call.argument(0, "mode") or TRUE
-    m.heap.edit(module.layer).is_prepared |= name == "eval" and not m.builder.backward_calls
+    is_evaluating = name == "eval" and (module.layer.is_evaluating or not m.builder.backward_calls)
+    m.heap.edit(module.layer).is_evaluating = is_evaluating
     for member in descendants(m, module):
         if type(member.value) is Module and (member.value.cls or "inplace" in member.value.fields):
             m.heap.write(member.value, "training", mode)
@@ -72,7 +75,11 @@ def _switch_mode(m: Machine, module: Module, name: str, call: Call) -> Value:
 
 @MODULE_METHODS.on("load_state_dict", "reset_parameters")
 def _load(m: Machine, module: Module, name: str, call: Call) -> Value:
-    m.heap.edit(module.layer).is_prepared |= name == "load_state_dict"
+    if name == "load_state_dict":
+        layer, is_partial = m.heap.edit(module.layer), not is_constant(call.argument(1, "strict") or TRUE, True)
+        layer.is_prepared |= is_partial
+        layer.loads += (Load(m.builder.tick(), None if m.builder.is_dry_run else m.conditions.guard),)
+        m.worklist.loaded[layer.span] = layer.is_prepared
     return m.values.untracked()
 
 
@@ -80,6 +87,8 @@ def _load(m: Machine, module: Module, name: str, call: Call) -> Value:
 def _parameters(m: Machine, module: Module, name: str, call: Call) -> Value:
     iterator = _listing(m, module, containers.PARAMETERS, parameters(m, module), name.startswith("named_"))
     iterator.site = m.span(call.site)
+    if module.layer.parent:
+        m.builder.emit(PartListed, iterator.site, module.layer)
     return iterator
 
 
@@ -162,6 +171,17 @@ def _apply(m: Machine, module: Module, name: str, call: Call) -> Value:
                 m.call(action, Call(call.site, [member.value], {}, is_discarded=True))
     m.heap.edit(module).is_touched = True
     return module
+
+
+@MODULE_METHODS.on("save_hyperparameters")
+def _save_hyperparameters(m: Machine, module: Module, name: str, call: Call) -> Value:
+    """Lightning keeps the arguments of the constructor that calls this."""
+    given = call.argument(0)
+    saved = given if type(given) is Mapping else settings(m)
+    if given is None:
+        saved.fields |= {key: value for key, value in m.stack.scope.fields.items() if not isinstance(value, Module)}
+    m.heap.write(module, "hparams", saved if m.world else m.values.untracked())
+    return NONE
 
 
 @MODULE_METHODS.on("get_submodule", "get_parameter")

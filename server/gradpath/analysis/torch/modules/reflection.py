@@ -8,6 +8,7 @@ from gradpath.analysis.python.classes import members
 from gradpath.analysis.python.classes.ancestry import ancestry_of
 from gradpath.analysis.python.expressions.operators import conjunction
 from gradpath.analysis.python.statements.rebinding import note_rebinding
+from gradpath.analysis.python.wiring import lookups
 from gradpath.analysis.state.conditions import IS_TENSOR, Truth, negate
 from gradpath.analysis.state.machine import FunctionModel, Machine
 from gradpath.analysis.state.registry import Registry
@@ -17,6 +18,7 @@ from gradpath.analysis.state.values import (
     Class,
     Const,
     External,
+    Imported,
     Instance,
     Items,
     Kind,
@@ -95,7 +97,9 @@ def _getattr(m: Machine, call: Call) -> Value:
     if name and type(owner) is not Const:
         return m.get(owner, name, call.site)
     if type(owner) is External:
-        return m.values.untracked()
+        return lookups.some_member_of(owner) or m.values.untracked()
+    if type(owner) is Imported and (member := lookups.fetched(m, owner, None, call)):
+        return member
     fetched = m.values.unknown(m.span(call.site), "getattr", call.args)
     if isinstance(owner, Instance):
         fetched.fetched_from = owner
@@ -111,6 +115,8 @@ def _setattr(m: Machine, call: Call) -> Value:
         if isinstance(owner, Instance):
             note_rebinding(m, owner, name, name, value, call.site)
         m.set(owner, name, value, call.site)
+    elif type(owner) is Mapping:
+        escape(m, [value], call.site)
     elif type(owner) is Module and type(value) is not Const:
         register(m, owner, "setattr", call.with_args(key, value))
         forget_graphs(m, owner)
@@ -135,6 +141,11 @@ def _hasattr(m: Machine, call: Call) -> Value:
 
 @FUNCTIONS.on("builtins.vars")
 def _vars(m: Machine, call: Call) -> Value:
+    owner = call.argument(0)
+    if type(owner) is Imported and m.world:
+        return lookups.namespace(m, owner)
+    if type(owner) is Mapping:
+        return owner
     return unknown_call(m, None, call._replace(is_discarded=True), Kind.UNKNOWN) if call.args else m.values.untracked()
 
 

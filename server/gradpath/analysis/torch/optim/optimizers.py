@@ -32,6 +32,7 @@ from gradpath_rules.queries.walks import leaf_of
 def make_optimizer(m: Machine, call: Call) -> Optim:
     optim = Optim(Optimizer(m.span(call.site), m.builder.tick()))
     if not m.builder.is_dry_run:
+        m.budget.note_training()
         m.builder.graph.optimizers.append(optim.optimizer)
     _add_groups(m, optim, call.argument(0, "params") or m.values.untracked(), call.site)
     return optim
@@ -53,11 +54,16 @@ def _add_groups(m: Machine, optim: Optim, given: Value, site: Syntax) -> None:
         given_first += [] if symbol.is_optimised else [node]
         is_refused = node.requires_grad is Fact.MUST and _is_computed(node) and not symbol.is_optimised
         if is_refused or not (symbol.is_parameter or leaf_of(node) or (node.is_tensor and not node.requires_grad)):
-            m.heap.edit(optim.optimizer).known = False
+            _lose_track(m, optim)
         m.heap.edit(symbol).is_optimised = True
     m.builder.emit(GivenToOptimizer, m.span(site), tuple(given_first))
-    m.heap.edit(optim.optimizer).known &= bool(optim.groups)
+    if not optim.groups:
+        _lose_track(m, optim)
     _refresh(m, optim)
+
+
+def _lose_track(m: Machine, optim: Optim) -> None:
+    m.heap.edit(optim.optimizer).known = optim.optimizer.lists_known = False
 
 
 def _is_computed(node: Node) -> bool:
@@ -93,7 +99,9 @@ def _refresh(m: Machine, optim: Optim) -> None:
 def optim_for(m: Machine, symbol: Symbol, site: Syntax) -> Optim:
     """Returns the optimizer that a symbol is taken to be, since it was built out of sight."""
     if (optim := symbol.optim) is None:
-        optim = m.heap.edit(symbol).optim = Optim(Optimizer(m.span(site), 0, known=False, name=symbol.node.name))
+        optim = m.heap.edit(symbol).optim = Optim(
+            Optimizer(m.span(site), 0, known=False, lists_known=False, name=symbol.node.name)
+        )
         m.builder.graph.optimizers.append(optim.optimizer)
     return optim
 
@@ -129,7 +137,7 @@ def optimizer_attribute(m: Machine, optim: Optim, name: str, site: Syntax) -> Va
         m.stack.scope.source.line(site.lineno) + m.stack.scope.source.line(site.lineno + 1)
     ):
         # Its tensors are read or replaced by hand.
-        m.heap.edit(optim.optimizer).known = False
+        _lose_track(m, optim)
         escape(m, [optim], site)
     return m.values.untracked()
 

@@ -5,11 +5,22 @@ from __future__ import annotations
 import ast
 
 from gradpath.analysis.python.calls.escapes import escape, unknown_call
+from gradpath.analysis.python.classes.resolution import only_class_with
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.parameters import summary_weights
 from gradpath.analysis.state.syntax import last_name
 from gradpath.analysis.state.value_builder import CONSTANT
-from gradpath.analysis.state.values import TENSORS, Call, Const, Kind, Symbol, Value, alternatives, is_tensor
+from gradpath.analysis.state.values import (
+    TENSORS,
+    Call,
+    Const,
+    Kind,
+    Symbol,
+    Value,
+    alternatives,
+    is_tensor,
+    may_be_tensor,
+)
 from gradpath.analysis.torch.modules.construction import opaque_module
 from gradpath.analysis.torch.symbols.attributes import part_of
 from gradpath.analysis.torch.symbols.externals import apply_role
@@ -36,6 +47,8 @@ def method(m: Machine, receiver: Symbol, name: str, call: Call) -> Value:
         return apply_role(m, role, name, call)
     if name.startswith("__"):
         return unknown_call(m, receiver, call)
+    if m.world and (guessed := only_class_with(m, receiver, name, call.site)):
+        return m.call_method(guessed, name, call)
     if _is_data(m, receiver, call):
         return m.values.untracked()
     if call.is_discarded and guesses.TRAINING_ACTION.search(name) and not _is_bookkeeping(name, call):
@@ -96,6 +109,8 @@ def call_symbol(m: Machine, callee: Symbol, call: Call) -> Value:
         escape(m, [callee.fetched_from], call.site, everything=True)
     if _builds_layer(m, name, call):
         return opaque_module(m, None, call)
+    if callee.is_built_to_order and any(map(may_be_tensor, call.values)):
+        m.heap.edit(callee).kind, callee.built_by = Kind.MODULE, (None, None)
     handed = unknown_call(m, callee, call)
     if not call.values:
         return handed
@@ -104,9 +119,18 @@ def call_symbol(m: Machine, callee: Symbol, call: Call) -> Value:
     is_model = callee.kind is Kind.MODULE or guesses.MODEL.search(name)
     kind = Kind.PACKED if Kind.PACKED in kinds else Kind.LIKELY_TENSOR if is_model else handed.kind
     result = Symbol(m.builder.computed(span, name, edges, Origin.UNKNOWN), kind)
+    if callee.node.origin is Origin.INPUT and _takes_sizes(m, call):
+        result.is_built_to_order = True
     if name in guesses.TENSOR_RESULTS:
         result.is_used_as_tensor = True
     return result
+
+
+def _takes_sizes(m: Machine, call: Call) -> bool:
+    """Returns whether a constructor makes this call, with some argument that is not fixed and none that is a tensor."""
+    function = m.stack.frame.function
+    is_sized = any(type(each) is Symbol for each in call.values) and not any(map(may_be_tensor, call.values))
+    return function is not None and function.name == "__init__" and is_sized
 
 
 def _builds_layer(m: Machine, name: str, call: Call) -> bool:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import sys
 
 from gradpath.analysis.python.calls.escapes import unknown_call
+from gradpath.analysis.python.names.stubs import stub_for
+from gradpath.analysis.python.wiring.lookups import some_member_of
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.values import Call, External, Instance, Kind, Module, Symbol, Value
 from gradpath.analysis.torch.autograd import backward
 from gradpath.analysis.torch.modules import attributes, layers
+from gradpath.analysis.torch.modules.library import library_model, output_record
 from gradpath.analysis.torch.optim import optimizers
 from gradpath.analysis.torch.tensors import numeric
 from gradpath.analysis.torch.tensors.constructors import new_tensor, wanted_flag
@@ -35,6 +38,8 @@ _HARMLESS_PREFIXES = (
 
 def call_external(m: Machine, callee: External, call: Call) -> Value:
     name = callee.name
+    if m.world and (answer := _wired(m, name, call)):
+        return answer
     if model := m.models.functions.get(name):
         return model(m, call)
     package, _, last = name.rpartition(".")
@@ -55,6 +60,16 @@ def call_external(m: Machine, callee: External, call: Call) -> Value:
     if guesses.SCHEDULER_CLASS.search(last) or _is_harmless(m, name, root, call):
         return m.values.untracked()
     return unknown_call(m, None, call, Kind.UNKNOWN if guesses.CLASS.match(last) or last == guesses.LOADING else None)
+
+
+def _wired(m: Machine, name: str, call: Call) -> Value | None:
+    if model := m.models.wiring.get(name):
+        return model(m, call)
+    if stub := stub_for(m, name):
+        return m.call(stub, call)
+    if name.endswith(".__dict__.__getitem__"):
+        return some_member_of(External(name.removesuffix(".__getitem__")))
+    return None
 
 
 def _is_harmless(m: Machine, name: str, root: str, call: Call) -> bool:
@@ -119,6 +134,10 @@ def apply_role(m: Machine, role: Role, name: str, call: Call) -> Value:
     if role is Role.DIFFERENTIABLE:
         data = [value for value in call.args if type(value) is not Symbol or value.kind is not Kind.PLAIN]
         return differentiable(m, name.rpartition(".")[2], call.with_args(*data)._replace(keywords={}))
+    if role is Role.MODEL:
+        return library_model(m, name, call)
+    if role is Role.OUTPUT:
+        return output_record(m, call)
     if role is Role.BACKWARD and first:
         backward.backpropagate(m, first, call.with_args())
     elif role is Role.CLIP:

@@ -1,0 +1,92 @@
+"""Reading a project's YAML and JSON configuration files, and composing them as hydra does."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from gradpath.project import Project
+
+Table = dict[Any, Any]
+Pick = Callable[[str, Sequence[str]], str]
+"""It chooses one answer to a question, and may note the others."""
+
+_KEY = re.compile(r'^ {0,4}"?(\w+)"? *:', re.MULTILINE)
+_LINE_COMMENT = re.compile(r"(?:^|\s)//.*", re.MULTILINE)
+_IS_GLOBAL = re.compile(r"#\s*@package\s+_global_")
+_REFERENCE = re.compile(r"\$\{([\w.]+)\}")
+_DEEPEST = 6
+_SUFFIXES = (".yaml", ".yml")
+
+
+def read_table(project: Project, path: str) -> Table:
+    """The file's top-level table, or an empty one if it has none. Do not change it."""
+    content = project.content(path)
+    return _parsed(content, path.endswith(".json")) if isinstance(content, str) else {}
+
+
+def keys_in(project: Project, path: str) -> set[str]:
+    content = project.content(path)
+    return set(_KEY.findall(content)) if isinstance(content, str) else set()
+
+
+@lru_cache(maxsize=256)
+def _parsed(text: str, is_json: bool) -> Table:
+    import yaml  # Most checks read no configuration.
+
+    try:
+        # JSON is YAML, once it is without tabs and the comments that some projects allow.
+        table = yaml.safe_load(_LINE_COMMENT.sub("", text).expandtabs() if is_json else text)
+    except (yaml.YAMLError, ValueError, RecursionError):
+        return {}
+    return table if isinstance(table, dict) else {}
+
+
+def compose(project: Project, path: str, configs: Sequence[str], pick: Pick, depth: int = 0) -> Table:
+    """The file's table over those that its `defaults` list names. Each group's other files are offered to `pick`."""
+    own, folder, composed = read_table(project, path), os.path.dirname(path), Table()
+    defaults = own.get("defaults")
+    for entry in defaults if isinstance(defaults, list) and depth < _DEEPEST else ():
+        group, name = next(iter(entry.items()), ("", None)) if isinstance(entry, dict) else ("", entry)
+        group = str(group).split(" ")[-1].partition("@")[0].strip("/")
+        if not isinstance(name, str):
+            continue
+        members = {_stem(each): each for each in configs if os.path.dirname(each) == os.path.join(folder, group)}
+        wanted = os.path.join(folder, group, _stem(name, keep_folder=True))
+        found = next((wanted + suffix for suffix in _SUFFIXES if wanted + suffix in configs), None)
+        if group and members and (found or name == "???"):
+            found = (
+                members.get(pick(group, list(dict.fromkeys([*([_stem(name)] if found else []), *members])))) or found
+            )
+        if found:
+            table = compose(project, found, configs, pick, depth + 1)
+            for key in (
+                reversed(group.split("/")) if group and not _IS_GLOBAL.search(str(project.content(found))) else ()
+            ):
+                table = {key: table}
+            composed = merged(composed, table)
+    return merged(composed, {key: value for key, value in own.items() if key != "defaults"})
+
+
+def merged(base: Table, over: Table) -> Table:
+    both = dict(base)
+    for key, value in over.items():
+        is_nested = isinstance(value, dict) and isinstance(both.get(key), dict)
+        both[key] = merged(both[key], value) if is_nested else value
+    return both
+
+
+def referred_to(text: str, root: Table) -> Any:
+    """The entry that `${a.b}` names. It is `...` if that cannot be told."""
+    reference, value = _REFERENCE.fullmatch(text), root
+    for key in reference[1].split(".") if reference else [""]:
+        value = value.get(key, ...) if isinstance(value, dict) else ...
+    return value
+
+
+def _stem(path: str, keep_folder: bool = False) -> str:
+    name = path if keep_folder else os.path.basename(path)
+    return name.removesuffix(".yaml").removesuffix(".yml")
