@@ -226,9 +226,10 @@ JUDGE = _Loose(r"critic|discrim|judge|scorer|reward|victim|oracle|simulat|dynami
 LOSS_TERM = _Loose(r"loss|penalt|(^|_)(reg|kld?|cost|nll|mse|term)($|_|ular)|entropy|objective")
 """Where no backward call is in sight, only its name says that a value is meant to train something."""
 COEFFICIENT = _Loose(
-    r"weight|lamb|lmbd|alpha|beta|gamma|coef|scale|strength|factor|temp|ratio|rate|(^|[._])(w|mu|c|n|k|eps)($|_|\d)|num_"
+    r"^(?!.*log_).*(weight|lamb|lmbd|alpha|beta|gamma|coef|scale|strength|factor|temp|ratio|rate|num_)"
+    r"|(^|[._])(w|mu|c|n|k|eps)($|_|\d)"
 )
-"""Such a factor weighs a term, and is not meant to get its gradient."""
+"""Such a factor weighs a term, and is not meant to get its gradient. One that is kept as a logarithm is learnt."""
 ONLY_REPORTED = _Loose(r"eval|valid|(^|[._])(val|test|log)(_|$)|predict|infer|metric|report")
 """A loss or an entry with such a name is measured, and not trained on."""
 OPTIMIZER_OF_A_PLAYER = _Loose(r"(^|[._])(g|gen\w*|actor|policy|pi|attack\w*)($|_|opt)|(?-i:[a-z]G$)")

@@ -40,7 +40,8 @@ class Programs:
         for unit in self._plan.units:
             if wanted := self._wanted(unit) | (_under_synthetic_caller(unit) if unit in needing_caller else set()):
                 outcomes: list[Outcome] = []
-                explore(Index(self._project, self._source.path), partial(self._visit, unit, wanted, outcomes))
+                visit = partial(self._visit, unit, wanted, outcomes)
+                explore(Index(self._project, self._source.path), visit, is_program=not unit.is_class)
                 yield from outcomes
 
     def _wanted(self, unit: Unit) -> set[ast.AST]:

@@ -25,6 +25,10 @@ class Unit:
         self.definitions = {node: f"{name}.{node.name}" for each in statements for node in _functions_in(each)}
         """Its functions and methods, each under a name that survives an edit."""
 
+    @property
+    def is_class(self) -> bool:
+        return bool(self.statements) and isinstance(self.statements[0], ast.ClassDef)
+
 
 def _functions_in(statement: ast.stmt) -> list[FunctionNode]:
     if isinstance(statement, ast.ClassDef):

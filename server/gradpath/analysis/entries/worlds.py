@@ -13,7 +13,8 @@ from gradpath_rules.span import Span
 
 _MOST_WORLDS = 16
 _MOST_WITHOUT_TRAINING = 4
-_MOST_STEPS = 60_000
+_MOST_WITHOUT_CALLER = 2
+_MOST_STEPS = 40_000
 """No further world is started after so many steps in all."""
 
 
@@ -27,7 +28,7 @@ class Visit(NamedTuple):
     loaded: dict[Span, bool]
 
 
-def explore(index: Index, visit: Callable[[World], Visit]) -> None:
+def explore(index: Index, visit: Callable[[World], Visit], is_program: bool) -> None:
     """Runs the declared world, and then others that differ from it in one answer, while they show new code."""
     base = World(index, {})
     first = visit(base)
@@ -35,7 +36,7 @@ def explore(index: Index, visit: Callable[[World], Visit]) -> None:
     if base.has_flags and trains:
         steps += visit(World(index, {}, takes_defaults=True, loaded=loaded)).steps
     offers, asked, idle = list(base.offers), Counter[str](), set[str]()
-    for count in range(1, _MOST_WORLDS):
+    for count in range(1, _MOST_WORLDS if is_program else _MOST_WITHOUT_CALLER):
         offers = [offer for offer in offers if offer[0] not in idle and guesses.SELECTOR.search(offer[0])]
         if not offers or steps > _MOST_STEPS or (not trains and count >= _MOST_WITHOUT_TRAINING):
             break

@@ -47,6 +47,8 @@ def _only_logs(m: Machine, site: Syntax) -> bool:
     if not (m.world and m.builder.graph.optimizers and not m.budget.ran_out and isinstance(site, ast.Call)):
         return False
     name = last_name(site)
+    if isinstance(site.func, ast.Name):
+        return False
     return name == guesses.UPDATE or not (guesses.KEEPS_TENSORS.search(name) or guesses.TRAINING_ACTION.search(name))
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from gradpath.analysis.state.heap import Place
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.value_builder import CONSTANT
 from gradpath.analysis.state.values import (
@@ -20,6 +21,7 @@ from gradpath.analysis.state.values import (
     Items,
     Key,
     Mapping,
+    Module,
     OneOf,
     Optim,
     Seq,
@@ -28,14 +30,25 @@ from gradpath.analysis.state.values import (
     Value,
     identity,
 )
-from gradpath_rules.flow.events import Carry, Escape, NamedLoss, Write
-from gradpath_rules.flow.local_events import LocalEvent
+from gradpath_rules.flow.events import (
+    Backward,
+    Clip,
+    Escape,
+    GradAssigned,
+    GradRead,
+    ManualUpdate,
+    RetainGrad,
+    ScalerUpdate,
+    Step,
+    Unscale,
+    ZeroGrad,
+)
 from gradpath_rules.flow.nodes import Edge, Fact, Flow, Node, Origin
 from gradpath_rules.queries.walks import ancestors, is_open
 
 _FEWEST_STEPS = 12
 """A shorter call is as quick to follow."""
-_SAID_ONCE = (LocalEvent, NamedLoss, Carry, Write)
+_PROTOCOL = (Backward, Step, ZeroGrad, Clip, Unscale, ScalerUpdate, ManualUpdate, GradRead, GradAssigned, RetainGrad)
 
 
 @dataclass
@@ -44,18 +57,21 @@ class _Summary:
     result: Value
     arguments: list[list[Node]]
     began: int
-    flags: list[tuple[Store, object, Value]]
-    """The constants that it leaves in older objects, such as `training`."""
+    changes: dict[Place, Value]
+    """What it leaves in older objects."""
 
 
 def summarised(m: Machine, function: Function, call: Call, follow: Callable[[], Value]) -> Value:
-    is_recording = m.grad_mode.current().enabled
+    is_recording, lazy = m.grad_mode.current().enabled, m.files.lazy
     signature = (_signature(m, value) for value in call.values)
-    key = m.stack.context, call.site, function.node, function.scope, is_recording, m.values.flag_changes, *signature
-    context = m.files.lazy.setdefault(key, object())
-    summary: _Summary | None = m.files.lazy.get(context)
-    if summary and summary.runs >= (1 if is_recording is False else 2):
-        return _replayed(m, summary, call)
+    kind = function.node, function.scope, is_recording, m.values.flag_changes, *signature
+    context = lazy.setdefault((m.stack.context, call.site, kind), object())
+    keys = [context]
+    if call.args and type(call.args[0]) is Module and not _has_graph(m, call):
+        keys.append((kind, min(m.builder.backward_calls, 2)))  # A model that is given only data acts alike anywhere.
+    for summary in filter(None, map(lazy.get, keys)):
+        if summary.runs >= 2 or (is_recording is False and all(isinstance(s, Instance) for s, _ in summary.changes)):
+            return _replayed(m, summary, call)
     mark, steps, began = len(m.heap.trail), m.budget.steps, m.builder.time
     first_event, flag_changes = len(m.builder.graph.events), m.values.flag_changes
     outer, m.stack.context = m.stack.context, context
@@ -63,15 +79,27 @@ def summarised(m: Machine, function: Function, call: Call, follow: Callable[[], 
     m.stack.context = outer
     if m.budget.steps - steps < _FEWEST_STEPS or m.builder.is_dry_run or flag_changes != m.values.flag_changes:
         return result
-    changes = [(store, key, new) for (store, key), (new, _) in m.heap.changes(mark).items() if store.born <= began]
-    is_pure = _is_data(result, began) and all(_is_idle(m, value) for _, _, value in changes)
-    if is_pure and all(map(_is_said_once, m.builder.graph.events[first_event:])):
+    changes = {place: change.value for place, change in m.heap.changes(mark).items() if place[0].born <= began}
+    if all(map(_is_said_once, m.builder.graph.events[first_event:])) and _is_repeatable(m, result, changes, began):
+        changes = {place: value for place, value in changes.items() if type(place[0]) is not Symbol}
         arguments = [_nodes_of(m, value) for value in call.values]
-        flags = [change for change in changes if type(change[2]) is Const]
-        m.files.lazy[context] = _Summary(summary.runs + 1 if summary else 1, result, arguments, began, flags)
-    elif summary:
-        del m.files.lazy[context]
+        for key in keys:
+            # One that fills its caller's list changes another object each time, and cannot be replayed.
+            runs = lazy[key].runs + 1 if key in lazy and lazy[key].changes.keys() == changes.keys() else 1
+            lazy[key] = _Summary(runs, result, arguments, began, changes)
     return result
+
+
+def _has_graph(m: Machine, call: Call) -> bool:
+    return any(node.requires_grad is Fact.MUST for value in call.values for node in _nodes_of(m, value))
+
+
+def _is_repeatable(m: Machine, result: Value, changes: dict[Place, Value], began: int) -> bool:
+    """It builds no object, and writes no graph into a tensor that it was given."""
+    written = (value for (store, _), value in changes.items() if type(store) is Symbol)
+    if any(node.requires_grad is Fact.MUST for value in written for node in _nodes_of(m, value)):
+        return False
+    return all(_is_data(value, began) for value in (result, *changes.values()))
 
 
 def _signature(m: Machine, value: Value) -> object:
@@ -89,27 +117,17 @@ def _signature(m: Machine, value: Value) -> object:
 
 def _is_said_once(event: object) -> bool:
     """Returns whether the event would tell nothing new if it came again."""
-    return isinstance(event, _SAID_ONCE) or (type(event) is Escape and not (event.everything or event.optimizers))
+    return not isinstance(event, _PROTOCOL) and not (type(event) is Escape and (event.everything or event.optimizers))
 
 
 def _is_data(value: Value, began: int, depth: int = 0) -> bool:
-    """Returns whether it holds nothing new besides tensors, numbers and containers."""
+    """Returns whether it holds nothing new besides tensors, numbers, containers and records."""
     if type(value) is Symbol:
         return value.born <= began or not (value.weights or value.is_parameter or value.node.origin is Origin.LEAF)
-    if isinstance(value, (Instance, Optim)):
+    if isinstance(value, (Instance, Optim)) and (value.born <= began or type(value) is not Instance):
         return value.born <= began
     inner = _parts(value)
-    return not inner or (depth < 4 and all(_is_data(each, began, depth + 1) for each in inner))
-
-
-def _is_idle(m: Machine, value: Value, depth: int = 0) -> bool:
-    """Returns whether nothing can be trained through it."""
-    if type(value) is Symbol:
-        return m.values.node_of(value).requires_grad is not Fact.MUST and not value.weights
-    if isinstance(value, (Instance, Optim)):
-        return False
-    inner = _parts(value)
-    return not inner or (depth < 4 and all(_is_idle(m, each, depth + 1) for each in inner))
+    return not inner or (depth < 6 and all(_is_data(each, began, depth + 1) for each in inner))
 
 
 def _parts(value: Value) -> list[Value]:
@@ -117,13 +135,14 @@ def _parts(value: Value) -> list[Value]:
         return [option for _, option in value.options]
     if type(value) is Mapping and value.is_settings:
         return []
-    if isinstance(value, (Seq, Mapping)):
+    if type(value) in (Seq, Mapping, Instance) and isinstance(value, Store):
         return list(value.fields.values())
     return list(value.values) if type(value) is Items else []
 
 
 def _nodes_of(m: Machine, value: Value) -> list[Node]:
-    return [] if isinstance(value, Instance) else m.values.nodes_in(value)
+    is_inert = isinstance(value, Instance) or (type(value) is Mapping and value.is_settings)
+    return [] if is_inert else m.values.nodes_in(value)
 
 
 def _replayed(m: Machine, summary: _Summary, call: Call) -> Value:
@@ -134,6 +153,12 @@ def _replayed(m: Machine, summary: _Summary, call: Call) -> Value:
             return Items(tuple(map(again, value.values)), value.exact, value.alike)
         if type(value) is OneOf:
             return m.branches.any_of([again(option) for _, option in value.options])
+        if isinstance(value, (Seq, Mapping, Instance)) and value.born <= summary.began:
+            return value
+        if type(value) is Instance:
+            record = Instance(m.builder.tick(), m.conditions.guard, value.cls)
+            record.fields = {key: again(field) for key, field in value.fields.items()}
+            return record
         if type(value) is Seq:
             copy = m.values.sequence(value.type, ())
             copy.fields[Key.ITEMS], copy.names = again(value.items), value.names
@@ -156,8 +181,8 @@ def _replayed(m: Machine, summary: _Summary, call: Call) -> Value:
         return Symbol(node, value.kind)
 
     m.budget.charge()
-    for store, key, value in summary.flags:
-        m.heap.write(store, key, value)
+    for (store, key), value in summary.changes.items():
+        m.heap.write(store, key, again(value))
     return again(summary.result)
 
 

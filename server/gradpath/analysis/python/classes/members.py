@@ -13,7 +13,20 @@ from gradpath.analysis.python.names.bindings import bindings_of
 from gradpath.analysis.python.names.unknowns import unknown_input
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.syntax import Syntax, last_name
-from gradpath.analysis.state.values import Bound, Call, Class, Const, Function, Instance, Key, Scope, Value, text_of
+from gradpath.analysis.state.values import (
+    Bound,
+    Call,
+    Class,
+    Const,
+    Function,
+    Instance,
+    Key,
+    Scope,
+    Value,
+    integer_of,
+    is_constant,
+    text_of,
+)
 from gradpath.semantics.frameworks import role_of_method
 
 _DECORATED_TWINS = frozenset({"setter", "deleter", "overload"})
@@ -113,8 +126,8 @@ def method(m: Machine, instance: Instance, name: str, call: Call) -> Value:
 
 def unknown_method(m: Machine, instance: Instance, name: str, call: Call) -> Value:
     """An inherited method, or a layer that unseen code has set."""
-    if name == "__getitem__" and (key := text_of(call.argument(0))) in instance.fields:
-        return m.values.present(instance.fields[key])  # A library's record also takes a field's name as a key.
+    if name == "__getitem__" and (field := _field_of_record(instance, call.argument(0))):
+        return m.values.present(field)
     if name.startswith("__"):
         return unknown_call(m, instance, call)
     if role_of_method(name) or name in ("optimizers", "lr_schedulers"):
@@ -122,6 +135,14 @@ def unknown_method(m: Machine, instance: Instance, name: str, call: Call) -> Val
     if call.is_discarded:
         return inherited_call(m, instance, name, call)
     return m.call(unset_attribute(m, instance, name, call.site), call)
+
+
+def _field_of_record(record: Instance, key: Value | None) -> Value | None:
+    """A library's record takes a field's name, or its position among the fields that are not None."""
+    if (position := integer_of(key)) is None:
+        return record.fields.get(text_of(key))
+    present = [value for name, value in record.fields.items() if type(name) is str and not is_constant(value, None)]
+    return present[position] if -len(present) <= position < len(present) and Key.OPEN not in record.fields else None
 
 
 def class_attribute(m: Machine, cls: Class, name: str, site: Syntax) -> Value:

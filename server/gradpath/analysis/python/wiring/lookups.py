@@ -113,6 +113,9 @@ def fetched(m: Machine, module: Imported, key: Value | None, call: Call) -> Valu
     if name := text_of(key):
         return (source and _variable(m, source, name)) or m.get(module, name, call.site)
     candidates = _offered_by(m, source) if source else {}
+    if not guesses.MODEL.search(os.path.basename(module.path.removesuffix("__init__.py").rstrip(os.sep))):
+        # Only a module of models has functions that are alike.
+        candidates = {name: value for name, value in candidates.items() if type(value) is Class}
     if not (m.world and candidates):
         return None
     return candidates[m.world.pick(f"member of {module.path} at {call.site.lineno}", list(candidates))]

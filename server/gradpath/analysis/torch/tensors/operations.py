@@ -36,6 +36,8 @@ def apply(m: Machine, operator: Operator, call: Call, kind: Kind = Kind.TENSOR) 
         return m.values.plain()
     if result is Result.OTHER:
         return unknown_call(m, None, call)
+    if call.args and type(listed := call.args[0]) is Seq and not listed.items.values and name in ("stack", "cat"):
+        return m.values.unknown(span, name, (), kind)  # That would raise, so code out of sight has filled it.
     edges = [] if result is Result.FRESH else edges_of(m, operator, call)
     first = call.args[0] if call.args else None
     applied = Applied(canonical_operator(operator.name), constants_of(operator.parameters, call), operator.saves_result)
