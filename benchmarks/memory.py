@@ -12,6 +12,7 @@ from benchmarks.table import Table
 _FILES = 50
 _EDITS = 2_000
 _READINGS = 4
+_KEYS_BEFORE_A_PAUSE = 18
 
 
 def long_editing(folder: Path) -> Table:
@@ -37,5 +38,7 @@ def long_editing(folder: Path) -> Table:
 def _endless_typing(editor: Editor, places: dict[str, list[tuple[int, int]]]) -> Iterator[None]:
     chance = random.Random(0)
     for uri in itertools.cycle(uri for uri in places if places[uri]):
-        yield from editor.typing(uri, *chance.choice(places[uri]))
-        editor.rest(uri)
+        for count, _ in enumerate(editor.typing(uri, *chance.choice(places[uri])), 1):
+            if count == _KEYS_BEFORE_A_PAUSE:
+                editor.rest(uri)
+            yield

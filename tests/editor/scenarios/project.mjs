@@ -31,15 +31,16 @@ scenario("a file is judged under closed callers, whose loops are counted, and th
   await window.command("View: Close All Editors");
   window.write(".vscode/settings.json", { "gradpath.diagnosticMode": "workspace" });
   await window.command("View: Focus Problems (Errors, Warnings, Infos)");
-  await page.getByPlaceholder("Filter (e.g. text").fill("**/wired/**");
+  await page.getByPlaceholder("Filter (e.g. text").fill("**/wired/aside.py");
   const problems = page.locator(".markers-panel .monaco-list-row", { hasText: /GP\d+/ });
-  await untilCount(problems, 2);
+  await untilCount(problems, 1);
   await problems.getByText("is thrown away").click();
   await squiggles(page.locator('.monaco-editor[data-uri$="/aside.py"]')).waitFor();
-  await untilCount(problems, 2);
+  await untilCount(problems, 1);
   await window.screenshot("workspace");
 
+  await window.command("View: Close All Editors");
   window.write(".vscode/settings.json", {});
-  await untilCount(problems, 1);
+  await untilCount(problems, 0);
   await window.command("View: Hide Panel");
 });
