@@ -2,6 +2,7 @@
 
 import ast
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from tests.support.lsp_client import Client, span
 
 _STATEMENT = "x = torch.tanh(x) * 2"
 """Half of its prefixes are syntax errors, as in any typing."""
+_PAUSE_SECONDS = 1
 
 
 class Editor:
@@ -21,10 +23,9 @@ class Editor:
         self._await_diagnostics(uri)
         return uri
 
-    def rest(self, uri: str) -> None:
-        """A pause in typing, long enough for the whole tier."""
-        self.client.loops(uri)
-        self.client.history.clear()
+    def rest(self) -> None:
+        """A pause in typing, in which the whole tier gets to work."""
+        time.sleep(_PAUSE_SECONDS)
 
     def typing(self, uri: str, line: int, column: int) -> Iterator[None]:
         """One edit a step, until its diagnostics come: a new line, a statement key by key, and the removal of both."""

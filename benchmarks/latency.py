@@ -43,7 +43,7 @@ def _measured(workspace: Path, path: Path, title: str) -> Table:
     with editor_in(workspace) as editor:
         uri = editor.open(path)
         for line, column in islice(cycle(random.Random(0).sample(places, len(places))), _PLACES):
-            editor.rest(uri)
+            editor.rest()
             parses += [_parse_seconds(text) for _ in range(_PARSES_PER_PLACE)]
             cpu_before, began = editor.cpu_seconds(), time.perf_counter()
             for _ in editor.typing(uri, line, column):

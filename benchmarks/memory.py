@@ -13,6 +13,7 @@ _FILES = 50
 _EDITS = 2_000
 _READINGS = 4
 _KEYS_BEFORE_A_PAUSE = 18
+_PAUSES_AT_THE_START = 20
 
 
 def long_editing(folder: Path) -> Table:
@@ -20,8 +21,8 @@ def long_editing(folder: Path) -> Table:
     paths = model_files(workspace)[:_FILES]
     with editor_in(workspace) as editor:
         places = {editor.open(path): places_to_type(path) for path in paths}
-        for uri in places:
-            editor.rest(uri)
+        for _ in range(_PAUSES_AT_THE_START):
+            editor.rest()
         edits = _endless_typing(editor, places)
         readings = {0: editor.megabytes()}
         for count, _ in enumerate(itertools.islice(edits, _EDITS), 1):
@@ -40,5 +41,5 @@ def _endless_typing(editor: Editor, places: dict[str, list[tuple[int, int]]]) ->
     for uri in itertools.cycle(uri for uri in places if places[uri]):
         for count, _ in enumerate(editor.typing(uri, *chance.choice(places[uri])), 1):
             if count == _KEYS_BEFORE_A_PAUSE:
-                editor.rest(uri)
+                editor.rest()
             yield

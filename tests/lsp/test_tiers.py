@@ -229,6 +229,17 @@ def test_fix_all_leaves_what_a_caller_has_cleared(stage):
     assert editor.result_of(action) == {uri: PRESUMED + HELPER_FIXED}
 
 
+def test_fix_all_on_a_save_goes_on_without_a_slow_caller(stage):
+    editor = stage.editor(**{"unsafe-fixes": True})
+    write(editor.root, {"model.py": DISCARDED, "far/user.py": "from model import gram\n"})
+    with stage.held("far"):
+        uri = editor.open("model.py", DISCARDED)
+        context = {"diagnostics": [], "only": ["source.fixAll"], "triggerKind": 2}
+        params = {"textDocument": {"uri": uri}, "range": span(0, 0), "context": context}
+        (action,) = editor.request("textDocument/codeAction", params)
+    assert editor.result_of(action) == {uri: DISCARDED_FIXED}
+
+
 def test_the_fix_of_a_moved_finding_waits_for_its_new_position(stage):
     editor = stage.editor()
     uri = editor.open("model.py", WHOLE)

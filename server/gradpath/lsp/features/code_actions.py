@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+from functools import partial
 from itertools import count
 
 from lsprotocol import types
@@ -16,6 +18,8 @@ from gradpath.lsp.workspace.open_files import OpenFile
 from gradpath_rules.fixes.document import ParserMissing, Unfixable
 
 _REMEMBERED_ACTIONS = 500
+_SAVE_SECONDS = 1
+"""The longest that fix-all holds up a save for the file's callers."""
 
 
 class Outdated(Exception):
@@ -37,7 +41,13 @@ class CodeActions:
         def suffices(reports: list[Report]) -> bool:
             return not is_for_all and not any(map(checks.is_kept, self._reports_at(file, reports, params)))
 
-        reports = await checks.complete(file.path, suffices)
+        is_for_save = is_for_all and params.context.trigger_kind == types.CodeActionTriggerKind.Automatic
+        try:
+            reports = await asyncio.wait_for(
+                checks.complete(file.path, suffices), _SAVE_SECONDS if is_for_save else None
+            )
+        except asyncio.TimeoutError:
+            reports = await checks.settled(file.path)
         if not self._is_current(file):
             return []
         code_actions = []
@@ -80,13 +90,14 @@ class CodeActions:
         if any(report.fixes for report in reports):
             unsafe = self._server.folders.of(file.path).configuration.settings(file.path).unsafe_fixes
             # Fix-all may run at every save, and should not check whole programs for nothing.
-            has_work = any(report.bulk_fix(unsafe) for report in reports)
-            finders = self._server.checks.finders_of(file.path) if has_work else []
+            has_work, checks = any(report.bulk_fix(unsafe) for report in reports), self._server.checks
+            finders = checks.finders_of(file.path) if has_work else []
+            fix = partial(fix_everything, file.path, finders, presumed=checks.verdict(file.path) is not None)
             # On saving a notebook, an editor asks each cell for the first kind, and one cell for the second.
             if _asks_for(params, FIX_ALL):
-                actions.append(fix_everything(file.path, file.cell_of(params.text_document.uri), finders, FIX_ALL))
+                actions.append(fix(file.cell_of(params.text_document.uri), FIX_ALL))
             if _asks_for(params, FIX_NOTEBOOK) and file.is_notebook:
-                actions.append(fix_everything(file.path, None, finders, FIX_NOTEBOOK))
+                actions.append(fix(None, FIX_NOTEBOOK))
         return actions
 
     def _reports_at(self, file: OpenFile, reports: list[Report], params: types.CodeActionParams) -> list[Report]:

@@ -46,15 +46,17 @@ def quick_fixes(reports: Sequence[Report]) -> Iterator[Action]:
             yield Action(f"Suppress {report.code} on this line", QUICK_FIX, partial(_suppressed, report), report)
 
 
-def fix_everything(path: str, cell: int | None, finders: Sequence[str], kind: str) -> Action:
+def fix_everything(path: str, finders: Sequence[str], cell: int | None, kind: str, *, presumed: bool) -> Action:
     """The action that does what `--fix` does, to a file or to one cell.
 
-    `finders` are the files whose checks decide what there is to fix in it.
+    `finders` are the files whose checks decide what there is to fix in it. Without `presumed`, a finding that some
+    other caller may yet withdraw is left alone.
     """
 
     def build(project: Project) -> Changes:
         def wanted(report: Report) -> bool:
-            return report.place.path == path and cell in (None, report.place.cell)
+            is_here = report.place.path == path and cell in (None, report.place.cell)
+            return is_here and (presumed or not report.is_presumed)
 
         repair = fix_all(project, project.configuration, finders, {path}, unsafe=False, wanted=wanted)
         if repair.problems and not repair.contents:
