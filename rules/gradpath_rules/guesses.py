@@ -108,6 +108,8 @@ CLASS = re.compile(r"[A-Z]")
 """By convention, a name that starts with a capital is a class's."""
 MODULE_BASE = re.compile(r"PreTrainedModel$")
 """Each architecture of transformers has a base class of such a name, which builds no layer."""
+PRETRAINED_CLASS = re.compile(r"(Model\w*|For[A-Z]\w+)$")
+"""Tokenizers and configs have a `from_pretrained` too, and only such a class gives a model."""
 LOADING = "load"
 """Such a function may return a whole model, whatever it is given."""
 OPTIMIZER_CLASS = re.compile(r"^(Fused|Paged|R|N)?(Adam|SGD|RMSprop|Lion|Lamb$|LAMB|Ada(grad|delta|factor|max))")

@@ -23,6 +23,8 @@ class Optimizer:
     name: str | None = None
     constants: list[Node] = field(default_factory=list)
     """The tensors that it holds and that do not require grad."""
+    shares: list[tuple[Node, str | None]] = field(default_factory=list)
+    """The library models that it holds, each with the submodule that it was given, or None for the whole."""
 
     @property
     def parameters(self) -> list[Node]:

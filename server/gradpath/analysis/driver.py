@@ -9,12 +9,13 @@ from dataclasses import replace
 from gradpath.analysis.entries.needs import turns_on_submodules
 from gradpath.analysis.entries.outcomes import Outcome, judged
 from gradpath.analysis.entries.plan import Plan
-from gradpath.analysis.entries.programs import Programs
+from gradpath.analysis.entries.programs import program_sessions
 from gradpath.analysis.entries.results import UnitResult, still_holds
 from gradpath.analysis.entries.running import run_unit
 from gradpath.analysis.entries.session import Session
 from gradpath.analysis.entries.units import TOP_LEVEL, Unit
 from gradpath.analysis.state.files import Files
+from gradpath.analysis.state.world import World
 from gradpath.project import Project
 from gradpath.source import SourceFile
 from gradpath_rules import guesses
@@ -35,15 +36,21 @@ def diagnose_file(
     code = Code(lambda path: source if path == source.path else project.read(path))
     results = _quick_results(plan, source, project, code, cancelled)
     outcomes = [result.outcome for result in results.values()]
-    if whole:
-        programs = Programs(plan, source, project, code, cancelled)
-        deeper = list(programs.outcomes({unit for unit, result in results.items() if result.needs_caller}))
-        # What a program has run in full was not cut short, though the quick tier stopped in it.
-        outcomes = [
-            replace(each, truncated=[e for e in each.truncated if e not in programs.entries]) for each in outcomes
-        ]
-        outcomes += deeper
-    return Outcome.of(outcomes)
+    if not whole:
+        return Outcome.of(outcomes)
+    deeper: list[Outcome] = []
+
+    def run(unit: Unit, wanted: set[ast.AST], world: World) -> Session:
+        session = plan.session(unit, Files(source, project, world), cancelled)
+        deeper.append(judged(session, unit, code, lambda: run_unit(session, unit, wanted.__contains__)))
+        return session
+
+    needing_caller = {unit for unit, result in results.items() if result.needs_caller}
+    sessions = program_sessions(plan, source, project, run, needing_caller)
+    rerun = {graph.entry for session in sessions for graph in session.graphs}
+    # What the second tier has run in full was not cut short, though the quick one stopped in it.
+    outcomes = [replace(each, truncated=[e for e in each.truncated if e not in rerun]) for each in outcomes]
+    return Outcome.of([*outcomes, *deeper])
 
 
 def _quick_results(

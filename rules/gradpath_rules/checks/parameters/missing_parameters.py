@@ -69,6 +69,18 @@ def omissions(graph: FlowGraph) -> Iterator[Omission]:
             yield Omission(random, (holders or _fed_with(graph, random, optimizers))[-1])
 
 
+def _partly_held(graph: FlowGraph) -> Iterator[tuple[Node, str, Optimizer]]:
+    """Yields each library model with random weights, of which one submodule is all that any optimizer holds."""
+    if not (graph.is_program and graph.complete and all(each.lists_known for each in graph.optimizers)):
+        return
+    shares = [(leaf, part, each) for each in graph.optimizers for leaf, part in each.shares]
+    for leaf, part, optimizer in shares:
+        is_only_part = part and {other for model, other, _ in shares if model is leaf} == {part}
+        is_at_rest = leaf in escaped_nodes(graph) or optimizer not in stepped_optimizers(graph)
+        if part and is_only_part and not is_at_rest and leaf in graph.ask(random_weights):
+            yield leaf, part, optimizer
+
+
 def _omitted(graph: FlowGraph) -> list[Node]:
     """The trainables that get gradients for nothing, unless another fault accounts for that."""
     if not graph.has(Step) or not graph.complete or not all(each.lists_known for each in graph.optimizers):
@@ -158,6 +170,10 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         message = f"{sentence(first)} gets gradients and is never trained{more}: no optimizer holds {whose} parameters"
         is_presumed = graph.is_synthetic and not _is_idle(graph, optimizer)
         yield Finding(place, message, related=tuple(related), is_presumed=is_presumed)
+    for leaf, part, optimizer in _partly_held(graph):
+        model = trainables([leaf])
+        message = f"Most of {model} is never trained: it starts random, and the optimizer holds only its `{part}`"
+        yield Finding(optimizer.span, message, related=(Related(leaf.span, f"{model} is built here, not pretrained"),))
 
 
 RULE = Rule(

@@ -10,7 +10,7 @@ from gradpath.analysis.entries.session import Session
 from gradpath.analysis.entries.units import Unit
 from gradpath.analysis.state.budget import Cancelled
 from gradpath_rules.diagnostic import Diagnostic
-from gradpath_rules.queries.coverage import TrainingLoop, training_loops
+from gradpath_rules.queries.coverage import TrainingLoop, cleared_places, training_loops
 from gradpath_rules.registry import diagnose, distinct
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
@@ -57,6 +57,8 @@ def judged(session: Session, unit: Unit, code: Code, run: Callable[[], object]) 
         graphs = [graph for graph in session.graphs if graph.events]
         outcome.diagnostics = distinct(diagnostic for graph in graphs for diagnostic in diagnose(graph, code))
         outcome.loops = [loop for graph in graphs for loop in training_loops(graph)]
+        if session.machine.world:
+            outcome.cleared = {span for graph in graphs for span in cleared_places(graph)}
     except Cancelled:
         raise
     except Exception as error:

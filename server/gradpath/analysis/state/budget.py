@@ -10,8 +10,10 @@ from contextlib import contextmanager
 from gradpath.source import SourceFile
 
 PROGRAM_STEPS = 25_000
-_ONCE_TRAINING = 100_000
+_ONCE_TRAINING = 40_000
 """What a whole program gets on top when it builds its first optimizer. Most scripts never do."""
+_RESERVE = 15_000
+"""What a whole program may overdraw for the functions that lead to training."""
 TRAINING_STEPS = 20_000
 SINK_STEPS = 4_000
 OTHER_STEPS = 800
@@ -90,6 +92,9 @@ class Budget:
         is_spent = self.steps >= self._limit
         self.ran_out |= is_spent
         return is_spent
+
+    def has_reserve(self) -> bool:
+        return self._is_whole and self.steps < self._limit + _RESERVE
 
     def is_spent_on_other_files(self) -> bool:
         """Other files get a share of the steps, which must leave some for the file that is checked."""

@@ -30,6 +30,8 @@ class Files:
         self.source = source
         self.project = project
         self.world = world
+        self.watched: SourceFile | None = None
+        """Another file that is run from its whole tree, since someone waits for its very nodes."""
         self.globals = Scope(source, None)
         self.basis = Basis()
         self.lazy: dict[Any, Any] = {}
@@ -37,7 +39,7 @@ class Files:
 
     def tree_of(self, source: SourceFile) -> ast.Module:
         """Another file's tree has no function bodies: ask `body_of` for those."""
-        return source.tree if source is self.source else source.outline.tree
+        return source.tree if source in (self.source, self.watched) else source.outline.tree
 
     def body_of(self, node: ast.FunctionDef | ast.AsyncFunctionDef, source: SourceFile) -> list[ast.stmt]:
-        return node.body if source is self.source else source.outline.body_of(node)
+        return node.body if source in (self.source, self.watched) else source.outline.body_of(node)

@@ -101,8 +101,11 @@ class Machine(ABC):
         return self.stack.path == self.files.source.path
 
     def is_exhausted(self) -> bool:
-        """Returns whether the budget is spent. The caller then skips code, so the graph becomes incomplete."""
-        if is_spent := self.budget.is_spent():
+        """Returns whether the budget is spent. The caller then skips code.
+
+        In the quick tier that makes the graph incomplete. In a world, only what the skipped code can reach escapes.
+        """
+        if (is_spent := self.budget.is_spent()) and not self.world:
             self.builder.give_up_completeness()
         return is_spent
 

@@ -10,6 +10,8 @@ from gradpath.analysis.state.values import Items, Key, Kind, Module, Symbol, Val
 from gradpath_rules.flow.nodes import Fact, Node, Origin
 from gradpath_rules.queries.walks import leaf_of
 
+_MEMBERS_A_STEP = 16
+
 
 class Member(NamedTuple):
     name: str
@@ -39,10 +41,16 @@ def descendants(m: Machine, module: Module) -> list[Member]:
     pending = [Member("", module, True)]
     while pending:
         member = pending.pop()
-        if found.setdefault(member.value, member) is member and type(member.value) is Module:
+        if found.setdefault(member.value, member) is not member:
+            continue
+        if type(member.value) is Symbol:
+            heads = heads_of(m, member.value) if member.value.fields else ()
+            pending += [Member(f"{member.name}.{head.layer.name}", head, False) for head in heads]
+        elif type(member.value) is Module:
             prefix = f"{member.name}." if member.name else ""
             inner = [Member(prefix + n, v, exact and member.is_exact) for n, v, exact in members(m, member.value)]
             pending += reversed(inner)
+    m.budget.charge(len(found) // _MEMBERS_A_STEP)
     return list(found.values())
 
 
@@ -60,6 +68,12 @@ def is_open(m: Machine, module: Module) -> bool:
     return any(type(value) is Module and Key.OPEN in value.fields for _, value, _ in descendants(m, module))
 
 
+def heads_of(m: Machine, model: Symbol) -> list[Module]:
+    """The modules that the program has put into a library's model."""
+    fields = (each for field in model.fields.values() for each in alternatives(m.values.present(field)))
+    return [each for each in fields if type(each) is Module and each.layer.parent and each.layer.parent.is_outside]
+
+
 def summary_weights(m: Machine, model: Symbol) -> Symbol:
     root = model.owner
     weights = root.weights
@@ -73,7 +87,8 @@ def summary_weights(m: Machine, model: Symbol) -> Symbol:
 def leaves_in(m: Machine, value: Module | Symbol) -> list[Node]:
     """The trainables that it is, or holds."""
     if isinstance(value, Symbol):
-        symbols: list[Value] = [(value.weights or value)]
+        heads = heads_of(m, value) if value.weights else ()
+        symbols: list[Value] = [value.weights or value, *(each.value for head in heads for each in parameters(m, head))]
     else:
         symbols = [member.value for member in parameters(m, value)]
     return [leaf for symbol in symbols if (leaf := leaf_of(m.values.node_of(symbol)))]

@@ -9,25 +9,33 @@ import ast
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from gradpath.analysis.entries.plan import Plan
+from gradpath.analysis.entries.programs import program_sessions
 from gradpath.analysis.entries.running import run_unit
+from gradpath.analysis.entries.session import Session
 from gradpath.analysis.entries.units import Unit
 from gradpath.analysis.interpreter import Interpreter
 from gradpath.analysis.state.budget import Budget
 from gradpath.analysis.state.files import Files
 from gradpath.analysis.state.parameters import leaves_in
 from gradpath.analysis.state.values import Instance, Module, Value
+from gradpath.analysis.state.world import World
+from gradpath.index import Callers
 from gradpath.present.hovers.subject import Subject
 from gradpath.project import Project
 from gradpath.source import SourceFile
 from gradpath_rules.flow.events import Backward
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Fact, Layer, Node
+from gradpath_rules.queries.coverage import training_loops
 from gradpath_rules.span import Span
 
 _MOST_TRAINERS = 3
+_MOST_PROGRAMS = 2
+_MOST_TRIED = 5
 _MOST_OCCURRENCES = 8
 
 
@@ -46,11 +54,42 @@ class Occurrences(NamedTuple):
 
 
 def occurrences(subject: Subject, source: SourceFile, project: Project, cancelled: Callable[[], bool]) -> Occurrences:
-    """The subject's values under a caller that trains, if there is one, and otherwise with unknown arguments."""
+    """The subject's values under the callers that a check uses, and otherwise with unknown arguments."""
+    own = _in_own_file(subject, source, project, cancelled)
+    if any(loop.lost is None for graph in own.graphs if graph.is_program for loop in training_loops(graph)):
+        return own
+    programs = [source, *filter(None, map(project.read, Callers(project).programs_using(source.path)))]
+    trained = filter(None, (_in_program(subject, source, each, project, cancelled) for each in programs[:_MOST_TRIED]))
+    real = list(islice(trained, _MOST_PROGRAMS))
+    found, graphs = [each for one in real for each in one.found], [each for one in real for each in one.graphs]
+    return Occurrences(found, graphs) if real else own
+
+
+def _in_program(
+    subject: Subject, source: SourceFile, program: SourceFile, project: Project, cancelled: Callable[[], bool]
+) -> Occurrences | None:
+    """The subject's values in the first world in which the program trains through it."""
+    plan = Plan(program)
+    found: list[Occurrence] = []
+
+    def run(unit: Unit, wanted: set[ast.AST], world: World) -> Session:
+        found.clear()
+        files = Files(program, project, world)
+        files.watched = source
+        session = plan.session(unit, files, cancelled, partial(_Watcher, subject, found))
+        run_unit(session, unit, wanted.__contains__)
+        return session
+
+    for session in program_sessions(plan, program, project, run):
+        if found and any(graph.is_program and graph.has(Backward) for graph in session.graphs):
+            return Occurrences(found, session.graphs)
+    return None
+
+
+def _in_own_file(subject: Subject, source: SourceFile, project: Project, cancelled: Callable[[], bool]) -> Occurrences:
     best, plan = Occurrences([], []), Plan(source)
     for unit in _units_leading_to(subject.span, plan):
         found: list[Occurrence] = []
-        # As deep as a check goes, so that the two agree and this is as quick.
         session = plan.session(unit, Files(source, project), cancelled, partial(_Watcher, subject, found))
         run_unit(session, unit, lambda _: True)
         if found:

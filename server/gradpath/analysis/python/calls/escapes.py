@@ -85,6 +85,8 @@ def escape(
             if type(inner) is Symbol:
                 if inner.optim:
                     optimizers.append(inner.optim.optimizer)
+                if (layer := inner.weights and inner.weights.node.layer) and layer.is_outside:
+                    m.heap.edit(layer).is_prepared |= not (m.world and _only_looks(m, site))
                 nodes += _escaping_nodes(m, inner, tensors_too, is_held=inner is not value)
             elif type(inner) is Optim:
                 optimizers.append(inner.optimizer)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from gradpath.analysis.python import containers
 from gradpath.analysis.python.calls.arguments import bind_arguments
-from gradpath.analysis.python.calls.following import is_followed, skipped_call
+from gradpath.analysis.python.calls.following import is_followed, note_if_factory, skipped_call
 from gradpath.analysis.python.calls.summaries import summarised
 from gradpath.analysis.state.graph_builder import UNCERTAIN
 from gradpath.analysis.state.machine import Machine
@@ -48,6 +48,8 @@ def _follow(m: Machine, function: Function, call: Call, on_yield: OnYield | None
     m.stack.calls = calls
     if type(result) is Symbol and result.is_backward_result and m.in_checked_file:
         m.builder.emit(BackwardResult, m.span(call.site), call.is_discarded, is_autograds=True)
+    if result and function.name != "forward":
+        note_if_factory(m, function, call, result)
     # One that only raises is abstract: some override runs in its place.
     return result or skipped_call(m, function, call)
 

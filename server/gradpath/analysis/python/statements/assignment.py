@@ -119,6 +119,8 @@ def _name_value(m: Machine, value: Value, name: str) -> None:
             for version in value.fields.values():
                 if type(version) is Symbol and version.node.name is None and version.node is not CONSTANT:
                     m.heap.edit(version.node).name = name
+        if value.weights and (layer := value.weights.node.layer) and layer.is_outside and layer.name is None:
+            m.heap.edit(layer).name = name
     elif type(value) is Module and value.layer.name is None:
         m.heap.edit(value.layer).name = name
     elif type(value) is Optim and value.optimizer.name is None:

@@ -58,6 +58,8 @@ def _generate(m: Machine, node: Comprehension, depth: int, results: list[Value])
         mark, round_began = len(m.heap.trail), m.builder.time
         if results and m.is_exhausted():
             exactness.append(False)
+            if not items.alike:
+                m.builder.give_up_completeness()
             break
         if m.budget.is_deep:
             m.stack.rounds = (*outer_rounds, Round(m.span(node), began, number))

@@ -79,11 +79,17 @@ def _run(
 ) -> bool:
     frame, outer_guard, outer_rounds, began = m.stack.frame, m.conditions.guard, m.stack.rounds, m.builder.tick()
     loop, span, goes_on = Loop(len(m.heap.trail)), m.span(node), True
+    calls_before = m.builder.backward_calls
     frame.loops.append(loop)
     m.stack.unbounded_loops += not is_exact
     m.branches.open_forks += 1
     for number, start in enumerate(starts):
-        if number and (m.is_exhausted() or (are_alike and m.stack.unbounded_loops > _DEEPEST_REPEATED)):
+        has_trained = m.builder.backward_calls > calls_before and m.budget.has_reserve()
+        if number and m.is_exhausted() and not has_trained:
+            if not are_alike:
+                m.builder.give_up_completeness()
+            break
+        if number and are_alike and m.stack.unbounded_loops > _DEEPEST_REPEATED:
             break
         m.stack.rounds, backward_calls = (*outer_rounds, Round(span, began, number)), m.builder.backward_calls
         round_began, first_node, first_event = m.builder.time, len(m.builder.graph.nodes), len(m.builder.graph.events)

@@ -62,6 +62,8 @@ class Symbol(Store):
     """The unknown object that it is part of."""
     fetched_from: Value | None = None
     """The object of which it is some attribute, by a name that is not known."""
+    part_name: str | None = None
+    """The submodule whose share of a library model's `weights` it is."""
     data_of: Symbol | None = None
     """The tensor whose `.data` it is."""
     read_as_grad: GradRead | None = None

@@ -35,7 +35,7 @@ from gradpath.analysis.torch.tensors.flags import set_flag
 from gradpath.semantics.arguments import CONVERSIONS
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import PartListed, ZeroGrad
-from gradpath_rules.flow.nodes import Cut, Edge, Load
+from gradpath_rules.flow.nodes import Cut, Edge, Layer, Load
 
 MODULE_METHODS = Registry[ModuleMethodModel]()
 
@@ -76,11 +76,14 @@ def _switch_mode(m: Machine, module: Module, name: str, call: Call) -> Value:
 @MODULE_METHODS.on("load_state_dict", "reset_parameters")
 def _load(m: Machine, module: Module, name: str, call: Call) -> Value:
     if name == "load_state_dict":
-        layer, is_partial = m.heap.edit(module.layer), not is_constant(call.argument(1, "strict") or TRUE, True)
-        layer.is_prepared |= is_partial
-        layer.loads += (Load(m.builder.tick(), None if m.builder.is_dry_run else m.conditions.guard),)
-        m.worklist.loaded[layer.span] = layer.is_prepared
+        note_load(m, module.layer, call)
     return m.values.untracked()
+
+
+def note_load(m: Machine, layer: Layer, call: Call, is_whole: bool = True) -> None:
+    m.heap.edit(layer).is_prepared |= not (is_whole and is_constant(call.argument(1, "strict") or TRUE, True))
+    layer.loads += (Load(m.builder.tick(), None if m.builder.is_dry_run else m.conditions.guard),)
+    m.worklist.loaded[layer.span] = layer.is_prepared
 
 
 @MODULE_METHODS.on("parameters", "named_parameters")

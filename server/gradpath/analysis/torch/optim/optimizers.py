@@ -56,6 +56,8 @@ def _add_groups(m: Machine, optim: Optim, given: Value, site: Syntax) -> None:
         if is_refused or not (symbol.is_parameter or leaf_of(node) or (node.is_tensor and not node.requires_grad)):
             _lose_track(m, optim)
         m.heap.edit(symbol).is_optimised = True
+    shares = [(m.values.node_of(symbol), symbol.part_name) for group in optim.groups for symbol in group]
+    m.heap.edit(optim.optimizer).shares = [each for each in shares if each[0].layer and each[0].layer.is_outside]
     m.builder.emit(GivenToOptimizer, m.span(site), tuple(given_first))
     if not optim.groups:
         _lose_track(m, optim)

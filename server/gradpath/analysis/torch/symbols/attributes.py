@@ -5,16 +5,17 @@ from __future__ import annotations
 from gradpath.analysis.python.calls.escapes import escape
 from gradpath.analysis.python.expressions.truth import truth_of
 from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.parameters import leaves_in
 from gradpath.analysis.state.syntax import Syntax
 from gradpath.analysis.state.value_builder import CONSTANT
-from gradpath.analysis.state.values import Call, Kind, Native, Symbol, Value, is_constant
+from gradpath.analysis.state.values import Call, Kind, Module, Native, Symbol, Value, is_constant
 from gradpath.analysis.torch.autograd.backward import gradient_of
 from gradpath.analysis.torch.tensors.flags import assign_other_flag, is_flag_like, note_if_temporary, set_flag
 from gradpath.analysis.torch.tensors.operations import apply
 from gradpath.analysis.torch.tensors.writes import assign_data, note_chosen_weights
 from gradpath.semantics.operators import operator
 from gradpath_rules import guesses
-from gradpath_rules.flow.events import GradAssigned, GradRead, ZeroGrad
+from gradpath_rules.flow.events import Attach, GradAssigned, GradRead, ZeroGrad
 from gradpath_rules.flow.local_events import DataRead
 from gradpath_rules.flow.nodes import Cut, Edge, Fact, Origin
 from gradpath_rules.queries.walks import leaf_of
@@ -120,6 +121,12 @@ def set_attribute(m: Machine, owner: Symbol, name: str, value: Value, site: Synt
         sources = m.values.nodes_in(value)
         note_chosen_weights(m, leaf_of(m.values.node_of(owner)), sources, replaces=True)
         assign_data(m, owner, sources, span)
+    elif type(value) is Module and owner.weights and (layer := owner.weights.node.layer) and layer.is_outside:
+        m.heap.edit(value.layer).parent, value.layer.name = layer, name
+        m.heap.edit(value).is_registered = True
+        m.heap.write(owner, name, value, span)
+        if m.builder.graph.optimizers and (leaves := leaves_in(m, value)):
+            m.builder.emit(Attach, span, tuple(leaves), layer)
     else:
         if owner.kind is not Kind.TENSOR:
             escape(m, [value], site)

@@ -7,7 +7,7 @@ import ast
 from gradpath.analysis.python.calls.escapes import escape, unknown_call
 from gradpath.analysis.python.classes.resolution import only_class_with
 from gradpath.analysis.state.machine import Machine
-from gradpath.analysis.state.parameters import summary_weights
+from gradpath.analysis.state.parameters import heads_of, parameters, summary_weights
 from gradpath.analysis.state.syntax import last_name
 from gradpath.analysis.state.value_builder import CONSTANT
 from gradpath.analysis.state.values import (
@@ -115,6 +115,9 @@ def call_symbol(m: Machine, callee: Symbol, call: Call) -> Value:
     if not call.values:
         return handed
     edges = [*handed.node.edges, Edge(m.values.node_of(summary_weights(m, callee)), Flow.OPAQUE)]
+    if callee.fields:
+        held = (each.value for head in heads_of(m, callee) for each in parameters(m, head))
+        edges += [Edge(m.values.node_of(each), Flow.OPAQUE) for each in held]
     kinds = {each.kind for value in call.values for each in alternatives(value) if type(each) is Symbol}
     is_model = callee.kind is Kind.MODULE or guesses.MODEL.search(name)
     kind = Kind.PACKED if Kind.PACKED in kinds else Kind.LIKELY_TENSOR if is_model else handed.kind

@@ -53,6 +53,8 @@ def call_external(m: Machine, callee: External, call: Call) -> Value:
     if name.startswith("torch.") and (found := _call_torch(m, name, package, last, call)):
         return found
     root = name.partition(".")[0]
+    if last == "from_pretrained" and guesses.PRETRAINED_CLASS.search(package):
+        return library_model(m, name, call)
     if root in numeric.ARRAY_PACKAGES or root in numeric.NUMBER_PACKAGES:
         return numeric.outside_torch(m, name, call, Kind.ARRAY if root in numeric.ARRAY_PACKAGES else Kind.PLAIN)
     if guesses.OPTIMIZER_CLASS.match(last) and call.args:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from gradpath.analysis.python.calls.escapes import forget_frozen_flags, unknown_call
 from gradpath.analysis.python.expressions.truth import truth_of
 from gradpath.analysis.state.machine import Machine, SymbolMethodModel
-from gradpath.analysis.state.parameters import summary_weights
+from gradpath.analysis.state.parameters import heads_of, summary_weights
 from gradpath.analysis.state.registry import Registry
 from gradpath.analysis.state.value_builder import CONSTANT
 from gradpath.analysis.state.values import (
@@ -30,7 +30,10 @@ def _requires_grad(m: Machine, receiver: Symbol, name: str, call: Call) -> Value
     wanted = truth_of(m, call.argument(0, "requires_grad") or TRUE)
     if receiver.kind is not Kind.MODULE and not receiver.weights:
         set_flag(m, receiver, wanted, m.span(call.site))
-    elif wanted is not False:
+        return receiver
+    for head in heads_of(m, receiver):
+        m.call_method(head, name, call)
+    if wanted is not False:
         forget_frozen_flags(m)
     elif receiver.built_by:
         set_flag(m, summary_weights(m, receiver), wanted, m.span(call.site))

@@ -5,8 +5,9 @@ from __future__ import annotations
 from gradpath.analysis.python.calls.escapes import escape
 from gradpath.analysis.python.containers import PARAMETERS
 from gradpath.analysis.state.machine import Machine, SymbolMethodModel
-from gradpath.analysis.state.parameters import summary_weights
+from gradpath.analysis.state.parameters import heads_of, parameters, summary_weights
 from gradpath.analysis.state.registry import Registry
+from gradpath.analysis.state.value_builder import CONSTANT
 from gradpath.analysis.state.values import (
     NONE,
     Call,
@@ -16,6 +17,7 @@ from gradpath.analysis.state.values import (
     Value,
 )
 from gradpath.analysis.torch.autograd import backward
+from gradpath.analysis.torch.modules.methods import note_load
 from gradpath.analysis.torch.optim import optimizers
 from gradpath.analysis.torch.optim.scalers import scaler_method
 from gradpath.analysis.torch.symbols.attributes import part_of
@@ -44,6 +46,8 @@ def _convert(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | Non
         return None
     if call.is_discarded and name in CONVERSIONS and receiver.kind is Kind.UNKNOWN:
         note_discard(m, f"Tensor.{name}", call.with_args(receiver), receiver.kind)
+    if name in ("to", "cuda") and receiver.node is CONSTANT and not (receiver.fields or _is_model(receiver)):
+        return Symbol(CONSTANT, receiver.kind)  # Data that is moved is a copy, with a flag of its own.
     return None if name == "train" and _is_trainers(call) else receiver
 
 
@@ -55,14 +59,30 @@ def _is_trainers(call: Call) -> bool:
 @SYMBOL_METHODS.on("parameters", "named_parameters")
 def _parameters(m: Machine, model: Symbol, name: str, call: Call) -> Value:
     weights = summary_weights(m, model)
-    entry = weights if name == "parameters" else m.values.sequence("tuple", (m.values.plain(), weights))
-    listing = m.values.sequence(PARAMETERS, (entry,), False, m.span(call.site))
     root = model.owner
+    if model is not root and weights.node.layer and weights.node.layer.is_outside and model.node.operation != "module":
+        weights = m.values.tensor(m.values.node_of(weights))
+        weights.part_name = model.node.operation
+    listed = [weights, *(each.value for head in heads_of(m, model) for each in parameters(m, head))]
+    entries = (
+        each if name == "parameters" else m.values.sequence("tuple", (m.values.plain(), each)) for each in listed
+    )
+    listing = m.values.sequence(PARAMETERS, entries, False, m.span(call.site))
     if any(leaf_of(edge.source) for edge in root.node.edges):
         # It was made from known modules, whose parameters may be among its own.
         listing.fields[Key.OPEN] = NONE
         escape(m, [root.fetched_from] if root.fetched_from else [], call.site)
     return listing
+
+
+@SYMBOL_METHODS.on("load_state_dict")
+def _load(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
+    weights = receiver.owner.weights
+    if not (weights and weights.node.layer):
+        return None
+    if weights.node.layer.is_outside:
+        note_load(m, weights.node.layer, call, is_whole=receiver.whole is None)
+    return m.values.untracked()
 
 
 @SYMBOL_METHODS.on("backward")
