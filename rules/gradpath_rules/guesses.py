@@ -164,6 +164,8 @@ SCAFFOLDING = _Loose(r"base|abstract|util|common|block|layer|config")
 """Such a module or class is seldom the one that a setting selects."""
 DATASET_CLASS = re.compile(r"(Dataset|Folder|Sampler|DataLoader|DataModule)$")
 """What inherits from such a class yields data, which has no graph."""
+PREPARES_DATA = _Loose(r"loader|dataset|transforms?(_|$)|augment|tokeniz|logger|logging|collat")
+"""Such a function or class has no part in training, unless it is given a model or a graph."""
 LOADING_METHOD = re.compile(r"^(from_pretrained|load_from_checkpoint)$")
 """Such a method of a library's base class builds the model, with weights that were trained."""
 ABSTRACT = re.compile(r"@(abc\.)?abstractmethod|raise NotImplementedError")

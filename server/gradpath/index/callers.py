@@ -14,6 +14,7 @@ from gradpath.source.storage import is_notebook
 
 MOST_PROGRAMS = 16
 MOST_IMPORTERS = 24
+_NEAR = 2
 
 
 class Callers:
@@ -34,18 +35,24 @@ class Callers:
 
     def programs_using(self, path: str) -> list[str]:
         """The other files in which training starts, and that may run this one's code."""
-        defined, is_script = self._summary(path).defined, self._summary(path).is_script
+        names, is_script = self._summary(path).public, self._summary(path).is_script
 
         def rank(program: str) -> tuple[bool, float, int, str]:
-            text = self._project.text_of(program)
             distance = self._closure(program).get(path, float("inf"))
-            return not any(name in text for name in defined), distance, -shared_length(path, program), program
+            return not self._summary(program).uses_any(names), distance, -shared_length(path, program), program
 
         def uses_it(program: str) -> bool:
             closure = self._closure(program)
+            if not (self._summary(program).is_script or is_notebook(program)):
+                # A library's `__init__` imports all of it, though each trainer there uses little.
+                return closure.get(path, _NEAR + 1) <= _NEAR or (path in closure and not rank(program)[0])
             return path in closure or (not is_script and any(self._summary(each).loads_by_name for each in closure))
 
-        users = (each for each in self._programs_beside(path) if defined and each != path and uses_it(each))
+        users = (
+            each
+            for each in self._programs_beside(path)
+            if self._summary(path).defined and each != path and uses_it(each)
+        )
         return sorted(users, key=rank)[:MOST_PROGRAMS]
 
     def _programs_beside(self, path: str) -> list[str]:
@@ -62,11 +69,12 @@ class Callers:
 
     def _importers(self, path: str) -> list[str]:
         """Those that import the file itself, or that import its package and use one of its names."""
-        names = [name for name in self._summary(path).defined if not name.startswith("_")]
+        names = self._summary(path).public
         stem = os.path.basename(os.path.dirname(path) if path.endswith("__init__.py") else path).removesuffix(".py")
         direct = [each for each in self._project.search(path, stem) if path in self._imported(each)]
         users = {each for name in names for each in self._project.search(path, name)} - {*direct, path}
-        indirect = (each for each in _nearest_first(users, path)[:MOST_IMPORTERS] if path in self._closure(each))
+        near = _nearest_first(users, path)[: 4 * MOST_IMPORTERS]
+        indirect = (each for each in near if self._summary(each).uses_any(names) and path in self._closure(each))
         return [each for each in (*_nearest_first(direct, path), *indirect) if each != path][:MOST_IMPORTERS]
 
     def _summary(self, path: str) -> Summary:

@@ -36,6 +36,14 @@ class Summary:
         return frozenset(_DEFINED.findall(self._code))
 
     @cached_property
+    def public(self) -> frozenset[str]:
+        return frozenset(name for name in self.defined if not name.startswith("_"))
+
+    def uses_any(self, names: frozenset[str]) -> bool:
+        """Returns whether its code has one of these names, which it does not define itself."""
+        return any(re.search(rf"\b{name}\b", self._code) for name in names - self.defined if name in self._text)
+
+    @cached_property
     def is_script(self) -> bool:
         """Its top level does something besides defining names."""
         return _ACTS.search(self._text) is not None and _ACTS.search(self._code) is not None

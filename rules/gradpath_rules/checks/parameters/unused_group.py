@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Related, Safety
@@ -42,6 +43,9 @@ def _groups(scope: ast.FunctionDef | ast.Module, optimizer: Span, code: Code) ->
             continue
         if (name := assigned_name(statement)) is None or not _is_dict(statement.value):
             continue
+        is_filled = re.search(rf"\b{name}\[.{_KEY}.\]", code.file_text(optimizer.path))
+        if not (is_filled or _is_group(statement.value)):
+            continue  # Looking up each read of every dict takes long.
         reads = possible_reads(code, optimizer.path, statement, name)
         filling = [key for read in reads if (key := _filled_key(read, optimizer.path, code))]
         if _is_group(statement.value) or _KEY in filling:

@@ -14,6 +14,7 @@ from gradpath.analysis.state.values import (
     Instance,
     Key,
     Kind,
+    Optim,
     Scope,
     Symbol,
     Value,
@@ -49,6 +50,14 @@ def is_followed(m: Machine, function: Function, call: Call) -> bool:
 
 def _may_train(function: Function) -> bool:
     return function.name != "forward" and guesses.TRAINING_ACTION.search(function.text) is not None
+
+
+def prepares_data(m: Machine, name: str, call: Call) -> bool:
+    """Returns whether a whole program can do without this call, whose result is then data."""
+    if not (m.world and guesses.PREPARES_DATA.search(name)) or "model" in name.lower():
+        return False
+    given = (option for value in call.values for option in alternatives(value))
+    return not any(isinstance(each, (Instance, Optim, Function)) or m.values.nodes_in(each) for each in given)
 
 
 def is_out_of_reach(m: Machine, source: SourceFile) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from gradpath.analysis.python import containers
 from gradpath.analysis.python.calls.arguments import bind_arguments
-from gradpath.analysis.python.calls.following import is_followed, note_if_factory, skipped_call
+from gradpath.analysis.python.calls.following import is_followed, note_if_factory, prepares_data, skipped_call
 from gradpath.analysis.python.calls.summaries import summarised
 from gradpath.analysis.state.graph_builder import UNCERTAIN
 from gradpath.analysis.state.machine import Machine
@@ -21,6 +21,7 @@ from gradpath.analysis.state.values import (
     Symbol,
     Value,
 )
+from gradpath.index.summaries import trains
 from gradpath_rules.flow.local_events import BackwardResult
 from gradpath_rules.flow.moment import ALWAYS
 
@@ -32,6 +33,8 @@ def call_function(m: Machine, function: Function, call: Call, on_yield: OnYield 
         return Managed(function, call)
     if m.stack.consumer and m.stack.consumer[0] is call.site and not function.is_context:
         on_yield = m.stack.consumer[1]
+    if prepares_data(m, function.name, call) and not trains(function.text):
+        return m.values.untracked()
     if not is_followed(m, function, call):
         return skipped_call(m, function, call)
     if m.world and on_yield is None:

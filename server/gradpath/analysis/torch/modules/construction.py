@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gradpath.analysis.python.calls.escapes import escape, unknown_call
-from gradpath.analysis.python.calls.following import inherited_call, is_out_of_reach
+from gradpath.analysis.python.calls.following import inherited_call, is_out_of_reach, prepares_data
 from gradpath.analysis.python.classes import members
 from gradpath.analysis.python.classes.ancestry import Ancestry, ancestry_of
 from gradpath.analysis.python.classes.records import is_dataclass, record_values
@@ -38,6 +38,8 @@ def construct(m: Machine, cls: Class, call: Call) -> Value:
     if ancestry.is_function:
         return Native(lambda later: _call_function_object(m, cls, later))
     if m.world and any(guesses.DATASET_CLASS.search(name) for name in ancestry.externals):
+        return m.values.untracked()
+    if not ancestry.is_module and prepares_data(m, cls.node.name, call):
         return m.values.untracked()
     if ancestry.is_module and (not m.budget.is_deep or m.is_exhausted() or is_out_of_reach(m, cls.scope.source)):
         return opaque_module(m, cls, call)
