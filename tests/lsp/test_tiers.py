@@ -129,6 +129,15 @@ def test_a_request_does_not_wait_for_the_whole_tier(stage):
         assert REMOVE in editor.actions(uri, span(2, 16))
 
 
+def test_a_file_that_a_request_waits_on_goes_before_a_slow_one(stage):
+    editor = stage.editor()
+    write(editor.root, {"slow/model.py": DISCARDED})
+    uri = editor.open("model.py", WHOLE)
+    with stage.held("slow"):
+        assert editor.codes(editor.open("slow/model.py", DISCARDED)) == ["GP101"]
+        assert editor.settled(uri) == ["GP101"]
+
+
 def test_a_presumed_finding_is_never_shown_if_a_caller_clears_it(stage):
     editor = stage.editor()
     write(editor.root, {"model.py": PRESUMED, "user.py": CLEARER})

@@ -65,11 +65,14 @@ class Checks:
 
     async def complete(self, path: str, suffices: Callable[[list[Report]], bool] = lambda _: False) -> list[Report]:
         """The file's reports once both tiers are done with it or they suffice, or none if it is closed first."""
+        is_promoted = False
         while True:
             reports = await self.settled(path)
             if not self._files.at(path) or self.verdict(path) or suffices(reports):
                 return reports
-            self._whole.put_first(path)
+            if not is_promoted:  # Only once, or two requests would interrupt each other for ever.
+                is_promoted = True
+                self._whole.promote(path)
             await self._progress.wait()
 
     def is_kept(self, report: Report) -> bool:

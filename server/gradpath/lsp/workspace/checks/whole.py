@@ -81,6 +81,12 @@ class WholeChecks:
         elif path not in self._listed:
             self.verdicts.drop(path)
 
+    def promote(self, path: str) -> None:
+        """Turn to an open file at once, for a request waits on it and another's check may be long."""
+        if path != next(reversed(self._costs), None):
+            self.put_first(path)
+            self.interrupt()
+
     async def in_project(self, path: str, job: Callable[[Project], T]) -> T:
         """Run a job that checks whole programs, ahead of the queue."""
         self.interrupt()
