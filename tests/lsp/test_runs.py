@@ -34,7 +34,7 @@ def train():
 def plain():
     return 1
 """
-STEPS = "STEPS = {}\nfor name in 'a':\n    STEPS[ord(name) - 97] = lambda h: h.data\n"
+STEPS = "STEPS = {}\nfor name in 'a':\n    eval('STEPS')[ord(name) - 97] = lambda h: h.data\n"
 
 ENDLESS = """\
 import os, time, torch
@@ -57,7 +57,7 @@ def test_a_click_in_any_client_gives_hints_a_summary_and_diagnostics_that_never_
     steps, uri = editor.open("steps.py", STEPS), editor.open("model.py", MODEL)
     assert titles(editor, uri) == [(6, "Trace gradients")]
     assert (editor.codes(uri), labels(editor, uri)) == ([], {})
-    assert "GP201" not in editor.codes(steps)
+    assert "GP201" not in editor.settled(steps)
 
     summary = click(editor, uri, "Trace gradients")
     assert re.fullmatch(r"2 of 4 parameters got gradients · cpu · [\d.]+ s", summary)

@@ -93,6 +93,17 @@ def test_a_whole_finding_moves_with_edits_until_its_own_text_changes(stage, text
         assert editor.codes(uri) == []
 
 
+def test_a_whole_finding_goes_at_once_when_it_is_suppressed(stage):
+    editor = stage.editor()
+    uri = editor.open("model.py", WHOLE)
+    assert editor.settled(uri) == ["GP101"]
+    with stage.held():
+        editor.change(uri, "  # noqa: GP201", span(4, 12))
+        assert editor.codes(uri) == ["GP101"]
+        editor.change(uri, ", GP101", span(4, 27))
+        assert editor.codes(uri) == []
+
+
 def test_a_quick_finding_goes_at_once_when_another_line_mends_it(stage):
     editor = stage.editor()
     uri = editor.open("model.py", UNWRAPPED)

@@ -8,12 +8,15 @@ from itertools import groupby
 from typing import NamedTuple
 
 from gradpath.check import FileResult, Place, Report, select_reports
+from gradpath.check.noqa import Suppressions
 from gradpath.check.reports import Note
 from gradpath.lsp.workspace.checks.moving import moved
 from gradpath.lsp.workspace.checks.reuse import Finding
 from gradpath.lsp.workspace.checks.verdicts import Verdicts
 from gradpath.lsp.workspace.open_files import OpenFiles
 from gradpath.project.configuration import Configuration
+from gradpath.source import SourceFile
+from gradpath_rules.span import Span
 
 
 class Merged(NamedTuple):
@@ -77,8 +80,15 @@ class Merger:
             file, old = self._files.at(place.path), finding.texts.get(place.path)
             return place if file is None or old is None else moved(place, old, file.content)
 
-        if (place := now(report.place)) is None:
+        if (place := now(report.place)) is None or _is_suppressed(place, report.code):
             return None
         related = tuple(Note(where, note.message) for note in report.related if (where := now(note.place)))
         at_call = report.at_call and self._moved(report.at_call, finding)
         return replace(report, place=place, related=related, fixes=(), at_call=at_call)
+
+
+def _is_suppressed(place: Place, code: str) -> bool:
+    """Returns whether the place's first or last line has a `noqa`, as it does once the user picks that fix."""
+    line = Span(place.path, 1, 0, 1, 0)
+    texts = (text for text in (place.first_text, place.last_text) if "noqa" in text.lower())
+    return any(Suppressions(SourceFile(place.path, text)).cover(line, code) for text in texts)
