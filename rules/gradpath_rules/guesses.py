@@ -137,6 +137,8 @@ SETS_FLAGS = re.compile(r"requires_grad")
 """Most functions given to `Module.apply` only initialise weights, and are not worth following into every layer."""
 TOUCHES_GROUPS = re.compile(r"params")
 """Code that reads `param_groups` without this word beside it only reads or sets a rate."""
+LOADS_OPTIMIZER = _Loose(r"opt\w*\.load_state_dict")
+"""Weights that are loaded beside such a call were trained by this same program."""
 GIVES_WEIGHTS = _Loose(r"load|init|restor|resum|train|fit|copy|transfer|sync|peft|convert|checkpoint|attr|vars|weight")
 """A library's function that is given a model only inspects or wraps it, unless its name says otherwise."""
 GRAD_MODE_DECORATOR = re.compile(r"grad|inference")
@@ -145,7 +147,7 @@ REGISTERING_DECORATOR = re.compile(r"regist")
 """A class's decorator nearly always returns the class, so only one that records it is worth running."""
 EXPECTS_ERROR = _Loose(r"raises")
 """A test's `pytest.raises` or `assertRaises` block goes wrong on purpose."""
-DELEGATES_BACKWARD = re.compile(r"ctx\.\w+\.backward\(")
+DELEGATES_BACKWARD = re.compile(r"ctx\.\w+\.backward\(|return \(?\w+\.\w+\.backward\([^)]")
 """A custom Function that hands its gradient to some object's `backward` gives that method a caller."""
 UPSTREAM_GRADIENT = _Loose(r"grad|^ctx$|^d_?(out|y|l)")
 """A `backward` with such a parameter expects autograd to call it. Others run a flow or a sequence in reverse."""
@@ -223,8 +225,13 @@ TARGET = _Loose(
     r"|fixed|backup|bootstrap)($|[._\d\[])"
 )
 """Training moves toward such a value, which is not meant to move. So a cut there is excused."""
-PRETRAINED = _Loose(r"backbone|pretrained|vgg|inception|lpips|perceptual|extractor|reservoir|random|prior")
-"""Such a part is often left as it is on purpose."""
+AT_REST = _Loose(
+    r"teacher|pretrained|frozen|fixed|(^|_)ema($|_)|momentum|reservoir|random|prior|vgg|inception|lpips|perceptual"
+    r"|target$|target_?(net|model|enc|critic|actor|q|proj)"
+)
+"""Such a part is left as it is on purpose, and may get its weights in a way that is not followed."""
+BACKBONE = _Loose(r"backbone|extractor")
+"""Such a part is often loaded by whoever builds the model."""
 JUDGE = _Loose(r"critic|discrim|judge|scorer|reward|victim|oracle|simulat|dynamics|surrogate")
 """Such a model scores another's output, and is often trained elsewhere."""
 LOSS_TERM = _Loose(r"loss|penalt|(^|_)(reg|kld?|cost|nll|mse|term)($|_|ular)|entropy|objective")

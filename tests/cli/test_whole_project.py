@@ -38,6 +38,11 @@ def test_the_summary_counts_a_followed_loop_once(gradpath, paths):
     assert out.endswith("Followed 1 of 1 training loop down to the parameters.\n")
 
 
+def test_a_model_that_a_script_trains_is_not_said_to_be_judged_on_its_own(gradpath):
+    gradpath.write(FOLLOWED)
+    assert "Followed 1 of 1 training loop" in gradpath("check", "net.py").out
+
+
 def test_the_summary_says_that_there_is_no_loop(gradpath):
     gradpath.write({"net.py": NET})
     assert "No training loop was found" in gradpath("check").out
@@ -82,6 +87,16 @@ def test_a_loop_is_counted_as_lost_when_part_of_it_is_unknown(gradpath, text):
 def test_a_backward_call_without_an_optimizer_is_no_loop(gradpath):
     gradpath.write({"saliency.py": "import torch\nx = torch.ones(2, requires_grad=True)\nx.sum().backward()\n"})
     assert "No training loop was found" in gradpath("check").out
+
+
+def test_two_scripts_on_one_framework_are_two_loops(gradpath):
+    task = NET.replace("nn.Module", "L.LightningModule") + (
+        "    def training_step(self, batch, index):\n        return self(batch).sum()\n"
+        "    def configure_optimizers(self):\n        return torch.optim.Adam(self.parameters())\n"
+    )
+    script = f"import lightning as L, torch\n{task}L.Trainer().fit(Net())\n"
+    gradpath.write({"a.py": script, "b.py": script})
+    assert "Followed 2 of 2 training loops" in gradpath("check").out
 
 
 def test_the_count_stays_out_of_json(gradpath):
@@ -137,6 +152,10 @@ CHANGES = {
         {**configured("config.json"), "config.json": '{"model": "Small"}'},
         {"config.json": '{"model": "Net"}'},
     ),
+    "a JSON file of any name is changed": (
+        {**configured("a.json"), "a.json": '{"model": "Small"}'},
+        {"a.json": '{"model": "Net"}'},
+    ),
     "a member of a hydra group is added": (HYDRA, {"conf/model/net.yaml": "_target_: zoo.Net\n"}),
     "a member of a hydra group is changed": (HYDRA, {"conf/model/small.yaml": "_target_: zoo.Net\n"}),
     "a caller is added": (
@@ -181,6 +200,8 @@ BAD_CONFIGS = {
     "odd keys": "model: {1: a, null: b, 2020-01-01: c, _target_: zoo.Net}\n? [a]\n: b\n",
     "odd values": "model: {_target_: zoo.Net, a: 2020-01-01, b: !!binary YQ==, c: !!set {a}, d: .nan, 3: 4}\n",
     "an impossible date": "model: 2020-13-45\n",
+    "a wrong tag": "model: !!timestamp soon\n",
+    "a wrong boolean": "model: !!bool perhaps\n",
     "a Python tag": "model: !!python/object/apply:open [ran, w]\n",
     "several documents": "model: Net\n---\nmodel: Small\n",
     "Latin-1": "model: Net # café\n".encode("latin-1"),
@@ -191,6 +212,7 @@ BAD_CONFIGS = {
     "refers to itself": "model: ${other}\nother: ${model}\n",
     "refers to its parent": "model:\n  _target_: zoo.Net\n  a: ${model}\n  b: ${model}\n",
     "includes itself": "defaults: [config, config]\nmodel: Net\n",
+    "contains and includes itself": "defaults: [config]\nmodel: &m {inner: *m}\n",
 }
 READERS = {
     "zoo.py": NET,
@@ -215,7 +237,10 @@ def test_a_bad_config_file_costs_no_other_finding(gradpath, name):
 
 ENDLESS_CONFIGS = {
     "huge": "model: Net\nrows:\n" + "".join(f"  - {{id: {n}, name: row}}\n" for n in range(30_000)),
+    "deep": '{"model": ' + "[" * 30_000 + "]" * 30_000 + "}",
     "doubling": DOUBLING + "model: {_target_: zoo.Net, width: *a40}\n",
+    "doubling and included": DOUBLING + "defaults: [config]\n",
+    "included many times": "defaults: [" + "config, " * 30 + "]\n",
 }
 
 

@@ -1,9 +1,11 @@
 """An edit that does not change what a program of the corpus does changes none of its findings.
 
-Each property tries one program in `SHARE`, and `GRADPATH_TEST_EFFORT=8` tries them all.
+Each property tries one program in `SHARE`, and `GRADPATH_TEST_EFFORT=8` tries them all, with more variables of each.
 """
 
 import ast
+import builtins
+import random
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -29,10 +31,11 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _STACK = DeepStack()
 
 
-def programs(offset, suits=lambda tree: True):
+def programs(offset, suits=lambda tree: True, always=()):
     names = [name for name, files in PROGRAMS.items() if suits(ast.parse(files["main.py"]))]
     # By a hash of the name, so that a new program does not change which others are tried.
-    return pytest.mark.parametrize("name", [n for n in names if (crc32(n.encode()) + offset) % SHARE in seeds(1)])
+    chosen = [name for name in names if name in always or (crc32(name.encode()) + offset) % SHARE in seeds(1)]
+    return pytest.mark.parametrize("name", chosen)
 
 
 def tree_of(name):
@@ -61,6 +64,28 @@ def by_text(found):
     return sorted((each.place.first_text.partition("  #")[0], each.code, each.severity.value) for each in found)
 
 
+def variables(name):
+    """The names that can be changed everywhere in `main.py` and nowhere else, those on a reported line first."""
+    bound, fixed = set(), set(dir(builtins)) | {"self", "cls"}
+    for node in ast.walk(tree_of(name)):
+        match node:
+            case ast.Name(id=word, ctx=ast.Store()) | ast.arg(arg=word):
+                bound.add(word)
+            case ast.keyword(arg=word) | ast.Constant(value=str(word)) | ast.FunctionDef(name=word):
+                fixed.add(word)
+            case ast.alias():
+                fixed.add(node.asname or node.name)
+            case ast.ClassDef():
+                fields = (each for each in node.body if not isinstance(each, FUNCTIONS))
+                fixed.update(each.id for field in fields for each in ast.walk(field) if isinstance(each, ast.Name))
+    names = sorted(bound - fixed)
+    random.Random(name).shuffle(names)
+    lines = {each.place.line for each in original(name)}
+    printed = ast.walk(ast.parse(ast.unparse(tree_of(name))))
+    reported = {node.id for node in printed if isinstance(node, ast.Name) and node.lineno in lines}
+    return sorted(names, key=lambda word: word not in reported)
+
+
 def renamed(tree, old, new):
     for node in ast.walk(tree):
         match node:
@@ -73,6 +98,26 @@ def renamed(tree, old, new):
             case ast.Global() | ast.Nonlocal():
                 node.names = [new if word == old else word for word in node.names]
     return ast.unparse(tree)
+
+
+NAMES_MATTER = (
+    "curiosity-loss-only-reported",
+    "function-calls-module-backward",
+    "loss-wrapped-in-parameter",
+    "relighting-uint8-cast",
+    "temperature-loss-never-backpropagated",
+)
+
+
+@programs(0, always=NAMES_MATTER)
+def test_renaming_a_variable(name):
+    changes = {}
+    for old in variables(name)[: None if name in NAMES_MATTER else len(seeds(2))]:
+        for new in ("next_x", "ref_x", "thing"):
+            found = by_line(reports(name, main=renamed(tree_of(name), old, new)))
+            if found != by_line(original(name)):
+                changes[f"{old} to {new}"] = found
+    assert not changes, f"from {by_line(original(name))}: {changes}"
 
 
 @programs(1)
@@ -121,7 +166,7 @@ def _names(tree, context):
     return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, context)}
 
 
-@programs(3, lambda tree: any(movable(tree)))
+@programs(3, lambda tree: any(movable(tree)), always=["handwritten-sgd-sub"])
 def test_moving_a_function_to_another_file(name):
     tree = tree_of(name)
     imports = [each for each in tree.body if isinstance(each, (ast.Import, ast.ImportFrom))]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gradpath_rules.flow.moment import Moment
+from gradpath_rules.flow.moment import ALWAYS, Guard, Moment
 from gradpath_rules.flow.nodes import Fact, Layer, Node
 from gradpath_rules.span import Span
 
@@ -18,6 +18,8 @@ class Optimizer:
     """The parameters that each group holds, or may hold."""
     known: bool = True
     """It is False when it may also hold parameters that are not listed."""
+    algorithm: str = ""
+    guard: Guard = ALWAYS
     lists_known: bool = True
     """Whatever else it holds is not among the graph's own trainables."""
     name: str | None = None
@@ -53,6 +55,8 @@ class Backward(Event):
     """The only tensors whose gradient is asked for, if there is such a list."""
     scaler: object = None
     """It identifies the GradScaler that scaled the loss."""
+    is_implied: bool = False
+    """No code in sight makes this call. A framework would, if it were given the module."""
 
 
 @dataclass(slots=True, eq=False)
@@ -192,6 +196,8 @@ class Escape(Event):
     optimizers: tuple[Optimizer, ...] = ()
     everything: bool = False
     """The code can reach any model or optimizer, as an inherited method can through `self`."""
+    only_wraps: bool = False
+    """The code makes an object of what it is given, which does nothing until it is called."""
 
 
 @dataclass(slots=True, eq=False)

@@ -134,11 +134,13 @@ class Node:
 
 
 class Load(NamedTuple):
-    """A `load_state_dict` of a whole module."""
+    """A call of `load_state_dict`."""
 
     time: int
     guard: Guard | None
     """It is None for one that does not run here, but may with other settings."""
+    is_partial: bool
+    """It may leave some of the module's weights as they were."""
 
 
 @dataclass(slots=True, eq=False)
@@ -152,7 +154,7 @@ class Layer:
     parent: Layer | None = None
     """The module that has it as an attribute, whose `name` for it this is."""
     is_prepared: bool = False
-    """It was given weights from elsewhere, other than by a whole `load_state_dict`, and may well be meant to rest."""
+    """It was given weights from elsewhere, other than by `load_state_dict`, and may well be meant to rest."""
     loads: tuple[Load, ...] = ()
     is_evaluating: bool = False
     """It was put in evaluation mode before any training, and left so."""

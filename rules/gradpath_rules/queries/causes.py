@@ -35,8 +35,7 @@ class Cause(NamedTuple):
         """Returns whether removing every blamed cut is evidently right, and is enough."""
         deliberate = {each.cause or each.span for each in self.others if each.cut in (Cut.DETACH, Cut.NO_GRAD)}
         is_removable = not any(each.cut is Cut.NON_DIFFERENTIABLE for each in self.others)
-        is_accident = self.witness.through & ~Through.TARGET_NAME == Through.ACCIDENT
-        return is_removable and (len(deliberate) <= 1 or is_accident)
+        return is_removable and (len(deliberate) <= 1 or self.witness.through is Through.ACCIDENT)
 
 
 def causes_by(graph: FlowGraph, *cuts: Cut) -> Iterator[Cause]:

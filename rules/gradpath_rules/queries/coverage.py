@@ -9,6 +9,7 @@ from gradpath_rules.diagnostic import Related
 from gradpath_rules.flow.events import Backward, PartListed, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Fact, Node
+from gradpath_rules.queries.intent import random_weights
 from gradpath_rules.queries.naming import optimizer_name
 from gradpath_rules.queries.reach import Reach, Through
 from gradpath_rules.queries.steps import accumulations, stepped_optimizers
@@ -18,7 +19,6 @@ from gradpath_rules.span import Span
 
 class TrainingLoop(NamedTuple):
     backward: Span
-    calls: tuple[Span, ...]
     lost: Related | None
     """Where the trail ends. It is None if the loop was followed down to its parameters."""
 
@@ -27,8 +27,8 @@ def training_loops(graph: FlowGraph) -> Iterator[TrainingLoop]:
     """Yields each backward call that some optimizer steps after."""
     steps = graph.all(Step)
     for backward in {(each.span, each.moment.calls): each for each in reversed(accumulations(graph))}.values():
-        if later := [step for step in steps if step.time > backward.time]:
-            yield TrainingLoop(backward.span, backward.moment.calls, _where_lost(graph, backward, later))
+        if not backward.is_implied and (later := [step for step in steps if step.time > backward.time]):
+            yield TrainingLoop(backward.span, _where_lost(graph, backward, later))
 
 
 def _where_lost(graph: FlowGraph, backward: Backward, steps: list[Step]) -> Related | None:
@@ -60,7 +60,7 @@ def cleared_places(graph: FlowGraph) -> Iterator[Span]:
         yield from (each.span for each in graph.all(PartListed))
     reach = graph.ask(Reach)
     held = reach.mask(leaf for each in stepped_optimizers(graph) for leaf in each.parameters)
-    starved = held & ~reach.fed_by(each.root for each in graph.all(Backward))
+    starved = held & reach.mask(graph.ask(random_weights)) & ~reach.fed_by(each.root for each in graph.all(Backward))
     behind = reach.through(Through.INTENT)
     cuts = [node for node in graph.nodes if node.cut is Cut.DETACH]
     harmful = {node.span for node in cuts if behind.get(node, 0) & starved}

@@ -6,7 +6,7 @@ from gradpath_rules import guesses
 from gradpath_rules.flow.events import Backward, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Fact, Flow, Layer, Load, Node, Origin
-from gradpath_rules.queries.walks import ancestors
+from gradpath_rules.queries.walks import ancestors, is_open
 
 
 def is_named_as_target(node: Node) -> bool:
@@ -14,7 +14,10 @@ def is_named_as_target(node: Node) -> bool:
 
 
 def may_be_fixed(leaf: Node) -> bool:
-    return any(layer.may_rest for layer in _lineage(leaf)) or _sounds_fixed(leaf)
+    """Returns whether anything suggests it. A caller that is out of sight may load a part that is named as usual."""
+    lineage, names = _lineage(leaf), _names(leaf)
+    is_named_so = any(map(guesses.AT_REST.search, names)) or any(map(guesses.BACKBONE.search, names[:-1]))
+    return is_named_so or any(layer.may_rest for layer in lineage)
 
 
 def is_fresh(leaf: Node) -> bool:
@@ -25,23 +28,37 @@ def is_fresh(leaf: Node) -> bool:
 def random_weights(graph: FlowGraph) -> set[Node]:
     """The weights that are random when training starts, unless it resumes, and so are of no use untrained.
 
-    A load that may not happen, of a module whose other parts are trained, resumes a run. It chooses nothing.
+    A load that may not happen, of a module whose other parts are trained, resumes a run and chooses nothing. If it
+    is partial, it may bring a backbone, but no layer that comes after all that is trained.
     """
     step = next(iter(graph.all(Step)), None)
     trained = {layer for each in graph.optimizers for leaf in each.parameters for layer in _lineage(leaf)}
 
-    def is_chosen(layer: Layer) -> bool:
-        if layer.is_prepared or layer.is_evaluating or (layer.loads and layer not in trained):
+    def is_chosen(leaf: Node, layer: Layer) -> bool:
+        loads = [load for load in layer.loads if load.guard is None or load.time > leaf.time]
+        is_new_head = layer.is_outside and leaf.layer is not layer and not loads
+        if (layer.is_prepared and not is_new_head) or layer.is_evaluating or (loads and layer not in trained):
             return True
-        return any(step is None or _surely_precedes(load, step) for load in layer.loads)
+        if any(load.is_partial for load in loads) and leaf in graph.ask(_beneath_training):
+            return True
+        return any(step is None or _surely_precedes(load, step) for load in loads)
 
     weights = {node for node in graph.nodes if node.origin is Origin.LEAF and _is_weight(node)}
     weights -= _filled_by_hand(graph) | (weights - _predicting(graph))
-    return {leaf for leaf in weights if not (any(map(is_chosen, _lineage(leaf))) or _sounds_fixed(leaf))}
+    unloaded = (leaf for leaf in weights if not any(is_chosen(leaf, layer) for layer in _lineage(leaf)))
+    unnamed = (leaf for leaf in unloaded if not any(map(guesses.AT_REST.search, _names(leaf))))
+    return {leaf for leaf in unnamed if graph.is_program or not any(map(guesses.BACKBONE.search, _names(leaf)[:-1]))}
 
 
 def _surely_precedes(load: Load, step: Step) -> bool:
     return load.time < step.time and load.guard is not None and load.guard <= step.moment.guard
+
+
+def _beneath_training(graph: FlowGraph) -> set[Node]:
+    """All that goes into a layer which is trained."""
+    fed = ancestors((each.root for each in graph.all(Backward)), is_open)
+    trained = fed.intersection(leaf for each in graph.optimizers for leaf in each.parameters)
+    return ancestors(node for node in fed if any(edge.source in trained for edge in node.edges))
 
 
 def _filled_by_hand(graph: FlowGraph) -> set[Node]:
@@ -53,7 +70,11 @@ def _filled_by_hand(graph: FlowGraph) -> set[Node]:
 
 def _predicting(graph: FlowGraph) -> set[Node]:
     """All that goes into a loss other than as its target. A random target, as in distillation, is meant to rest."""
-    return ancestors((each.root for each in graph.all(Backward)), lambda edge: not edge.is_target)
+    compared = (node for node in graph.nodes if any(edge.is_target for edge in node.edges))
+    # A symmetric loss is often given its arguments the other way round.
+    proper = (node for node in compared if any(edge.source.requires_grad for edge in node.edges if not edge.is_target))
+    targets = {id(edge) for node in proper for edge in node.edges if edge.is_target}
+    return ancestors((each.root for each in graph.all(Backward)), lambda edge: id(edge) not in targets)
 
 
 def _is_weight(leaf: Node) -> bool:
@@ -64,8 +85,8 @@ def _lineage(leaf: Node) -> list[Layer]:
     return leaf.layer.lineage if leaf.layer else []
 
 
-def _sounds_fixed(leaf: Node) -> bool:
-    """The names of classes and of their attributes count. That of a variable does not."""
+def _names(leaf: Node) -> list[str]:
+    """Those of its attributes and classes. That of the variable which holds the model says nothing."""
     lineage = _lineage(leaf)
-    names = [leaf.name or "", *(layer.name or "" for layer in lineage[:-1]), *(layer.kind for layer in lineage)]
-    return any(guesses.TARGET.search(name) or guesses.PRETRAINED.search(name) for name in names[not lineage :])
+    attributes = [leaf.name or "", *(layer.name or "" for layer in lineage[:-1])] if lineage else []
+    return attributes + [layer.kind for layer in lineage]

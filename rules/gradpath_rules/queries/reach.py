@@ -35,6 +35,8 @@ class Through(IntFlag):
     """A value that is only named as a target. A cut behind it is blamed if no other can be."""
 
 
+_NAMES = Through.INTENT | Through.TARGET_NAME
+"""A name shields only where a deliberate cut may be blamed. It never excuses an accident."""
 _OBSTACLES = {
     Cut.NON_DIFFERENTIABLE: Through.STEP_FUNCTION,
     Cut.DETACH: Through.INTENT,
@@ -108,7 +110,7 @@ class Reach:
             return mask if is_open(edge) else 0
         live = self.live[source]
         if mask != live and Through.TARGET not in allowed:
-            is_named = Through.TARGET_NAME not in allowed and is_named_as_target(source)
+            is_named = allowed & _NAMES == Through.INTENT and is_named_as_target(source)
             mask = live if edge.is_target or is_named else mask
         if edge.flow is Flow.SHAPE:
             return mask & ~live if Through.INDEX in allowed else 0

@@ -15,7 +15,7 @@ from gradpath.analysis.python.expressions import choices, displays, operators
 from gradpath.analysis.python.names import imports, top_level, variables
 from gradpath.analysis.python.statements import assignment, blocks, comprehensions, contexts, loops
 from gradpath.analysis.python.stdlib import container_methods
-from gradpath.analysis.python.wiring import lookups
+from gradpath.analysis.python.wiring import lookups, settings
 from gradpath.analysis.state.budget import Budget
 from gradpath.analysis.state.files import Files
 from gradpath.analysis.state.machine import Machine
@@ -213,6 +213,8 @@ class Interpreter(Machine):
                 return container_methods.constant_method(self, receiver, name, call)
             case Class():
                 return construction.class_method(self, receiver, name, call)
+            case Imported() if name == "__getattribute__":
+                return self.call(External("builtins.getattr"), call.with_args(receiver, *call.args))
             case Optim():
                 return optimizers.optimizer_method(self, receiver, name, call)
             case Scaler():
@@ -255,7 +257,11 @@ class Interpreter(Machine):
         match owner:
             case Module():
                 modules.set_attribute(self, owner, name, value, site)
+            case Mapping() if owner.is_settings and type(value) is Const and self.stack.frame.function is None:
+                self.heap.write(owner, name, settings.assigned(self, name, value, site))
             case Instance() | Class() | Mapping():
+                if type(value) is Module and type(owner) is Instance:
+                    modules.note_kept_by(self, owner, value)
                 self.heap.write(owner, name, value, self.span(site))
             case Symbol():
                 symbols.set_attribute(self, owner, name, value, site)

@@ -61,7 +61,7 @@ class ResultCache:
             path,
             tuple(map(_report, entry["reports"])),
             tuple(entry["truncated"]),
-            loops=tuple(Loop(Place(*place), lost and Note(Place(*lost[0]), lost[1])) for place, lost in entry["loops"]),
+            loops=tuple(_loop(*row) for row in entry["loops"]),
             cleared=tuple(Place(*place) for place in entry["cleared"]),
         )
 
@@ -149,6 +149,10 @@ def _row(report: Report) -> list[Any]:
     head = [report.code, report.name, report.severity.value, report.message]
     at_call = report.at_call and _row(report.at_call)
     return [*head, report.place, report.related, fixes, at_call, report.is_moved, report.is_presumed]
+
+
+def _loop(place: list[Any], lost: list[Any] | None, block: list[Any]) -> Loop:
+    return Loop(Place(*place), Note(Place(*lost[0]), lost[1]) if lost else None, Place(*block))
 
 
 def _report(row: list[Any]) -> Report:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from gradpath.source.lines import byte_length
 from gradpath.source.storage import FileError
 from gradpath_rules.diagnostic import Diagnostic, Related, Safety, Severity
 from gradpath_rules.span import Span
+from gradpath_rules.syntax import Code
 
 SYNTAX_ERROR = "GP001"
 INTERNAL_ERROR = "GP002"
@@ -66,7 +68,11 @@ def check_file(
         def place(span: Span) -> Place:
             return Place.of(span, project.read(span.path))
 
-        loops = (Loop(place(span), lost and Note(place(lost.span), lost.message)) for span, _, lost in outcome.loops)
+        code = Code(project.read)
+        loops = (
+            Loop(place(span), lost and Note(place(lost.span), lost.message), place(_block_of(span, code)))
+            for span, lost in dict.fromkeys(outcome.loops)
+        )
         result = FileResult(
             path,
             tuple(locate(diagnostics, path, project.read)),
@@ -75,6 +81,11 @@ def check_file(
             cleared=tuple(map(place, sorted(outcome.cleared))),
         )
         return result, dependencies
+
+
+def _block_of(span: Span, code: Code) -> Span:
+    blocks = (each for each in code.ancestry(span) if isinstance(each, (ast.For, ast.While, ast.FunctionDef)))
+    return next((Span.of(span.path, each).at_start for each in blocks), span)
 
 
 def locate(diagnostics: Iterable[Diagnostic], path: str, read: Reader) -> Iterator[Report]:

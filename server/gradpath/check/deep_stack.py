@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 T = TypeVar("T")
 
@@ -20,6 +20,8 @@ _COLLECTION_THRESHOLDS = (500_000, 10, 100)
 
 class DeepStack:
     """A thread that runs jobs one at a time, in order. It never keeps the process alive."""
+
+    _busy: ClassVar[set[DeepStack]] = set()
 
     def __init__(self) -> None:
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
@@ -40,12 +42,16 @@ class DeepStack:
         while True:
             job, future = self._jobs.get()
             if future.set_running_or_notify_cancel():
+                self._busy.add(self)
                 try:
                     future.set_result(job())
                 except BaseException as error:
                     future.set_exception(error)
+                self._busy.remove(self)
             del job, future  # Or a run's whole graph would stay alive until the next job.
-            collect_garbage()
+            # A collection would move another thread's unfinished analysis to the oldest generation, for good.
+            if not self._busy:
+                collect_garbage()
 
 
 def collect_garbage() -> None:

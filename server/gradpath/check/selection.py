@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from gradpath.check.checker import INTERNAL_ERROR, SYNTAX_ERROR, FileResult
-from gradpath.check.loops import Loop, distinct_loops
+from gradpath.check.loops import Loop, one_for_each_block
 from gradpath.check.reports import Place, Report
 from gradpath.project.baseline import Entry
 from gradpath.project.configuration import Configuration
@@ -34,11 +34,11 @@ def select_reports(
 
 
 def select_loops(results: Collection[FileResult], callers: Collection[FileResult] = ()) -> list[Loop]:
-    """The training loops that the files hold or start."""
+    """The training loops that the files hold or start, or else those of their callers."""
     places = {loop.place for result in results for loop in result.loops}
     checked = {result.path for result in results}
-    loops = (loop for result in (*results, *callers) for loop in result.loops)
-    return distinct_loops(loop for loop in loops if loop.place in places or loop.place.path in checked)
+    loops = [loop for result in (*results, *callers) for loop in result.loops]
+    return one_for_each_block([loop for loop in loops if loop.place in places or loop.place.path in checked] or loops)
 
 
 def _placed(
@@ -50,7 +50,7 @@ def _placed(
     # A file's own view of a cause comes first, so that its wording does not depend on who else is checked.
     for finder, report in sorted(found, key=lambda pair: (pair[1].is_presumed, pair[1].place.path != pair[0], pair[0])):
         path = report.place.path
-        if report.is_presumed and (path != finder or report.place in cleared):
+        if report.is_presumed and (path not in checked or report.place in cleared):
             continue
         if path in checked:
             if path == finder or report.at_call or report.severity is not Severity.HINT:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from itertools import takewhile
+from operator import attrgetter
 
-from gradpath.index.summaries import Summary, summary_of
+from gradpath.index.summaries import summary_of
 from gradpath.project import Project
 from gradpath.project.imports import is_installed
 from gradpath.source.storage import is_notebook
 
 MOST_PROGRAMS = 16
 MOST_IMPORTERS = 24
-_NEAR = 2
 
 
 class Callers:
@@ -24,6 +24,7 @@ class Callers:
         self._project = project
         self._imported = cache(self._find_imported)
         self._closure = cache(self._find_closure)
+        self._summary = cache(partial(summary_of, project))
         self._programs: dict[object, list[str]] = {}
         self._modules: dict[tuple[str, int, str], str | None] = {}
 
@@ -45,7 +46,7 @@ class Callers:
             closure = self._closure(program)
             if not (self._summary(program).is_script or is_notebook(program)):
                 # A library's `__init__` imports all of it, though each trainer there uses little.
-                return closure.get(path, _NEAR + 1) <= _NEAR or (path in closure and not rank(program)[0])
+                return path in self._closure(program, False) or (path in closure and not rank(program)[0])
             return path in closure or (not is_script and any(self._summary(each).loads_by_name for each in closure))
 
         users = (
@@ -63,8 +64,11 @@ class Callers:
 
     def _may_train(self, path: str) -> bool:
         summary = self._summary(path)
-        if summary.trains or not (summary.is_script or is_notebook(path)):
-            return summary.trains
+        if summary.trains:
+            return True
+        if not (summary.is_script or is_notebook(path)):
+            trainers = filter(attrgetter("trains"), map(self._summary, self._imported(path) if summary.bases else ()))
+            return any(not summary.bases.isdisjoint(each.defined) for each in trainers)
         return any(each.trains or each.loads_by_name for each in map(self._summary, self._closure(path)))
 
     def _importers(self, path: str) -> list[str]:
@@ -77,9 +81,6 @@ class Callers:
         indirect = (each for each in near if self._summary(each).uses_any(names) and path in self._closure(each))
         return [each for each in (*_nearest_first(direct, path), *indirect) if each != path][:MOST_IMPORTERS]
 
-    def _summary(self, path: str) -> Summary:
-        return summary_of(self._project.text_of(path))
-
     def _find_imported(self, path: str) -> tuple[str, ...]:
         found = (self._module(name, level, path) for name, level in self._summary(path).imports)
         return tuple(dict.fromkeys(each for each in found if each and each.endswith(".py")))
@@ -90,11 +91,12 @@ class Callers:
             self._modules[key] = self._project.find_module(name, level, importer)
         return self._modules[key]
 
-    def _find_closure(self, path: str) -> dict[str, int]:
+    def _find_closure(self, path: str, through_packages: bool = True) -> dict[str, int]:
         """All that the file imports, at any remove, with the number of imports on the way."""
         distances, queue = {path: 0}, [path]
         for importer in queue:
-            for each in self._imported(importer):
+            is_followed = through_packages or importer == path or not importer.endswith("__init__.py")
+            for each in self._imported(importer) if is_followed else ():
                 if each not in distances:
                     distances[each] = distances[importer] + 1
                     queue.append(each)

@@ -18,7 +18,9 @@ _KEY = re.compile(r'^ {0,4}"?(\w+)"? *:', re.MULTILINE)
 _LINE_COMMENT = re.compile(r"(?:^|\s)//.*", re.MULTILINE)
 _IS_GLOBAL = re.compile(r"#\s*@package\s+_global_")
 _REFERENCE = re.compile(r"\$\{([\w.]+)\}")
-_DEEPEST = 6
+_MOST_INCLUDES = 64
+_MOST_BRACKETS = 1_000
+"""More are data, and the parser takes quadratic time if they are nested."""
 _SUFFIXES = (".yaml", ".yml")
 
 
@@ -37,19 +39,22 @@ def keys_in(project: Project, path: str) -> set[str]:
 def _parsed(text: str, is_json: bool) -> Table:
     import yaml  # Most checks read no configuration.
 
+    if text.count("[") + text.count("{") > _MOST_BRACKETS:
+        return {}
     try:
         # JSON is YAML, once it is without tabs and the comments that some projects allow.
         table = yaml.safe_load(_LINE_COMMENT.sub("", text).expandtabs() if is_json else text)
-    except (yaml.YAMLError, ValueError, RecursionError):
+    except Exception:  # A wrong tag raises all sorts.
         return {}
     return table if isinstance(table, dict) else {}
 
 
-def compose(project: Project, path: str, configs: Sequence[str], pick: Pick, depth: int = 0) -> Table:
+def compose(project: Project, path: str, configs: Sequence[str], pick: Pick, seen: set[str] | None = None) -> Table:
     """The file's table over those that its `defaults` list names. Each group's other files are offered to `pick`."""
     own, folder, composed = read_table(project, path), os.path.dirname(path), Table()
-    defaults = own.get("defaults")
-    for entry in defaults if isinstance(defaults, list) and depth < _DEEPEST else ():
+    defaults, seen = own.get("defaults"), set() if seen is None else seen
+    seen.add(path)
+    for entry in defaults if isinstance(defaults, list) else ():
         group, name = next(iter(entry.items()), ("", None)) if isinstance(entry, dict) else ("", entry)
         group = str(group).split(" ")[-1].partition("@")[0].strip("/")
         if not isinstance(name, str):
@@ -61,22 +66,24 @@ def compose(project: Project, path: str, configs: Sequence[str], pick: Pick, dep
             found = (
                 members.get(pick(group, list(dict.fromkeys([*([_stem(name)] if found else []), *members])))) or found
             )
-        if found:
-            table = compose(project, found, configs, pick, depth + 1)
-            for key in (
-                reversed(group.split("/")) if group and not _IS_GLOBAL.search(str(project.content(found))) else ()
-            ):
+        if found and found not in seen and len(seen) < _MOST_INCLUDES:
+            table = compose(project, found, configs, pick, seen)
+            is_global = group in table or _IS_GLOBAL.search(str(project.content(found)))
+            for key in reversed(group.split("/")) if group and not is_global else ():
                 table = {key: table}
             composed = merged(composed, table)
     return merged(composed, {key: value for key, value in own.items() if key != "defaults"})
 
 
-def merged(base: Table, over: Table) -> Table:
-    both = dict(base)
-    for key, value in over.items():
-        is_nested = isinstance(value, dict) and isinstance(both.get(key), dict)
-        both[key] = merged(both[key], value) if is_nested else value
-    return both
+def merged(base: Table, over: Table, done: dict[tuple[int, int], Table] | None = None) -> Table:
+    """Anchors may share a table many times over, or put it inside itself, so each pair is merged once."""
+    done = {} if done is None else done
+    if (id(base), id(over)) not in done:
+        both = done[id(base), id(over)] = dict(base)
+        for key, value in over.items():
+            is_nested = isinstance(value, dict) and isinstance(base.get(key), dict)
+            both[key] = merged(base[key], value, done) if is_nested else value
+    return done[id(base), id(over)]
 
 
 def referred_to(text: str, root: Table) -> Any:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 
+from gradpath.project import Project
 from gradpath.source.lexical import bare_code
 from gradpath_rules import guesses
 
 _FROM = re.compile(r"\bfrom[ \t]+(\.*)[ \t]*([\w.]*)[ \t]+import[ \t]*(\([^)]*\)|(?:\\\s+|[\w, \t*])+)")
 _IMPORT = re.compile(r"^(?:.*[:;])?[ \t]*import[ \t]+([\w., \t]+)", re.MULTILINE)
 _DEFINED = re.compile(r"^(?:class|def) +(\w+)", re.MULTILINE)
+_BASES = re.compile(r"\nclass \w+\(([^)]*)")
 _ACTS = re.compile(r"^(?:if __name__|for |while |with |[\w.]+\(|\w+ *= *[\w.]*parse_args)", re.MULTILINE)
 _LOADS_BY_NAME = re.compile(r"import_module|__import__|instantiate\(|spec_from_file|\blocate\(")
 
@@ -20,11 +22,11 @@ class Summary:
     """Each part is worked out when it is first needed."""
 
     def __init__(self, text: str) -> None:
-        self._text = text
+        self.text = text
 
     @cached_property
     def _code(self) -> str:
-        return bare_code(self._text)
+        return bare_code(self.text)
 
     @cached_property
     def imports(self) -> tuple[tuple[str, int], ...]:
@@ -36,21 +38,27 @@ class Summary:
         return frozenset(_DEFINED.findall(self._code))
 
     @cached_property
+    def bases(self) -> frozenset[str]:
+        """The names that its classes inherit from, but for those that every project uses."""
+        names = (name for bases in _BASES.findall(self.text) for name in re.findall(r"\w+", bases))
+        return frozenset(names) - {"torch", "nn", "Module", "object"}
+
+    @cached_property
     def public(self) -> frozenset[str]:
         return frozenset(name for name in self.defined if not name.startswith("_"))
 
     def uses_any(self, names: frozenset[str]) -> bool:
         """Returns whether its code has one of these names, which it does not define itself."""
-        return any(re.search(rf"\b{name}\b", self._code) for name in names - self.defined if name in self._text)
+        return any(re.search(rf"\b{name}\b", self._code) for name in names - self.defined if name in self.text)
 
     @cached_property
     def is_script(self) -> bool:
         """Its top level does something besides defining names."""
-        return _ACTS.search(self._text) is not None and _ACTS.search(self._code) is not None
+        return _ACTS.search(self.text) is not None and _ACTS.search(self._code) is not None
 
     @cached_property
     def trains(self) -> bool:
-        return trains(self._text)
+        return trains(self.text)
 
     @cached_property
     def loads_by_name(self) -> bool:
@@ -58,9 +66,13 @@ class Summary:
         return _LOADS_BY_NAME.search(self._code) is not None
 
 
-@lru_cache(maxsize=32_768)
-def summary_of(text: str) -> Summary:
-    return Summary(text)
+def summary_of(project: Project, path: str) -> Summary:
+    """The summary of the file's present text. It is kept until that changes."""
+    known: dict[str, Summary] = project.memo.setdefault(__name__, {})
+    text = project.text_of(path)
+    if path not in known or known[path].text != text:
+        known[path] = Summary(text)
+    return known[path]
 
 
 def trains(text: str) -> bool:

@@ -23,6 +23,8 @@ from gradpath_rules.syntax import Code
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for cause in causes_by(graph, Cut.NO_GRAD):
+        if graph.is_program and not graph.shows_every_flow:
+            continue  # What was computed under `no_grad` may weigh a factor that the skipped code supplies.
         if rebound_leaf(cause.cut) is None:
             scope = cause.cut.cause or cause.cut.span
             reason = f"`{code.quote(scope)}` covers `{code.quote(cause.cut.span)}`, so no graph is recorded"

@@ -48,7 +48,7 @@ def _is_left_random(event: ModuleAttribute, code: Code) -> bool:
     owner = next((each for each in code.ancestry(event.span) if isinstance(each, ast.ClassDef)), None)
     if owner is None or "requires_grad" in code.text(event.span):
         return False
-    if guesses.PRETRAINED.search(f"{owner.name}.{event.name}"):
+    if guesses.AT_REST.search(f"{owner.name}.{event.name}"):
         return False
     parents = {child: node for node in ast.walk(owner) for child in ast.iter_child_nodes(node)}
     mentions = [node for node in parents if isinstance(node, ast.Attribute) and node.attr == event.name]

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from gradpath_rules import guesses
 from gradpath_rules.checks.parameters.built_in_forward import throwaway_layers
-from gradpath_rules.checks.parameters.unregistered_layers import unregistered_layers
 from gradpath_rules.diagnostic import Related
 from gradpath_rules.flow.events import (
     Attach,
@@ -20,6 +19,8 @@ from gradpath_rules.flow.events import (
     Step,
 )
 from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.local_events import ModuleAttribute
+from gradpath_rules.flow.moment import compatible
 from gradpath_rules.flow.nodes import Fact, Layer, Node
 from gradpath_rules.queries.escapes import escaped_nodes, is_handed_over
 from gradpath_rules.queries.intent import random_weights
@@ -42,7 +43,8 @@ def omissions(graph: FlowGraph) -> Iterator[Omission]:
     """Yields the trainables of each model that get gradients and that no optimizer holds."""
     if not (omitted := graph.ask(_omitted)):
         return
-    optimizers, by_model = stepped_optimizers(graph), dict[Layer, list[Node]]()
+    optimizers = [each for each in stepped_optimizers(graph) if each in graph.ask(_sparest) or not each.time]
+    by_model: dict[Layer, list[Node]] = {}
     for leaf in omitted:
         if (
             leaf.layer
@@ -51,6 +53,8 @@ def omissions(graph: FlowGraph) -> Iterator[Omission]:
         ):
             by_model.setdefault(leaf.layer.root, []).append(leaf)
     if idle := [each for each in optimizers if _is_idle(graph, each)]:
+        if graph.ask(stale_optimizers):
+            return
         # It was given the wrong model.
         yield from [Omission(leaves, idle[-1]) for model, leaves in by_model.items() if model.name][:1]
         return
@@ -61,7 +65,7 @@ def omissions(graph: FlowGraph) -> Iterator[Omission]:
     elsewhere = _handled_elsewhere(graph)
     for model, leaves in by_model.items():
         holders = [each for each in optimizers if model in models_of(each.parameters)]
-        if not holders and _has_twins(optimizers):
+        if not holders and _has_twins(optimizers) and elsewhere.isdisjoint(leaves):
             yield Omission(leaves, optimizers[-1])
             continue
         random = [leaf for leaf in leaves if leaf in graph.ask(random_weights) and leaf not in elsewhere]
@@ -81,17 +85,40 @@ def _partly_held(graph: FlowGraph) -> Iterator[tuple[Node, str, Optimizer]]:
             yield leaf, part, optimizer
 
 
+def _sparest(graph: FlowGraph) -> list[Optimizer]:
+    """The optimizers, but of those that a choice of algorithm tells apart, only the one that holds least."""
+
+    def is_rival(other: Optimizer, optimizer: Optimizer) -> bool:
+        is_choice = other.algorithm != optimizer.algorithm and not compatible(other.guard, optimizer.guard)
+        return (
+            is_choice and other.known and bool(other.parameters) and set(other.parameters) < set(optimizer.parameters)
+        )
+
+    return [each for each in graph.optimizers if not any(is_rival(other, each) for other in graph.optimizers)]
+
+
 def _omitted(graph: FlowGraph) -> list[Node]:
     """The trainables that get gradients for nothing, unless another fault accounts for that."""
-    if not graph.has(Step) or not graph.complete or not all(each.lists_known for each in graph.optimizers):
+    if not graph.has(Step) or not graph.complete:
         return []
     reach = graph.ask(Reach)
-    used = [leaf for optimizer in graph.optimizers for leaf in optimizer.parameters]
+    used = [leaf for optimizer in graph.ask(_sparest) for leaf in optimizer.parameters]
     used += [event.tensor for event in graph.all(GradRead)] + [event.leaf for event in graph.all(ManualUpdate)]
     loose = reach.fed_by(backward.root for backward in accumulations(graph)) & ~reach.mask(used) & ~UNKNOWN
-    if not loose or graph.ask(stale_optimizers) or any(unregistered_layers(graph)) or throwaway_layers(graph):
+    if not loose:
         return []
-    return reach.leaves(loose)
+    blamed = {each.made_at for attribute in graph.all(ModuleAttribute) for each in attribute.holdings}
+    blamed |= {each.span for each in throwaway_layers(graph)}
+    leaves = [
+        leaf for leaf in reach.leaves(loose) if leaf.layer and blamed.isdisjoint(e.span for e in leaf.layer.lineage)
+    ]
+    if all(each.lists_known for each in graph.optimizers):
+        return leaves
+    # An optimizer that is not known can hold only a model that was handed to unknown code.
+    handed = models_of(escaped_nodes(graph)) if graph.is_program else set()
+    known = models_of(leaf for each in graph.optimizers if each.lists_known for leaf in each.parameters)
+    doubted = models_of(leaf for each in graph.optimizers if not each.lists_known for leaf in each.parameters)
+    return [leaf for leaf in leaves if handed and leaf.layer and leaf.layer.root in known - handed - doubted]
 
 
 def _is_idle(graph: FlowGraph, optimizer: Optimizer) -> bool:
@@ -131,7 +158,7 @@ def _may_learn_elsewhere(graph: FlowGraph, model: Layer, optimizers: list[Optimi
     if not graph.is_program or (is_judge and not _feeds_what_learns(graph, model, optimizers)):
         return True
     has_escaped = model in models_of(escaped_nodes(graph))
-    return has_escaped or len(optimizers) < len(graph.optimizers) or not graph.dormant.isdisjoint((Step, Backward))
+    return has_escaped or len(optimizers) < len(graph.ask(_sparest)) or not graph.dormant.isdisjoint((Step, Backward))
 
 
 def _feeds_what_learns(graph: FlowGraph, model: Layer, optimizers: list[Optimizer]) -> bool:
@@ -159,7 +186,7 @@ def _place(graph: FlowGraph, omission: Omission) -> Span:
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    held = [leaf for each in graph.optimizers for leaf in each.parameters]
+    held = [leaf for each in graph.ask(_sparest) for leaf in each.parameters]
     for omission in omissions(graph):
         first, *others = dict.fromkeys(trainables([leaf], held) for leaf in omission.leaves)
         more = f", nor {'is' if len(others) == 1 else 'are'} {listing(others)}" if others else ""
@@ -171,7 +198,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         is_presumed = graph.is_synthetic and not _is_idle(graph, optimizer)
         yield Finding(place, message, related=tuple(related), is_presumed=is_presumed)
     for leaf, part, optimizer in _partly_held(graph):
-        model = trainables([leaf])
+        model = f"`{leaf.layer.full_name}`" if leaf.layer else "the model"
         message = f"Most of {model} is never trained: it starts random, and the optimizer holds only its `{part}`"
         yield Finding(optimizer.span, message, related=(Related(leaf.span, f"{model} is built here, not pretrained"),))
 

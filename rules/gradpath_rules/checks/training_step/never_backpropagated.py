@@ -63,6 +63,10 @@ def _used(graph: FlowGraph) -> set[Node]:
     return ancestors([*(backward.root for backward in graph.all(Backward)), *escaped_nodes(graph)])
 
 
+def _fed(graph: FlowGraph) -> set[Node]:
+    return ancestors([*(backward.root for backward in graph.all(Backward)), *escaped_nodes(graph)], is_open)
+
+
 def _last_unused_loss(graph: FlowGraph, since: int, step: Step) -> NamedLoss | None:
     used = graph.ask(_used)
     recent = (loss for loss in reversed(graph.all(NamedLoss)) if since < loss.time < step.time)
@@ -74,11 +78,13 @@ def _unnamed_loss(graph: FlowGraph, since: int, step: Step) -> NamedLoss | None:
     held = step.optimizer.parameters
     if not (graph.is_program and step.optimizer.known and held):
         return None
-    if graph.has(GradAssigned) or not graph.ask(_used).isdisjoint(held):
+    if graph.has(GradAssigned) or not graph.ask(_fed).isdisjoint(held):
         return None
     recent = (node for node in reversed(graph.nodes) if since < node.time < step.time and node.name and node.edges)
     last = next((node for node in recent if node.requires_grad is Fact.MUST and not node.leaf), None)
-    if last is None or last.name is None or ancestors((last,), is_recorded).isdisjoint(held):
+    if last is None or last.name is None or last in graph.ask(_used):
+        return None
+    if ancestors((last,), is_recorded).isdisjoint(held):
         return None
     deeper_calls = last.moment.calls[len(step.moment.calls) :]
     if deeper_calls and deeper_calls[0] != step.span:

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from gradpath_rules.diagnostic import Fix, Related, Safety
 from gradpath_rules.fixes.placement import insert_after, insert_before, optimizer_text, siblings
-from gradpath_rules.flow.events import Backward, Event, GradAssigned, ManualUpdate, Optimizer, Step
+from gradpath_rules.flow.events import Backward, Escape, Event, GradAssigned, ManualUpdate, Optimizer, Step
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.queries.escapes import is_handed_over
 from gradpath_rules.queries.naming import called, optimizer_name
 from gradpath_rules.queries.reach import Reach
 from gradpath_rules.queries.steps import between, feeds, is_periodic, may_clear, repeats
@@ -38,12 +37,18 @@ def _piles_up(graph: FlowGraph, first: Backward, second: Backward, update: Step 
     """Returns whether the update after the second call still sees the gradients of the first."""
     again = next((each for each in _updates_like(graph, update) if each.time > second.time), None)
     optimizer = _optimizer_of(update)
-    if again is None or not feeds(graph, first, optimizer) or is_handed_over(graph, optimizer, before=second.time):
+    if again is None or not feeds(graph, first, optimizer) or _may_be_hooked(graph, optimizer, second):
         return False
     events = between(graph, first.time, again.time, first.moment.guard | second.moment.guard)
     reach = graph.ask(Reach)
     fed = reach.leaves(reach.live[first.root])
     return not any(may_clear(event, optimizer, fed) for event in events)
+
+
+def _may_be_hooked(graph: FlowGraph, optimizer: Optimizer, backward: Backward) -> bool:
+    """Code out of sight may have made the optimizer clear by itself."""
+    given = (each for each in graph.all(Escape) if optimizer in each.optimizers and each.time < backward.time)
+    return any(not each.only_wraps for each in given)
 
 
 def _updates_like(graph: FlowGraph, update: Step | ManualUpdate) -> Iterator[Event]:

@@ -12,7 +12,15 @@ from gradpath_rules.queries.intent import is_named_as_target
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
 from gradpath_rules.queries.walks import ancestors, see_through
 from gradpath_rules.queries.witnesses.demand import used_after
-from gradpath_rules.queries.witnesses.evidence import ALL_CUTS, PLAIN_CUTS, Harm, Suspects, Witness, explain
+from gradpath_rules.queries.witnesses.evidence import (
+    ACCIDENT_OR_STEP,
+    ALL_CUTS,
+    PLAIN_CUTS,
+    Harm,
+    Suspects,
+    Witness,
+    explain,
+)
 from gradpath_rules.queries.witnesses.terms import is_offset, is_straight_through, terms_of
 from gradpath_rules.span import Span
 
@@ -50,7 +58,7 @@ def dead_terms(graph: FlowGraph, reach: Reach) -> list[Witness]:
         if any(is_straight_through(term, live_parts) for term in dead):
             continue
         for term in dead:
-            if _is_baseline(term, terms[term]) or not _is_meant_to_train(sink, term, live, backpropagated):
+            if _is_baseline(reach, term, terms[term]) or not _is_meant_to_train(sink, term, live, backpropagated):
                 continue
             if witness := explain(reach, Harm.DEAD_TERM, sink, term, useful, _suspects(sink, term)):
                 found.append((_site(term, terms[term]), witness))
@@ -85,9 +93,9 @@ def _is_selected(graph: FlowGraph, part: Node, root: Node) -> bool:
     return part.cut is None and not graph.selections.isdisjoint(part.moment.guard - root.moment.guard)
 
 
-def _is_baseline(term: Node, whole: Node) -> bool:
+def _is_baseline(reach: Reach, term: Node, whole: Node) -> bool:
     """A value that is cut on purpose and subtracted may be a baseline or a lost bonus, so its name decides."""
-    is_deliberate = see_through(term, lambda each: each.cut is None).cut in (Cut.DETACH, Cut.NO_GRAD, None)
+    is_deliberate = reach.through(ACCIDENT_OR_STEP)[term] == reach.live[term]
     return whole.arithmetic is Arithmetic.DIFFERENCE and is_deliberate and is_named_as_target(term)
 
 

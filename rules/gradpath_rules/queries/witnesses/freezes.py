@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from gradpath_rules.flow.events import Backward, Escape, Step, Unfreeze
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Node
-from gradpath_rules.queries.intent import is_fresh, random_weights
+from gradpath_rules.queries.intent import random_weights
 from gradpath_rules.queries.reach import Reach, Through
 from gradpath_rules.queries.steps import accumulations, stepped_optimizers
 from gradpath_rules.queries.walks import models_of
@@ -50,7 +50,7 @@ def _is_meant(freeze: Node, leaf: Node, held: set[Node], backwards: list[Backwar
     earlier = [each for each in backwards if each.time < freeze.time]
     if not earlier:
         is_by_constructor = any(layer.span in freeze.moment.calls for layer in leaf.layer.lineage)
-        return is_by_constructor or leaf not in held or not is_fresh(leaf)
+        return is_by_constructor or leaf not in held or any(layer.loads for layer in leaf.layer.lineage)
     rounds = freeze.moment.rounds
     is_after_first_step = bool(rounds) and all(each.moment.rounds == rounds for each in earlier)
     return was_thawed or leaf not in held or not is_after_first_step

@@ -39,9 +39,13 @@ def _graphless_results(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     for output in outputs:
         sources = ancestors((output.root,))
         # A cut that comes after a finished loss, or that leaves torch, makes a figure to report.
-        is_report = any(
-            node.cut is Cut.TO_PYTHON or (node.requires_grad and _is_loss(node, losses)) for node in sources
-        )
+        leaves_torch = any(node.cut is Cut.TO_PYTHON for node in sources)
+        is_report = any(node.requires_grad and _is_loss(node, losses) for node in sources)
+        if leaves_torch and (output.root.cut is Cut.REWRAP or output.root.operation == "tensor") and not is_report:
+            # Whoever makes a tensor of it again means it for training.
+            witness = explain(reach, Harm.DEAD_TERM, output, output.root, EVERYTHING, (Through.ACCIDENT,))
+            yield from [witness._replace(is_presumed=True)] if witness else []
+        is_report |= leaves_torch
         is_computed = see_through(output.root, lambda each: each.arithmetic in SAME_OR_REDUCED).cut is None
         if is_computed and output.root.is_tensor and not is_report:
             useful = ~reach.started_by_cuts()

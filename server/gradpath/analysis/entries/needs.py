@@ -25,6 +25,8 @@ def inherits_its_wiring(ancestry: Ancestry) -> bool:
     has_both = {"__init__", "forward"} <= {each.name for each in methods}
     if ancestry.is_module and not has_both and any(guesses.BUILDS_LAYER.search(_text(own, each)) for each in hooks):
         return True
+    if ancestry.is_module and "__init__" not in {each.name for each in methods} and ".detach(" in _text(own, own.node):
+        return True
     return any(trains(_text(base, base.node)) for base in bases)
 
 

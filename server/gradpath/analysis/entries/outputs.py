@@ -60,6 +60,8 @@ def train_automatically(m: Machine, module: Instance, function: Function, result
     call = Call(site, [], {}, is_discarded=True)
     m.call_method(optims[0], "zero_grad", call)
     backward.backpropagate(m, m.branches.any_of(losses), call)
+    if m.builder.last_backward:
+        m.builder.last_backward[0].is_implied = True
     m.call_method(optims[0], "step", call)
     return True
 
@@ -71,6 +73,7 @@ def note_other_uses(m: Machine, instance: Instance, ancestry: Ancestry) -> None:
             if (
                 isinstance(node, ast.FunctionDef)
                 and node not in m.worklist.reached
+                and node.name != "forward"
                 and not guesses.SETS_UP.search(node.name)
             ):
                 if node not in _attributes:

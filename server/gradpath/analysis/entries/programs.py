@@ -10,9 +10,10 @@ from gradpath.analysis.entries.plan import Plan
 from gradpath.analysis.entries.session import Session
 from gradpath.analysis.entries.units import TOP_LEVEL, Unit
 from gradpath.analysis.entries.worlds import Visit, Worlds
+from gradpath.analysis.state.syntax import last_name
 from gradpath.analysis.state.world import World
 from gradpath.index import Index
-from gradpath.index.summaries import summary_of
+from gradpath.index.summaries import Summary
 from gradpath.project import Project
 from gradpath.source import SourceFile
 from gradpath_rules import guesses
@@ -26,14 +27,17 @@ def program_sessions(
     plan: Plan, source: SourceFile, project: Project, run: Runner, needing_caller: Container[Unit] = ()
 ) -> Iterator[Session]:
     """Runs each entry of the second tier in each of its worlds, as far as the caller goes on asking."""
-    is_script = source.cell_starts is not None or summary_of(source.text).is_script
+    is_script = source.cell_starts is not None or Summary(source.text).is_script
     reached: set[ast.AST] = set()
     has_trained = False
     for unit in plan.units:
         if unit.name == TOP_LEVEL:
             wanted: set[ast.AST] = {source.tree} if is_script else set()
         else:
-            wanted = _may_train(plan, unit, is_launched=is_script and not has_trained) - reached
+            wanted = (
+                _may_train(plan, unit, is_launched=is_script and "__main__" in source.text and not has_trained)
+                - reached
+            )
         wanted |= _sinks(unit) if unit in needing_caller else set()
         worlds = Worlds(Index(project, source.path), is_program=not unit.is_class)
         for world in worlds if wanted else ():
@@ -52,8 +56,12 @@ def _may_train(plan: Plan, unit: Unit, is_launched: bool) -> set[ast.AST]:
     if is_launched:
         loose = "".join(plan.texts.passage(each).code for each in plan.units[0].statements)
         functions = (each for each in unit.statements if isinstance(each, ast.FunctionDef))
-        found.update(each for each in functions if each.decorator_list or each.name in loose)
+        found.update(each for each in functions if each.name in loose or any(map(_is_command, each.decorator_list)))
     return found
+
+
+def _is_command(decorator: ast.expr) -> bool:
+    return guesses.COMMAND_DECORATOR.search(last_name(decorator)) is not None
 
 
 def _sinks(unit: Unit) -> set[ast.AST]:

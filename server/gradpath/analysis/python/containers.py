@@ -73,6 +73,10 @@ def _consume(m: Machine, iterator: Seq, site: Syntax) -> None:
 def any_element(m: Machine, items: Items, site: Syntax) -> Value:
     if not items.values:
         return m.values.unknown(m.span(site), "item")
+    if m.world and len(items.values) > MOST_SAMPLES:
+        # A loop over all of a model's parameters may index as long a list in each round.
+        merged: Value = m.files.lazy.get(items) or m.files.lazy.setdefault(items, m.branches.any_of(items.values))
+        return merged
     return items.values[0] if items.alike or len(items.values) == 1 else m.branches.any_of(items.values)
 
 

@@ -22,6 +22,7 @@ from gradpath.analysis.state.values import (
     Items,
     Key,
     Kind,
+    Module,
     OneOf,
     Scope,
     Symbol,
@@ -174,11 +175,15 @@ class Branches:
         return OneOf(tuple(flat)) if len(flat) <= MOST_OPTIONS else self._widened(flat)
 
     def any_of(self, values: Sequence[Value]) -> Value:
+        self._budget.charge(len(values) // MOST_OPTIONS)
         return self.choice([(frozenset((self._conditions.fresh(),)), value) for value in values])
 
     def _widened(self, options: list[tuple[Guard, Value]]) -> Symbol:
         """The options are too many to tell apart, so only their provenance is kept."""
         node = self._values.node_of(OneOf(tuple(options)))
+        for _, value in options:
+            if type(value) is Module:
+                self._heap.edit(value.layer).is_prepared = True  # Who holds it, or loads it, is no longer seen.
         kinds = {value.kind if type(value) is Symbol else type(value) for _, value in options}
         if kinds <= {Const, Kind.PLAIN}:
             return Symbol(node, Kind.PLAIN)

@@ -47,7 +47,7 @@ class Loops:
         return {"followed": 0, "total": 0} if may_train else None
 
     def _described(self, training: Training) -> dict[str, Any]:
-        (place, lost), script = training
+        (place, lost, _), script = training
         location = self._server.location(place)
         if lost is None:
             return {"location": location, "lost": None}

@@ -11,12 +11,12 @@ from typing import TypeVar
 
 from lsprotocol import types
 
+from gradpath.check.deep_stack import DeepStack
 from gradpath.lsp.wire.positions import Positions
 from gradpath.lsp.workspace.folders import Folders
 from gradpath.lsp.workspace.open_files import OpenFile, OpenFiles
 from gradpath.lsp.workspace.priority import Priority
 from gradpath.lsp.workspace.projects import Projects, Scene
-from gradpath.lsp.workspace.threads import AnalysisThread
 from gradpath.project import Project
 from gradpath.source import SourceFile
 from gradpath.source.lines import byte_length
@@ -38,8 +38,8 @@ class Lookups:
         self._projects = Projects(Project)
 
     @cached_property
-    def _stack(self) -> AnalysisThread:
-        return AnalysisThread()
+    def _stack(self) -> DeepStack:
+        return DeepStack()
 
     async def ask(self, file: OpenFile, lookup: Lookup[T]) -> T | None:
         """The lookup's answer, or None if the file cannot be analysed, or has changed by the time of the answer."""

@@ -99,7 +99,8 @@ def escape(
     if everything:
         forget_frozen_flags(m)
     if nodes or optimizers or everything:
-        m.builder.emit(Escape, m.span(site), tuple(nodes), tuple(optimizers), everything)
+        only_wraps = not everything and guesses.CLASS.match(last_name(site)) is not None
+        m.builder.emit(Escape, m.span(site), tuple(nodes), tuple(optimizers), everything, only_wraps)
 
 
 def _escaping_nodes(m: Machine, symbol: Symbol, tensors_too: bool, is_held: bool) -> list[Node]:
@@ -124,12 +125,18 @@ def _forget(m: Machine, value: Value, site: Syntax) -> None:
         for name in [name for name, field in value.fields.items() if type(field) is Const and name != "training"]:
             m.heap.write(value, name, m.values.untracked())
         forget_graphs(m, value)
-    if type(value) is Module and not (m.world and _only_looks(m, site)):
+    if type(value) is Module and not (m.world and _only_looks(m, site) and not _is_given_a_part(site)):
         m.heap.edit(value.layer).is_prepared = True
 
 
 def _only_looks(m: Machine, site: Syntax) -> bool:
     return isinstance(site, ast.Call) and not m.budget.ran_out and not guesses.GIVES_WEIGHTS.search(last_name(site))
+
+
+def _is_given_a_part(site: Syntax) -> bool:
+    """Whoever picks one submodule out for a library means to do something to it."""
+    parts = (each for each in getattr(site, "args", ()) if isinstance(each, ast.Attribute))
+    return any(getattr(each.value, "id", "") != "self" and each.attr != "module" for each in parts)
 
 
 def forget_graphs(m: Machine, instance: Instance) -> None:

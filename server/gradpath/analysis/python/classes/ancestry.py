@@ -32,7 +32,7 @@ class Ancestry(NamedTuple):
 
     @property
     def is_certainly_module(self) -> bool:
-        return self.kind is not None or any(map(_is_module, self.externals))
+        return self.kind is not None or any(_is_module(name) or role_of(name) is Role.MODEL for name in self.externals)
 
     @property
     def is_module(self) -> bool:

@@ -99,7 +99,7 @@ def known_attribute(m: Machine, instance: Instance, name: str, site: Syntax) -> 
 
 def _declared(m: Machine, instance: Instance, name: str, site: Syntax) -> Value | None:
     key = instance, name
-    if key not in m.files.lazy and not m.stack.is_within("__init__"):
+    if key not in m.files.lazy and (name in instance.fields or not m.stack.is_within("__init__")):
         m.files.lazy[key] = declared_attribute(m, instance, name, site)
     found: Value | None = m.files.lazy.get(key)
     return found

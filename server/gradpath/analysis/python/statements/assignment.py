@@ -113,6 +113,8 @@ def _bind(m: Machine, name: str, value: Value, site: Syntax) -> None:
 
 
 def _name_value(m: Machine, value: Value, name: str) -> None:
+    if m.stack.stand_in:
+        return  # A stub's names mean nothing to the user.
     if type(value) is Symbol:
         if value.node.name is None and value.node is not CONSTANT:
             m.heap.edit(value.node).name = name

@@ -66,7 +66,7 @@ def _load_path(m: Machine, call: Call) -> Value:
 @FUNCTIONS.on("json.load", "json.loads")
 def _load_json(m: Machine, call: Call) -> Value:
     path = m.world.opened if m.world else None
-    if not guesses.CONFIG_FILE.search(path or "") and not guesses.CONFIG_FILE.search(_context(m, call)):
+    if not path and not guesses.CONFIG_FILE.search(_context(m, call)):
         return m.values.untracked()  # Most JSON is data.
     return _loaded(m, call, path, (".json",))
 
@@ -99,7 +99,7 @@ def _best_fitting(m: Machine, paths: list[str]) -> list[str]:
     """Those whose keys the program uses most."""
     text = m.files.source.text + m.stack.scope.source.text
     fits = {path: sum(key in text for key in keys_in(m.files.project, path)) for path in paths[:_MOST_COMPARED]}
-    return sorted((path for path in fits if fits[path] > 1), key=lambda path: -fits[path])[:_MOST_OFFERED]
+    return sorted((path for path in fits if fits[path]), key=lambda path: -fits[path])[:_MOST_OFFERED]
 
 
 class _Converter:
@@ -137,6 +137,8 @@ class _Converter:
     "munch.munchify",
     "munch.Munch.fromDict",
     "addict.Dict",
+    "yacs.config.CfgNode",
+    "fvcore.common.config.CfgNode",
     "box.Box",
     "ml_collections.ConfigDict",
     "omegaconf.DictConfig",
@@ -144,7 +146,12 @@ class _Converter:
     "omegaconf.OmegaConf.to_container",
 )
 def _wrapped(m: Machine, call: Call) -> Value:
-    return call.args[0] if call.args and type(call.args[0]) is Mapping else m.values.untracked()
+    if call.args:
+        return call.args[0] if type(call.args[0]) is Mapping else m.values.untracked()
+    table = settings(m)
+    table.fields |= {name: declared(m, name, value) for name, value in call.keywords.items()}
+    table.fields["clone"] = Native(lambda _: table)
+    return table
 
 
 @FUNCTIONS.on("omegaconf.OmegaConf.merge")
@@ -176,6 +183,12 @@ def _composed(m: Machine, written: str) -> Value:
 @FUNCTIONS.on("hydra.utils.instantiate", "hydra.utils.call")
 def _instantiate(m: Machine, call: Call) -> Value:
     config = call.argument(0, "config")
+    if type(config) is Mapping and (older := text_of(config.fields.get("class") or config.fields.get("target"))):
+        # Before 1.0, hydra kept the arguments apart, and built nothing inside them.
+        given = {
+            key: each for key, each in getattr(config.fields.get("params"), "fields", {}).items() if type(key) is str
+        }
+        return m.call(locate(m, older, call), call.with_args(*call.args[1:])._replace(keywords=given | call.keywords))
     if type(config) is not Mapping or not (target := text_of(config.fields.get("_target_"))):
         return unknown_call(m, None, call)
     given = {key: value for key, value in config.fields.items() if type(key) is str} | call.keywords

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 from functools import partial
 
 from gradpath.analysis.state.machine import FunctionModel, Machine
 from gradpath.analysis.state.registry import Registry
+from gradpath.analysis.state.syntax import Syntax
 from gradpath.analysis.state.values import (
     FALSE,
     NONE,
@@ -27,17 +29,25 @@ _GROUPS = ("add_argument_group", "add_mutually_exclusive_group", "add_subparsers
 
 
 def declared(m: Machine, name: str, default: Value) -> Value:
-    """Returns a setting's value in this world. Numbers stay unknown, since they seldom choose what is trained."""
+    """Returns a setting's value in this world. A number stays unknown, unless it may be a switch."""
     world = m.world
     assert world is not None
     if text := text_of(default):
         return world.setting(name, text)
     if type(default) is not Const:
         return default if type(default) is Seq and all(map(text_of, default.items.values)) else m.values.untracked()
-    if type(default.value) in (int, float):
+    if type(default.value) is float or (type(default.value) is int and default.value not in (0, 1)):
         return m.values.plain()
     world.has_flags = True
-    return default if world.takes_defaults else m.values.untracked()
+    if world.takes_defaults:
+        return default
+    return m.values.plain() if type(default.value) is int else m.values.untracked()
+
+
+def assigned(m: Machine, name: str, value: Const, site: Syntax) -> Value:
+    """A file's top level gives a default, which a configuration file may replace. The checked one gives a value."""
+    target = ast.unparse(site.targets[0]) if isinstance(site, ast.Assign) else name
+    return value if m.in_checked_file else declared(m, target, value)
 
 
 def settings(m: Machine) -> Mapping:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from gradpath.analysis.python.calls.escapes import escape
 from gradpath.analysis.python.classes import members
+from gradpath.analysis.python.classes.ancestry import ancestry_of
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.syntax import Syntax
 from gradpath.analysis.state.value_builder import contents
@@ -11,6 +12,7 @@ from gradpath.analysis.state.values import (
     NONE,
     TRUE,
     Call,
+    Instance,
     Items,
     Key,
     Module,
@@ -21,6 +23,9 @@ from gradpath.analysis.state.values import (
 )
 from gradpath.analysis.torch.modules.containers import container_method, is_container, register_child
 from gradpath.analysis.torch.tensors.flags import assign_other_flag, is_flag_like
+from gradpath.semantics.frameworks import stub_of
+
+_PLAIN_BASES = ("builtins.", "typing.", "abc.", "threading.", "multiprocessing.", "unittest.")
 
 
 def method(m: Machine, module: Module, name: str, call: Call) -> Value:
@@ -66,6 +71,13 @@ def attribute(m: Machine, module: Module, name: str, site: Syntax) -> Value:
     if module.is_sampled:
         return m.values.unknown(m.span(site), name, [module])
     return members.unset_attribute(m, module, name, site) if module.cls else m.values.untracked()
+
+
+def note_kept_by(m: Machine, owner: Instance, module: Module) -> None:
+    """An object with a base class that is not known may be a module itself, which registers what it builds."""
+    externals = ancestry_of(m, owner.cls).externals if owner.cls and module.born > owner.born else []
+    if any(not stub_of(name) and not name.startswith(_PLAIN_BASES) for name in externals):
+        m.heap.edit(module).is_registered = m.heap.edit(module.layer).is_prepared = True
 
 
 def set_attribute(m: Machine, module: Module, name: str, value: Value, site: Syntax) -> None:

@@ -37,7 +37,7 @@ def construct(m: Machine, cls: Class, call: Call) -> Value:
     ancestry = ancestry_of(m, cls)
     if ancestry.is_function:
         return Native(lambda later: _call_function_object(m, cls, later))
-    if m.world and any(guesses.DATASET_CLASS.search(name) for name in ancestry.externals):
+    if m.world and any(guesses.DATASET_CLASS.search(name) or "lr_scheduler" in name for name in ancestry.externals):
         return m.values.untracked()
     if not ancestry.is_module and prepares_data(m, cls.node.name, call):
         return m.values.untracked()

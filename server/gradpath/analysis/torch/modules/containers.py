@@ -138,5 +138,7 @@ def register_child(m: Machine, owner: Module, name: str, value: Value, site: Syn
         else:
             continue
         m.heap.edit(child).is_registered = True
-        if owner.built_at and m.builder.graph.optimizers and (leaves := leaves_in(m, child)):
+        optimizers = m.builder.graph.optimizers
+        is_late = owner.built_at and optimizers and child.born > min(owner.born, optimizers[0].time)
+        if is_late and (leaves := leaves_in(m, child)):
             m.builder.emit(Attach, m.span(site), tuple(leaves), owner.layer)

@@ -10,9 +10,11 @@ from gradpath.analysis.state.values import (
     Call,
     Instance,
     Key,
+    Kind,
     Module,
     Native,
     Seq,
+    Symbol,
     Value,
     alternatives,
     is_constant,
@@ -33,7 +35,10 @@ def _dispatch(m: Machine, module: Module, name: str, call: Call) -> Value:
         changed = m.call(
             hook, Call(call.site, [module, m.values.sequence("tuple", call.args, not call.unplaced), result], {})
         )
-        result = result if is_constant(changed, None) else m.branches.any_of([result, changed])
+        if type(changed) is Seq or (type(changed) is Symbol and changed.kind is Kind.TENSOR):
+            result = changed
+        elif not is_constant(changed, None):
+            result = m.branches.any_of([result, changed])
     return result
 
 

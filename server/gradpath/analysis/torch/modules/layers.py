@@ -44,7 +44,7 @@ def make_layer(m: Machine, kind: LayerKind, call: Call) -> Module:
 def recall_loads(m: Machine, layer: Layer) -> None:
     """The branch that loads it may be one that this world leaves out."""
     if m.world and layer.span in m.world.loaded:
-        layer.is_prepared, layer.loads = m.world.loaded[layer.span], (Load(0, None),)
+        layer.loads = (Load(0, None, m.world.loaded[layer.span]),)
 
 
 def initialise(m: Machine, module: Module, kind: LayerKind, call: Call) -> None:

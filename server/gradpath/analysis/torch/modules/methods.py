@@ -33,10 +33,13 @@ from gradpath.analysis.torch.modules import layers
 from gradpath.analysis.torch.modules.containers import add_members
 from gradpath.analysis.torch.tensors.flags import set_flag
 from gradpath.semantics.arguments import CONVERSIONS
+from gradpath.source.lexical import bare_code
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import PartListed, ZeroGrad
 from gradpath_rules.flow.nodes import Cut, Edge, Layer, Load
 
+_NEARBY = 6
+"""In lines."""
 MODULE_METHODS = Registry[ModuleMethodModel]()
 
 
@@ -81,9 +84,13 @@ def _load(m: Machine, module: Module, name: str, call: Call) -> Value:
 
 
 def note_load(m: Machine, layer: Layer, call: Call, is_whole: bool = True) -> None:
-    m.heap.edit(layer).is_prepared |= not (is_whole and is_constant(call.argument(1, "strict") or TRUE, True))
-    layer.loads += (Load(m.builder.tick(), None if m.builder.is_dry_run else m.conditions.guard),)
-    m.worklist.loaded[layer.span] = layer.is_prepared
+    """A load that comes with the optimizer's own state resumes a run, whose start was random."""
+    line = call.site.lineno
+    resumes = guesses.LOADS_OPTIMIZER.search(bare_code("".join(m.stack.scope.source.lines[line : line + _NEARBY])))
+    is_strict = is_constant(call.argument(1, "strict") or TRUE, True)
+    is_partial, is_elsewhere = not (is_whole and (is_strict or resumes)), m.builder.is_dry_run or resumes
+    m.heap.edit(layer).loads += (Load(m.builder.tick(), None if is_elsewhere else m.conditions.guard, is_partial),)
+    m.worklist.loaded[layer.span] = is_partial or m.worklist.loaded.get(layer.span, False)
 
 
 @MODULE_METHODS.on("parameters", "named_parameters")

@@ -25,6 +25,7 @@ from gradpath.analysis.state.values import (
     Mapping,
     Module,
     OneOf,
+    Optim,
     Seq,
     Symbol,
     Value,
@@ -68,6 +69,8 @@ def _is_a(m: Machine, value: Value, cls: Value) -> Truth:
         )
     if isinstance(value, Instance):
         return _is_instance_of(m, value, cls, name)
+    if name in _BUILTIN_CLASSES and type(value) is Optim:
+        return False
     if name in _BUILTIN_CLASSES and type(value) is Const:
         return isinstance(value.value, _BUILTIN_CLASSES[name])
     if name in _BUILTIN_CLASSES and isinstance(value, (Seq, Mapping)):

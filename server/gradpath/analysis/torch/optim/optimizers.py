@@ -30,7 +30,9 @@ from gradpath_rules.queries.walks import leaf_of
 
 
 def make_optimizer(m: Machine, call: Call) -> Optim:
-    optim = Optim(Optimizer(m.span(call.site), m.builder.tick()))
+    optim = Optim(
+        Optimizer(m.span(call.site), m.builder.tick(), algorithm=last_name(call.site), guard=m.conditions.guard)
+    )
     if not m.builder.is_dry_run:
         m.budget.note_training()
         m.builder.graph.optimizers.append(optim.optimizer)

@@ -111,6 +111,8 @@ def call_symbol(m: Machine, callee: Symbol, call: Call) -> Value:
         return opaque_module(m, None, call)
     if callee.is_built_to_order and any(map(may_be_tensor, call.values)):
         m.heap.edit(callee).kind, callee.built_by = Kind.MODULE, (None, None)
+    if not callee.is_called:
+        m.heap.edit(callee).is_called = True
     handed = unknown_call(m, callee, call)
     if not call.values:
         return handed

@@ -92,7 +92,7 @@ def _backward(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | No
         if not call.is_discarded:
             return call_symbol(m, part_of(m, receiver, name, call.site), call)
         # An engine that wraps the model may also clear and step.
-        escape(m, [receiver], call.site, everything=receiver.weights is not None)
+        escape(m, [receiver], call.site, everything=receiver.is_called)
         return apply_role(m, Role.BACKWARD, name, call)
     backward.backpropagate(m, receiver, call)
     if m.in_checked_file:

@@ -21,7 +21,7 @@ _PLACES = (ast.Name, ast.Attribute, ast.Subscript)
 
 def note_discard(m: Machine, qualified: str, call: Call, kind: Kind) -> None:
     """`qualified` is `Tensor.div`, `torch.div`, or the name of a layer."""
-    if not m.in_checked_file:
+    if not (m.in_checked_file or (m.world and not m.stack.stand_in)):
         return
     name, is_method, span = qualified.rpartition(".")[2], qualified.startswith("Tensor."), m.span(call.site)
     source, subject = m.values.as_symbol(call.args[0]) if call.args else None, _subject(call.site, is_method)

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
 from gradpath.check import FileResult, check_file
+from gradpath.check.deep_stack import DeepStack
 from gradpath.lsp.workspace.folders import Folders
 from gradpath.lsp.workspace.open_files import OpenFiles
 from gradpath.lsp.workspace.priority import Priority
 from gradpath.lsp.workspace.projects import Projects, Scene
-from gradpath.lsp.workspace.threads import AnalysisThread
 from gradpath.project import Project
 from gradpath.project.catalogue import CONFIG_SUFFIXES, joined
 from gradpath.project.project import Search
@@ -48,7 +48,7 @@ class QuickChecks:
         self, files: OpenFiles, folders: Folders, priority: Priority, on_result: Callable[[FileResult], None]
     ) -> None:
         self._files, self._folders, self._priority, self._on_result = files, folders, priority, on_result
-        self._stack, self._projects = AnalysisThread(), Projects(Project)
+        self._stack, self._projects = DeepStack(), Projects(Project)
         self._waiting: dict[str, None] = {}
         self._epoch = 0
         self._worker: asyncio.Task[None] | None = None

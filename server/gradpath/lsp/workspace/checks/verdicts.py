@@ -8,7 +8,7 @@ from itertools import count
 from typing import NamedTuple
 
 from gradpath.check import FileResult, Loop, Report, select_loops, select_reports
-from gradpath.index.summaries import summary_of
+from gradpath.index.summaries import Summary
 from gradpath.lsp.workspace.checks.reuse import BackgroundProject, Finding, WholeResult
 from gradpath.source.storage import is_notebook
 
@@ -78,7 +78,7 @@ def _trainings(own: FileResult, callers: list[FileResult], project: BackgroundPr
     users = [own, *(each for each in callers if each.path in programs)]
     for loop in select_loops(users, callers):
         starters = (each.path for each in users if any(other.place == loop.place for other in each.loops))
-        scripts = (each for each in starters if is_notebook(each) or summary_of(project.text_of(each)).is_script)
+        scripts = (each for each in starters if is_notebook(each) or Summary(project.text_of(each)).is_script)
         yield Training(loop, next(scripts, None) if loop.lost else None)
 
 

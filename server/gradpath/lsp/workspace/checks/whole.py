@@ -11,13 +11,13 @@ from functools import cached_property, partial
 from itertools import islice, takewhile
 from typing import NamedTuple, TypeVar
 
+from gradpath.check.deep_stack import DeepStack
 from gradpath.lsp.workspace.checks.reuse import BackgroundProject, YieldingConfiguration
 from gradpath.lsp.workspace.checks.verdicts import Verdict, Verdicts, verdict_on
 from gradpath.lsp.workspace.folders import Folders
 from gradpath.lsp.workspace.open_files import OpenFiles
 from gradpath.lsp.workspace.priority import Priority
 from gradpath.lsp.workspace.projects import Projects, Scene
-from gradpath.lsp.workspace.threads import AnalysisThread
 from gradpath.project import Project
 from gradpath.project.discovery import discover
 
@@ -59,8 +59,8 @@ class WholeChecks:
         self.reads_configs = False
 
     @cached_property
-    def _stack(self) -> AnalysisThread:
-        return AnalysisThread()
+    def _stack(self) -> DeepStack:
+        return DeepStack()
 
     def outdate(self) -> None:
         """Confirm or replace every verdict, for something has changed. The check in progress may finish."""
