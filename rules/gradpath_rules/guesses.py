@@ -174,6 +174,8 @@ ABSTRACT = re.compile(r"@(abc\.)?abstractmethod|raise NotImplementedError")
 """A class with this text leaves part of its work to a subclass."""
 BUILDS_LAYER = re.compile(r"\bnn\.[A-Z]")
 """A method with this text builds a layer, so it matters when the method is called."""
+BUILDS_PARTS = re.compile(r"^_?(set_?up|build|init|create|make|configure|define|prepare)")
+"""Such a method is called once, before training, by whoever made the object."""
 KEEPS_TENSORS = _Loose(r"hook|append|put|push|store|save_for|register|send|^$|^(?-i:[A-Z])|__")
 """Where a program calls backward itself, other code that is given a tensor only logs it, unless it is named so."""
 CHOOSES_WEIGHTS = re.compile(r"pretrained|weights|checkpoint")

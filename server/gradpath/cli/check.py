@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--force-exclude", action="store_true", help="apply the exclude setting to named files too")
     add("--write-baseline", action="store_true", help=f"accept today's findings, in {BASELINE_FILE}")
     add("--no-baseline", action="store_true", help="also report the findings that the baseline accepts")
-    add("-v", "--verbose", action="store_true", help="say where a work budget cut the analysis short")
+    add("-v", "--verbose", action="store_true", help="say where training loops were lost or work was cut short")
 
 
 def run(args: argparse.Namespace) -> int:

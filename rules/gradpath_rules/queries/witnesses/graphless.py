@@ -70,7 +70,9 @@ def _is_loss(node: Node, named: set[Node]) -> bool:
 def _why_it_raises(graph: FlowGraph, reach: Reach, backward: Backward) -> Witness | None:
     """Returns what cuts off the trainables whose gradient is used, or else what cuts off any."""
     suspects = ANY_OBSTACLE if graph.shows_every_flow else ALL_CUTS
-    for victims in (used_after(graph, backward), EVERYTHING):
+    used = used_after(graph, backward)
+    held = reach.mask(leaf for optimizer in graph.optimizers for leaf in optimizer.parameters)
+    for victims in (used & held, used, EVERYTHING):
         if witness := explain(reach, Harm.RAISES, backward, backward.root, victims, suspects):
             return witness
     return None

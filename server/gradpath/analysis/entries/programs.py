@@ -19,6 +19,9 @@ from gradpath.source import SourceFile
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Backward
 
+_MOST_STEPS = 200_000
+"""No further entry of a file is started after so many."""
+
 Runner = Callable[[Unit, set[ast.AST], World], Session]
 """It runs these definitions of the unit in the world."""
 
@@ -29,7 +32,7 @@ def program_sessions(
     """Runs each entry of the second tier in each of its worlds, as far as the caller goes on asking."""
     is_script = source.cell_starts is not None or Summary(source.text).is_script
     reached: set[ast.AST] = set()
-    has_trained = False
+    has_trained, steps = False, 0
     for unit in plan.units:
         if unit.name == TOP_LEVEL:
             wanted: set[ast.AST] = {source.tree} if is_script else set()
@@ -39,12 +42,14 @@ def program_sessions(
                 - reached
             )
         wanted |= _sinks(unit) if unit in needing_caller else set()
+        if steps > _MOST_STEPS:
+            return
         worlds = Worlds(Index(project, source.path), is_program=not unit.is_class)
         for world in worlds if wanted else ():
             session = run(unit, wanted, world)
             worlds.last = _summarised(session)
             reached |= session.machine.worklist.reached
-            has_trained |= worlds.last.trains
+            has_trained, steps = has_trained or worlds.last.trains, steps + worlds.last.steps
             yield session
 
 

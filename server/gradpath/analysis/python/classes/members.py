@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from gradpath.analysis.python.calls.definitions import decorated, definition, evaluate_in, function_of
 from gradpath.analysis.python.calls.escapes import unknown_call
@@ -28,6 +29,7 @@ from gradpath.analysis.state.values import (
     text_of,
 )
 from gradpath.semantics.frameworks import role_of_method
+from gradpath_rules import guesses
 
 _DECORATED_TWINS = frozenset({"setter", "deleter", "overload"})
 
@@ -100,9 +102,27 @@ def known_attribute(m: Machine, instance: Instance, name: str, site: Syntax) -> 
 def _declared(m: Machine, instance: Instance, name: str, site: Syntax) -> Value | None:
     key = instance, name
     if key not in m.files.lazy and (name in instance.fields or not m.stack.is_within("__init__")):
-        m.files.lazy[key] = declared_attribute(m, instance, name, site)
+        m.files.lazy[key] = None
+        assigned = None if name in instance.fields else _assigned_elsewhere(m, instance, name, site)
+        m.files.lazy[key] = assigned or declared_attribute(m, instance, name, site)
     found: Value | None = m.files.lazy.get(key)
     return found
+
+
+def _assigned_elsewhere(m: Machine, instance: Instance, name: str, site: Syntax) -> Value | None:
+    """Runs the method that builds the attribute, such as `setup`, as the caller out of sight must have done."""
+    if m.builder.graph.is_program or m.builder.is_dry_run or instance.cls is None:
+        return None
+    building = re.compile(rf"self\.{name}\b *(:[^=]*)?= *[\w.]+\(")
+    running = {frame.function.node for frame in m.stack.frames if frame.function}
+    names = (each for cls in ancestry_of(m, instance.cls).classes for each in bindings_of(cls.node))
+    for found in (member(m, instance.cls, each) for each in dict.fromkeys(names) if guesses.BUILDS_PARTS.search(each)):
+        if type(found) is Function and found.node not in running and building.search(found.text):
+            with m.as_at_start(found.scope):
+                m.call(Bound(found, instance), Call(found.node, [], {}, is_open=True, is_discarded=True))
+            value = instance.fields.get(name)
+            return None if value is None or is_unresolved(value) else m.values.present(value)
+    return None
 
 
 def attribute(m: Machine, instance: Instance, name: str, site: Syntax) -> Value:
