@@ -172,7 +172,7 @@ LOADING_METHOD = re.compile(r"^(from_pretrained|load_from_checkpoint)$")
 """Such a method of a library's base class builds the model, with weights that were trained."""
 ABSTRACT = re.compile(r"@(abc\.)?abstractmethod|raise NotImplementedError")
 """A class with this text leaves part of its work to a subclass."""
-BUILDS_LAYER = re.compile(r"\bnn\.[A-Z]")
+BUILDS_LAYER = re.compile(r"\bnn\.[A-Z]\w*\(")
 """A method with this text builds a layer, so it matters when the method is called."""
 BUILDS_PARTS = re.compile(r"^_?(set_?up|build|init|create|make|configure|define|prepare)")
 """Such a method is called once, before training, by whoever made the object."""

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gradpath import analysis
-from gradpath.check import select_reports
+from gradpath.check import check_file, select_reports
 from gradpath.check.batch import check_files
 from gradpath.project import Project
 from gradpath.project.configuration import Configuration
@@ -108,3 +108,17 @@ def test_workers_ask_the_interpreter_from_the_working_folder(tmp_path, monkeypat
     project = Project([tmp_path], str(tmp_path / "python"))
     check_files([str(tmp_path / "a.py"), str(tmp_path / "b.py")], project, 2, use_cache=False)
     assert set((tmp_path / "asked").read_text().splitlines()) == {str(tmp_path.resolve())}
+
+
+def test_a_keystroke_defers_the_unedited_methods_of_a_long_class(tmp_path):
+    methods = [f"    def part{number}(self, x):\n        return x\n\n" for number in range(80)]
+    path, project = str(tmp_path / "long.py"), Project([tmp_path])
+
+    def deferred(**options):
+        project.set_buffers({path: "class Long:\n" + "".join(methods)})
+        return [place.line for place in check_file(path, project, whole=False, **options)[0].deferred]
+
+    assert deferred(only_edits=True) == []
+    methods[1] = methods[1].replace("return x", "return -x")
+    assert deferred(only_edits=True) == [2, *range(8, 240, 3)]
+    assert deferred() == []

@@ -13,7 +13,7 @@ from gradpath.lsp import serve
 real = analysis.diagnose_file
 
 
-def diagnose_file(source, project, cancelled, *, whole):
+def diagnose_file(source, project, cancelled, *, whole, only_edits):
     text, folder = source.text, os.path.dirname(source.path)
     if whole:
         while os.path.exists(os.path.join(folder, "hold")):
@@ -25,7 +25,7 @@ def diagnose_file(source, project, cancelled, *, whole):
             pass
         with open(f"{project.roots[0]}.checked", "a") as log:
             print(os.path.basename(source.path), file=log)
-    outcome = real(source, project, cancelled, whole=whole)
+    outcome = real(source, project, cancelled, whole=whole, only_edits=only_edits)
     found = outcome.diagnostics
     if "# whole" in text:
         found = found if whole else []

@@ -283,3 +283,30 @@ def test_an_offer_outlives_an_edit_of_another_file_unless_that_withdraws_the_fin
     assert editor.result_of(editor.request("codeAction/resolve", action)) == {uri: HELPER_FIXED}
     editor.open("train.py", "pass\n")
     assert editor.response("codeAction/resolve", action)["error"]["code"] == -32801
+
+
+def long_class(first="x = x.div(2)", last="x.div(2)"):
+    bodies = [first, *["x = x.div(2)"] * 80, last]
+    methods = (
+        f"    def part{n}(self, x: torch.Tensor):\n        {body}\n        return x\n" for n, body in enumerate(bodies)
+    )
+    return "import torch\nclass Long:\n" + "".join(methods)
+
+
+def test_a_keystroke_in_a_long_class_judges_its_method_and_keeps_the_other_findings(stage):
+    editor = stage.editor()
+    uri = editor.open("long.py", long_class())
+    editor.loops(uri)
+
+    def found():
+        return [each["range"]["start"]["line"] for each in editor.published(uri)]
+
+    (last,) = found()
+    with stage.held():
+        editor.change(uri, long_class(first="x = x + 1\n        x.div(2)"))
+        assert found() == [4, last + 1]
+    editor.loops(uri)
+    assert found() == [4, last + 1]
+    with stage.held():
+        editor.change(uri, long_class(first="x = x + 1\n        x.div(2)", last="x = x.div(2)"))
+        assert found() == [4]

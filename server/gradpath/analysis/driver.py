@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
+from gradpath.analysis.entries.edits import Edits, lines_of_others
 from gradpath.analysis.entries.needs import turns_on_submodules
 from gradpath.analysis.entries.outcomes import Outcome, judged
 from gradpath.analysis.entries.plan import Plan
@@ -24,17 +25,29 @@ from gradpath_rules.syntax import Code
 
 _REMEMBERED_FILES = 64
 
-_Results = dict[object, UnitResult]
-"""The key is all that a unit's run is given."""
+
+@dataclass
+class _Memory:
+    results: dict[object, UnitResult] = field(default_factory=dict)
+    """The key is all that a unit's run is given."""
+    edits: Edits = field(default_factory=Edits)
 
 
 def diagnose_file(
-    source: SourceFile, project: Project, cancelled: Callable[[], bool] = lambda: False, *, whole: bool = True
+    source: SourceFile,
+    project: Project,
+    cancelled: Callable[[], bool] = lambda: False,
+    *,
+    whole: bool = True,
+    only_edits: bool = False,
 ) -> Outcome:
-    """The quick tier runs each unit by itself. With `whole`, programs and synthetic callers add to its findings."""
+    """The quick tier runs each unit by itself. With `whole`, programs and synthetic callers add to its findings.
+
+    With `only_edits`, the methods of a long class that are as they were are deferred.
+    """
     plan = Plan(source)
     code = Code(lambda path: source if path == source.path else project.read(path))
-    results = _quick_results(plan, source, project, code, cancelled)
+    results = _quick_results(plan, source, project, code, cancelled, only_edits)
     outcomes = [result.outcome for result in results.values()]
     if not whole:
         return Outcome.of(outcomes)
@@ -54,20 +67,26 @@ def diagnose_file(
 
 
 def _quick_results(
-    plan: Plan, source: SourceFile, project: Project, code: Code, cancelled: Callable[[], bool]
+    plan: Plan, source: SourceFile, project: Project, code: Code, cancelled: Callable[[], bool], only_edits: bool
 ) -> dict[Unit, UnitResult]:
-    remembered, texts, traits = _remembered(project, source.path), plan.texts, _traits(source)
+    memory, texts, traits = _remembered(project, source.path), plan.texts, _traits(source)
+    remembered = memory.results
+    memory.edits.keep_only({unit.name for unit in plan.units})
     results: dict[Unit, UnitResult] = {}
     current = set()
     for unit, wanted in plan.pending(cancelled):
         displayed = source.displayed if unit.name == TOP_LEVEL else None
         key = unit.name, texts.of(unit.statements), frozenset(wanted.values()), plan.depths(unit), displayed, traits
         result = remembered.get(key)
+        edited = memory.edits.since_last_run(unit, texts) if only_edits else None
         if result is None or not still_holds(result, unit.statements, texts, project):
-            # Stored at once, so that it outlives the cancellation of this check.
-            result = remembered[key] = _examine(
-                plan, unit, wanted, plan.session(unit, Files(source, project), cancelled), code
-            )
+            wanted = wanted if edited is None else {node: name for node, name in wanted.items() if node in edited}
+            session = plan.session(unit, Files(source, project), cancelled, only=edited)
+            result = _examine(plan, unit, wanted, session, code)
+            if edited is None:
+                remembered[key] = result  # At once, so that it outlives the cancellation of this check.
+            else:
+                result.outcome.deferred = lines_of_others(unit, edited)
         plan.covered |= result.covered
         results[unit] = result
         current.add(key)
@@ -92,10 +111,10 @@ def _traits(source: SourceFile) -> tuple[bool, bool]:
     return guesses.DELEGATES_BACKWARD.search(text) is not None, any(mark in text for mark in guesses.TORCH_MARKS)
 
 
-def _remembered(project: Project, path: str) -> _Results:
+def _remembered(project: Project, path: str) -> _Memory:
     """The file's results. Those of the file that was checked longest ago make room."""
-    files: dict[str, _Results] = project.memo.setdefault(__name__, {})
-    files[path] = files.pop(path, {})
+    files: dict[str, _Memory] = project.memo.setdefault(__name__, {})
+    files[path] = files.pop(path) if path in files else _Memory()
     if len(files) > _REMEMBERED_FILES:
         del files[next(iter(files))]
     return files[path]

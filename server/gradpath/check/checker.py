@@ -38,14 +38,22 @@ class FileResult:
     loops: tuple[Loop, ...] = ()
     cleared: tuple[Place, ...] = ()
     """The places that a real program has judged, where what a synthetic caller presumes does not count."""
+    deferred: tuple[Place, ...] = ()
+    """The methods that a keystroke's check has left out, whose earlier findings stand."""
 
 
 def check_file(
-    path: str, project: Project, cancelled: Callable[[], bool] = lambda: False, *, whole: bool = True
+    path: str,
+    project: Project,
+    cancelled: Callable[[], bool] = lambda: False,
+    *,
+    whole: bool = True,
+    only_edits: bool = False,
 ) -> tuple[FileResult, Dependencies]:
     """What a file's code finds, here or in the files that it leads to, and what that depends on.
 
-    Without `whole`, only the quick tier runs, whose findings are among those of both.
+    Without `whole`, only the quick tier runs, whose findings are among those of both. `only_edits` lets it defer
+    the methods that have not changed since the last such call.
     Call this on a thread from `deep_stack`. It raises `analysis.Cancelled` once `cancelled()` is true.
     """
     from gradpath import analysis  # Not needed when every result is in the cache.
@@ -57,7 +65,7 @@ def check_file(
             return FileResult(path, error=str(error)), dependencies
         diagnostics, outcome = _syntax_notice(source), analysis.Outcome()
         try:
-            outcome = analysis.diagnose_file(source, project, cancelled, whole=whole)
+            outcome = analysis.diagnose_file(source, project, cancelled, whole=whole, only_edits=only_edits)
         except analysis.Cancelled:
             raise
         except Exception as error:
@@ -79,6 +87,7 @@ def check_file(
             tuple(outcome.truncated),
             loops=tuple(distinct_loops(loops)),
             cleared=tuple(map(place, sorted(outcome.cleared))),
+            deferred=tuple(place(Span(path, lines[0], 0, lines[-1], 0)) for lines in outcome.deferred),
         )
         return result, dependencies
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from gradpath.analysis.python.classes.ancestry import Ancestry
 from gradpath.analysis.state.values import Class
-from gradpath.index.summaries import trains
+from gradpath.source.lexical import bare_code
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Output, Write
 from gradpath_rules.flow.graph import FlowGraph
@@ -27,7 +27,11 @@ def inherits_its_wiring(ancestry: Ancestry) -> bool:
         return True
     if ancestry.is_module and "__init__" not in {each.name for each in methods} and ".detach(" in _text(own, own.node):
         return True
-    return any(trains(_text(base, base.node)) for base in bases)
+    return any(_runs_a_step(_text(base, base.node)) for base in bases)
+
+
+def _runs_a_step(text: str) -> bool:
+    return "backward(" in text and all(call in bare_code(text) for call in ("backward(", "step("))
 
 
 def _text(cls: Class, node: ast.stmt) -> str:

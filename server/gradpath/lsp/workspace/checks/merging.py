@@ -38,7 +38,9 @@ class Merger:
         self._files, self._verdicts, self._quick = files, verdicts, quick
         self.current: dict[str, list[Finding]] = {}
         """The current findings, by each file in which they may show."""
-        for result in current:
+        self._deferred = {result.path: result.deferred for result in current if result.deferred}
+        # A check of only the edited methods gives way to the full one.
+        for result in (each for each in current if not (each.deferred and each.path in verdicts.fresh)):
             for report in (each for each in result.reports if not each.is_presumed):  # Only a verdict vouches for one.
                 for path in {result.path, report.place.path}:
                     self.current.setdefault(path, []).append(Finding(result.path, report))
@@ -65,8 +67,14 @@ class Merger:
         for subject, each in self._findings(path):
             if self._is_fresh(subject, each) or self._verdicts.is_overruled(subject, each.finder, path):
                 continue
-            if not (each.is_quick and each.finder in self._quick) and (report := self._moved(each.report, each)):
+            is_redone = each.is_quick and each.finder in self._quick
+            report = self._moved(each.report, each) if not is_redone or each.finder in self._deferred else None
+            if report and not (is_redone and self._was_checked(report.place, each.finder)):
                 yield each._replace(report=report)
+
+    def _was_checked(self, place: Place, finder: str) -> bool:
+        deferred = (each for each in self._deferred[finder] if each.cell == place.cell)
+        return place.path == finder and not any(each.line <= place.line <= each.end_line for each in deferred)
 
     def _is_fresh(self, subject: str, finding: Finding) -> bool:
         return subject in self._verdicts.fresh and not finding.is_carried

@@ -97,7 +97,7 @@ class QuickChecks:
             from gradpath.analysis import Cancelled
 
             try:
-                result, used = check_file(path, project, lambda: epoch != self._epoch, whole=False)
+                result, used = check_file(path, project, lambda: epoch != self._epoch, whole=False, only_edits=True)
             except Cancelled:
                 return Checked(FileResult(path))
             inputs = {each: source.content if source else None for each, source in used.files.items()}
