@@ -55,3 +55,6 @@ class Diagnostic:
     """The call sites that lead to `span`, outermost first, for showing a cause that lies in another file."""
     is_presumed: bool = False
     """It was found under a synthetic caller, so a real one that shows no harm overrules it."""
+    victims: tuple[str, ...] = ()
+    repair: str | None = None
+    """What to do, where no fix can do it."""

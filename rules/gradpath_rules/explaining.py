@@ -25,6 +25,7 @@ def finding(cause: Cause, reason: str, fixes: Sequence[Fix | None] = (), span: S
         fixes,
         cause.cut.moment.calls,
         cause.witness.is_presumed,
+        cause.victim_names,
     )
 
 

@@ -33,7 +33,8 @@ def diagnose(graph: FlowGraph, code: Code) -> list[Diagnostic]:
     """Returns what the rules find in one graph. A cause met twice is listed twice: see `distinct`."""
     if not graph.events:  # Most graphs have none, and nothing that a gradient could harm.
         return []
-    found = (report(rule, each) for rule in all_rules().values() if rule.check for each in rule.check(graph, code))
+    checks = ((rule, (graph.observed and rule.check_run) or rule.check) for rule in all_rules().values())
+    found = (report(rule, each) for rule, check in checks if check for each in check(graph, code))
     return [_tentative(each) if graph.rests_on_guess or each.is_presumed else each for each in found]
 
 
@@ -55,6 +56,8 @@ def report(rule: Rule, finding: Finding) -> Diagnostic:
         tuple(fix for fix in finding.fixes if fix),
         finding.calls,
         finding.is_presumed,
+        finding.victims,
+        finding.repair,
     )
 
 

@@ -23,6 +23,10 @@ class Finding:
     calls: tuple[Span, ...] = ()
     is_presumed: bool = False
     """It holds if the code is trained as a synthetic caller trains it, and a real caller may overrule it."""
+    victims: tuple[str, ...] = ()
+    """The names of the modules and parameters that are harmed."""
+    repair: str | None = None
+    """What to do, where no fix can do it."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,9 @@ class Rule:
     """Markdown: the harm, when the rule stays silent, and what its fixes do."""
     example: Example | None = None
     check: Callable[[FlowGraph, Code], Iterable[Finding]] | None = None
-    """It is None for the notices that gradpath raises about itself or about a file's syntax."""
+    """It is None for what only a run can show, and for the notices about gradpath itself or a file's syntax."""
+    check_run: Callable[[FlowGraph, Code], Iterable[Finding]] | None = None
+    """It judges what a run has measured, and takes the place of `check` there."""
 
     @property
     def page(self) -> str:

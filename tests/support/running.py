@@ -30,7 +30,7 @@ def run_program(folder, text, qualname=None, *, name="main.py", listener=None, *
 
 def run_file(folder, path, qualname=None, *, listener=None, **options):
     printed = []
-    options = {"device": "cpu", "python": PYTHON, "directory": str(folder), **options}
+    options = {"device": "cpu", "python": PYTHON, "directory": str(folder), "steps": 3, **options}
     return Ran(run(RunRequest(path, qualname, **options), listener or Listener(output=printed.append)), printed)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from gradpath_rules.flow.events import Event, Optimizer
+from gradpath_rules.flow.measurements import Measurements
 from gradpath_rules.flow.nodes import Node
 from gradpath_rules.span import Span
 
@@ -45,6 +46,8 @@ class FlowGraph:
     """The kinds of event met in code that did not run here, but may with other arguments or more rounds."""
     norms: dict[Node, list[float | None]] = field(default_factory=dict)
     """In a run, the norm of each gradient that really arrived, in order. It is None where it cannot be read."""
+    measured: Measurements = field(default_factory=Measurements)
+    """It is empty unless the graph is observed."""
     _answers: dict[Callable[[FlowGraph], Any], Any] = field(default_factory=dict, repr=False)
 
     @property

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Node
-from gradpath_rules.queries.naming import full_name, trainables
+from gradpath_rules.queries.naming import full_name, modules_of, trainables
 from gradpath_rules.queries.reach import Reach, Through
 from gradpath_rules.queries.walks import in_order, is_broken
 from gradpath_rules.queries.witnesses import witnesses
@@ -29,6 +29,7 @@ class Cause(NamedTuple):
     """The nodes between the victims and the loss."""
     others: list[Node]
     """All the cuts that this witness blames."""
+    victim_names: tuple[str, ...] = ()
 
     @property
     def is_only_choice(self) -> bool:
@@ -63,7 +64,7 @@ def _merged(reach: Reach, at_place: list[Cause]) -> Cause:
     mask = reach.mask(victim for cause in alike for victim in cause.victims)
     victims = reach.leaves(mask)
     name = trainables(victims, reach.leaves(~mask)) if victims and full_name(victims[0]) else None
-    return gravest._replace(victims=victims, victim_name=name)
+    return gravest._replace(victims=victims, victim_name=name, victim_names=modules_of(victims, reach.leaves(~mask)))
 
 
 def _causes_of(reach: Reach, witness: Witness) -> Iterator[Cause]:

@@ -30,6 +30,22 @@ def trainables(leaves: Sequence[Node], others: Iterable[Node] = ()) -> str:
     return f"`{whole[-1].full_name}`"
 
 
+def modules_of(leaves: Sequence[Node], others: Iterable[Node]) -> tuple[str, ...]:
+    """Names all the leaves, each by the largest module that holds none of the others."""
+    shared = {layer for other in set(others).difference(leaves) if other.layer for layer in other.layer.lineage}
+
+    def name(leaf: Node) -> str | None:
+        lineage = leaf.layer.lineage if leaf.layer else []
+        whole = [layer for layer in lineage if layer not in shared and layer.full_name != "self"]
+        return whole[-1].full_name if whole else full_name(leaf)
+
+    return tuple(dict.fromkeys(filter(None, map(name, leaves))))
+
+
+def quoted(names: Sequence[str]) -> str:
+    return listing([f"`{name}`" for name in names]) or "a trainable tensor"
+
+
 def listing(names: Sequence[str]) -> str:
     """`a`, `a and b`, or `a and 2 more`."""
     return " and ".join(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1} more"

@@ -16,7 +16,6 @@ from dataclasses import replace
 from gradpath import runtime
 from gradpath.check import FileResult, Report, select_reports
 from gradpath.check.checker import locate
-from gradpath.cli.options import positive_integer
 from gradpath.cli.terminal import CommandError, complain
 from gradpath.present.formats import text
 from gradpath.present.terminal import Palette, is_terminal, printable
@@ -50,7 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     what.add_argument("-m", dest="module", metavar="MODULE", help="a module, as for python -m; its arguments follow --")
     add("--call", metavar="EXPR", help="how to call the function; it is remembered, and '' forgets it")
     add("--device", help="auto (the default), cpu, cuda, cuda:N or mps")
-    add("--steps", type=positive_integer, metavar="N", help=f"steps for each optimizer (default: {DEFAULT_STEPS})")
+    how_many = "steps for each optimizer; auto (the default) is 3, or more while they are cheap; all is to the end"
+    add("--steps", type=_steps, metavar="N", help=how_many)
     patience = f"{LONGEST_PREPARATION:g} until the first backward call, then {LONGEST_TRAINING:g}"
     add("--timeout", type=_seconds, metavar="SECONDS", help=f"stop after so long (default: {patience})")
     add("--python", metavar="PATH", help="the interpreter, or virtual environment, that has torch")
@@ -178,6 +178,14 @@ def _table(result: RunResult) -> Iterator[str]:
     for style, cells in [("bold", table.HEADINGS), *rows] if rows else []:
         padded = [cell.ljust(width) for cell, width in zip(cells, widths, strict=True)]
         yield "  ".join([*padded[:3], paint("  ".join(padded[3:]).rstrip(), style)])
+
+
+def _steps(text: str) -> int | str:
+    if text in ("auto", "all"):
+        return text
+    if text.isdecimal() and int(text) > 0:
+        return int(text)
+    raise argparse.ArgumentTypeError(f"expected a whole number above 0, auto or all, not {text!r}")
 
 
 def _seconds(text: str) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Literal
 
 from gradpath.project.patterns import Patterns
 from gradpath_rules.diagnostic import Severity
@@ -21,7 +21,7 @@ class SettingsError(Exception):
 @dataclass(frozen=True)
 class RunDefaults:
     device: str | None = None
-    steps: int | None = None
+    steps: int | Literal["auto", "all"] | None = None
     timeout: float | None = None
 
 
@@ -67,7 +67,7 @@ def parse_settings(table: Any, folder: str, origin: str) -> dict[str, Any]:
         "exclude": lambda value: Patterns(folder, _strings(value)),
         "source-roots": lambda value: tuple(os.path.normpath(os.path.join(folder, each)) for each in _strings(value)),
         "unsafe-fixes": _boolean,
-        "run": lambda value: RunDefaults(**_fields(value, {"device": _device, "steps": _count, "timeout": _seconds})),
+        "run": lambda value: RunDefaults(**_fields(value, {"device": _device, "steps": _steps, "timeout": _seconds})),
     }
     try:
         return _fields(table, parsers)
@@ -146,9 +146,9 @@ def _device(value: Any) -> str:
     return str(value)
 
 
-def _count(value: Any) -> int:
-    if type(value) is not int or value < 1:
-        raise SettingsError(f"expected a whole number above 0, not {value!r}")
+def _steps(value: Any) -> Any:
+    if value not in ("auto", "all") and (type(value) is not int or value < 1):
+        raise SettingsError(f"expected a whole number above 0, `auto` or `all`, not {value!r}")
     return value
 
 

@@ -6,9 +6,10 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from gradpath.runtime.probe.hosting.order import Steps
 from gradpath.source.file import Content
 
-DEFAULT_STEPS = 3
+DEFAULT_STEPS: Steps = "auto"
 LONGEST_PREPARATION = 600.0
 """Without a timeout, a run waits so many seconds for the first backward call."""
 LONGEST_TRAINING = 120.0
@@ -32,8 +33,8 @@ class RunRequest:
     """
     device: str = "auto"
     """`auto`, `cpu`, `cuda`, `cuda:N` or `mps`."""
-    steps: int = DEFAULT_STEPS
-    """Stop once every optimizer has stepped this often."""
+    steps: Steps = DEFAULT_STEPS
+    """Stop once every optimizer has stepped this often. `auto` goes on while steps are cheap, and `all` to the end."""
     timeout: float | None = None
     """It counts from the start of the run."""
     python: str | None = None

@@ -24,7 +24,7 @@ from gradpath_rules.flow.moment import compatible
 from gradpath_rules.flow.nodes import Fact, Layer, Node
 from gradpath_rules.queries.escapes import escaped_nodes, is_handed_over
 from gradpath_rules.queries.intent import random_weights
-from gradpath_rules.queries.naming import listing, sentence, trainables
+from gradpath_rules.queries.naming import listing, modules_of, sentence, trainables
 from gradpath_rules.queries.protocol.staleness import stale_optimizers
 from gradpath_rules.queries.reach import UNKNOWN, Reach
 from gradpath_rules.queries.steps import accumulations, feeds, stepped_optimizers
@@ -99,7 +99,7 @@ def _sparest(graph: FlowGraph) -> list[Optimizer]:
 
 def _omitted(graph: FlowGraph) -> list[Node]:
     """The trainables that get gradients for nothing, unless another fault accounts for that."""
-    if not graph.has(Step) or not graph.complete:
+    if not graph.has(Step) or not graph.shows_every_flow:
         return []
     reach = graph.ask(Reach)
     used = [leaf for optimizer in graph.ask(_sparest) for leaf in optimizer.parameters]
@@ -155,7 +155,7 @@ def _may_learn_elsewhere(graph: FlowGraph, model: Layer, optimizers: list[Optimi
     is_judge = any(map(guesses.JUDGE.search, names)) or any(
         guesses.OPTIMIZER_OF_A_PLAYER.search(each.name or "") for each in optimizers
     )
-    if not graph.is_program or (is_judge and not _feeds_what_learns(graph, model, optimizers)):
+    if not (graph.is_program and graph.complete) or (is_judge and not _feeds_what_learns(graph, model, optimizers)):
         return True
     has_escaped = model in models_of(escaped_nodes(graph))
     return has_escaped or len(optimizers) < len(graph.ask(_sparest)) or not graph.dormant.isdisjoint((Step, Backward))
@@ -196,7 +196,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         whose = "their" if others else "its"
         message = f"{sentence(first)} gets gradients and is never trained{more}: no optimizer holds {whose} parameters"
         is_presumed = graph.is_synthetic and not _is_idle(graph, optimizer)
-        yield Finding(place, message, related=tuple(related), is_presumed=is_presumed)
+        victims, repair = modules_of(omission.leaves, held), f"Give the optimizer {whose} parameters too"
+        yield Finding(place, message, related=tuple(related), is_presumed=is_presumed, victims=victims, repair=repair)
     for leaf, part, optimizer in _partly_held(graph):
         model = f"`{leaf.layer.full_name}`" if leaf.layer else "the model"
         message = f"Most of {model} is never trained: it starts random, and the optimizer holds only its `{part}`"

@@ -1,15 +1,19 @@
 import ast
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
+from math import isfinite
 
 from gradpath_rules.diagnostic import Fix, Related, Safety
 from gradpath_rules.fixes.placement import is_whole_statement, meeting, siblings, statement_span
-from gradpath_rules.flow.events import Backward, Event
+from gradpath_rules.flow.events import Backward, Event, GradRead, Step
 from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.moment import ALWAYS
 from gradpath_rules.queries.naming import optimizer_name, sentence
 from gradpath_rules.queries.protocol.accumulation import conditional_steps, wasteful_clear
 from gradpath_rules.queries.protocol.wasted_gradients import EarlyClear, dropped_batches, emptied_steps
-from gradpath_rules.queries.steps import is_periodic
+from gradpath_rules.queries.runs.ledger import ledger, site_of, window_of
+from gradpath_rules.queries.steps import between, is_periodic, surely_clears
 from gradpath_rules.rewrites import MoveStatements
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
@@ -20,7 +24,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for early in emptied_steps(graph):
         message = f"{sentence(optimizer_name(early.step.optimizer))} steps on nothing: this clears the gradients first"
         yield _finding(early, message, _reorder(early, code))
-    for early in (*dropped_batches(graph), *_dropped_within_a_round(graph, code)):
+    for early in (*dropped_batches(graph), *_dropped_within_a_round(graph, code), *_seen_dropped(graph)):
         message = "Only the last batch of each group counts: this clears the gradients that are being accumulated"
         yield _finding(early, message, _clear_after_step(early, code))
 
@@ -29,6 +33,25 @@ def _dropped_within_a_round(graph: FlowGraph, code: Code) -> Iterator[EarlyClear
     for batch in graph.ask(conditional_steps):
         if clear := wasteful_clear(graph, batch, partial(_is_occasional, graph, code, batch.backward)):
             yield EarlyClear(batch.backward, clear, batch.step)
+
+
+def _seen_dropped(graph: FlowGraph) -> Iterator[EarlyClear]:
+    """Yields the calls of a run that were cleared unread, where a step then applied the next call of their line."""
+    applied, fed = graph.ask(ledger)
+    used = {backward for backwards in applied.values() for backward in backwards}
+    dropped: dict[Step, EarlyClear] = {}
+    for earlier, later in pairwise(fed):
+        step = next((step for step, backwards in applied.items() if later in backwards), None)
+        if not step or earlier in used or site_of(earlier) != site_of(later) or not fed[earlier]:
+            continue
+        events = between(graph, earlier.time, later.time, ALWAYS)
+        is_finite = all(norm is None or isfinite(norm) for _, norm, _ in graph.measured.arrivals[earlier])
+        is_unread = not any(type(each) in (Step, GradRead) for each in events)
+        clear = next((each for each in events if surely_clears(each, step.optimizer)), None)
+        if clear and is_finite and is_unread and window_of(graph, earlier) == window_of(graph, later):
+            dropped[step] = EarlyClear(later, clear, step)
+    if len(dropped) > 1:  # A program may skip one bad batch on purpose.
+        yield from dropped.values()
 
 
 def _is_occasional(graph: FlowGraph, code: Code, backward: Backward, event: Event) -> bool:

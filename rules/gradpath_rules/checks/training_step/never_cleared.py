@@ -10,7 +10,8 @@ from gradpath_rules.flow.events import Backward, Escape, Event, GradAssigned, Ma
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.queries.naming import called, optimizer_name
 from gradpath_rules.queries.reach import Reach
-from gradpath_rules.queries.steps import between, feeds, is_periodic, may_clear, repeats
+from gradpath_rules.queries.runs.ledger import ledger, site_of
+from gradpath_rules.queries.steps import accumulations, between, feeds, is_periodic, may_clear, repeats
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code, called_name
@@ -62,8 +63,18 @@ def _optimizer_of(update: Step | ManualUpdate) -> Optimizer:
     return update.optimizer if isinstance(update, Step) else Optimizer(update.span, time=0, groups=[[update.leaf]])
 
 
+def observed_piles(graph: FlowGraph) -> Iterator[Pile]:
+    """Yields the gradients that a third step applies, along with newer ones."""
+    uses: dict[tuple[Optimizer, Backward], list[Step]] = {}
+    for step, applied in graph.ask(ledger).applied.items():
+        for backward in applied:
+            (steps := uses.setdefault((step.optimizer, backward), [])).append(step)
+            if len(steps) == 3 and max(each.time for each in applied) > steps[1].time:
+                yield Pile(backward, step, len({site_of(each) for each in accumulations(graph)}) == 1)
+
+
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    for backward, update, is_only_backward in piles(graph):
+    for backward, update, is_only_backward in observed_piles(graph) if graph.observed else piles(graph):
         if isinstance(update, Step):
             owner, fix = optimizer_name(update.optimizer), _clear(graph, backward, update, is_only_backward, code)
         else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from gradpath_rules.flow.events import Backward, Escape, GradRead, Step, ZeroGrad
 from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.nodes import Node
 from gradpath_rules.queries.escapes import escaped_nodes, exposes_optimizers
 from gradpath_rules.queries.reach import UNKNOWN, Reach
 
@@ -33,6 +34,11 @@ def used_after(graph: FlowGraph, backward: Backward) -> int:
         return used
     # With no step in sight, any trainable may be wanted, except the new leaves that cuts have started.
     return ~reach.started_by_cuts() | used
+
+
+def fed_untraced(graph: FlowGraph) -> set[Node]:
+    """The leaves of a run that got their first gradient in a step that was not traced."""
+    return graph.measured.fed.difference(graph.norms)
 
 
 def fed_out_of_sight(graph: FlowGraph) -> int:

@@ -11,7 +11,7 @@ from gradpath_rules.queries.intent import is_fresh, may_be_fixed, random_weights
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
 from gradpath_rules.queries.steps import stepped_optimizers
 from gradpath_rules.queries.walks import ancestors, models_of
-from gradpath_rules.queries.witnesses.demand import fed_out_of_sight, used_after
+from gradpath_rules.queries.witnesses.demand import fed_out_of_sight, fed_untraced, used_after
 from gradpath_rules.queries.witnesses.evidence import (
     ACCIDENT_OR_STEP,
     ALL_CUTS,
@@ -36,6 +36,7 @@ def starved_trainables(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     if not backwards or not graph.shows_every_flow:
         return
     fed = fed_out_of_sight(graph) | reach.fed_by(backward.root for backward in backwards)
+    fed |= reach.mask(graph.ask(fed_untraced))
     optimizers = stepped_optimizers(graph)
     read = [event.tensor for event in graph.all(GradRead) if not event.is_tested]
     meant = reach.mask(read) | reach.mask(leaf for optimizer in optimizers for leaf in optimizer.parameters)
@@ -43,8 +44,7 @@ def starved_trainables(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     groups += [[node] for node in read if node.layer is None and node.origin is Origin.LEAF]
     grouped = _wholly_starved(reach, groups, fed)
     unfrozen = _wholly_starved(reach, _unfrozen_together(graph), fed) & meant
-    # A few observed steps may be a warm-up, after which the cut is lifted.
-    fresh = 0 if graph.observed else reach.mask(graph.ask(random_weights)) & meant
+    fresh = reach.mask(graph.ask(random_weights)) & meant
     accused = ((meant, UNMEANT_CUTS), (grouped, CUTS_AND_FREEZES), (unfrozen, ALL_CUTS), (fresh, PLAIN_CUTS))
     for backward in backwards:
         wanted = used_after(graph, backward) & ~fed

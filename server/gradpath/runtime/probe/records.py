@@ -56,6 +56,16 @@ class DeviceFault(Enum):
     MISPLACED = auto()
 
 
+class Start(Enum):
+    """Where a parameter's values came from."""
+
+    UNKNOWN = auto()
+    """It was made before the probe was in place."""
+    FRESH = auto()
+    GIVEN = auto()
+    """They were loaded, or copied from another tensor."""
+
+
 class Input(NamedTuple):
     node: int
     slot: int | str
@@ -132,6 +142,7 @@ class Node(NamedTuple):
     facts: Facts
     constants: tuple[tuple[int | str, object], ...] = ()
     """The arguments that are numbers, flags or strings, by position or keyword."""
+    shape: tuple[int, ...] | None = None
 
 
 class Named(NamedTuple):
@@ -144,6 +155,8 @@ class Gradient(NamedTuple):
     node: int
     norm: float | None
     """It is None where it cannot be read."""
+    adds: bool | None = None
+    """Whether it was added to a leaf's earlier gradient, which was not zero."""
 
 
 class Gap(NamedTuple):
@@ -163,6 +176,11 @@ class Parameter(NamedTuple):
     node: int
     frozen: int | None
     description: Description
+    start: Start = Start.UNKNOWN
+    filled: int | None = None
+    """The stack that last initialised it."""
+    was_loaded: bool = False
+    """It held loaded weights before that."""
 
 
 class Module(NamedTuple):
@@ -174,6 +192,12 @@ class Module(NamedTuple):
     parameters: dict[str, int]
     is_prepared: bool
     """It was given weights, or never seen in training mode."""
+    is_evaluating: bool = False
+    """It was never seen in training mode."""
+    is_users: bool = False
+    """The user's own code called its class."""
+    needs_every_gradient: bool = False
+    """It is a DDP that does not look for unused parameters."""
 
 
 class Optimizer(NamedTuple):
@@ -182,6 +206,110 @@ class Optimizer(NamedTuple):
     stack: int
     name: str | None
     groups: tuple[tuple[int, ...], ...]
+    is_stock: bool = False
+    """It is one of torch's own, which keep no finer copy of the weights."""
+
+
+class Scheduler(NamedTuple):
+    id: int
+    kind: str
+    stack: int
+    optimizer: int | None
+    horizon: int | None
+    """The number of steps that it was built for."""
+    mode: str | None
+    """Whether it wants its metric at a `min` or a `max`."""
+
+
+# Measurements.
+
+
+class Extent(NamedTuple):
+    """An operand's shape and, where they were read, its least and greatest values."""
+
+    shape: tuple[int, ...] | None
+    """It is None for a Python number."""
+    low: float | None = None
+    high: float | None = None
+
+
+class Inspected(NamedTuple):
+    """What the values showed at an activation, a loss, a broadcast or a layer that depends on a mode or an axis."""
+
+    node: int
+    module: int | None
+    """The innermost module that was running."""
+    operands: tuple[Extent, ...]
+    flat: float | None
+    """The share of an activation's units that pass no gradient for any sample, or of its saturated elements."""
+    grad_enabled: bool
+    module_trains: bool | None
+    model_trains: bool | None
+    """The mode of the outermost module that was running."""
+
+
+class Update(NamedTuple):
+    """What a step did to a sample of one parameter's elements."""
+
+    moved: float | None
+    """The share that changed, of those with a gradient. It is None if none had one."""
+    size: float
+    """The length of the change, against that of the weights."""
+    is_symmetric: bool
+    """All its units have the same weights and the same gradient."""
+
+
+class Sample(NamedTuple):
+    """One step of training, in which each optimizer has at most one turn."""
+
+    step: int
+    gradients: dict[int, float | None]
+    updates: dict[int, Update]
+    losses: dict[int, float]
+    """They go by the stack of the backward call."""
+    rates: dict[int, tuple[float, ...]]
+    """Those of each group, for the optimizers that stepped."""
+    fed: set[int]
+    """The leaves that got a gradient at any time since the last sample."""
+
+
+class Source(Enum):
+    """What held a NaN or an infinity before the first operation that was seen to."""
+
+    DATA = auto()
+    WEIGHT = auto()
+    UNTRACED = auto()
+
+
+class Origin(NamedTuple):
+    """The operation at which a NaN or an infinity first appeared."""
+
+    stack: int
+    operation: str
+    in_backward: bool
+    is_nan: bool
+    elements: int
+    total: int
+    operands: tuple[Extent, ...]
+    """Their values at the elements that went wrong."""
+    source: Source | None = None
+
+
+class NonFinite(NamedTuple):
+    """The gradients of these leaves have stopped being finite."""
+
+    stack: int
+    step: int
+    leaves: tuple[int, ...]
+    origin: Origin | None
+    loss_is_finite: bool
+
+
+class Tracing(NamedTuple):
+    """Tracing stops, or starts again. In between there are only samples."""
+
+    is_on: bool
+    step: int
 
 
 # Events.
@@ -224,6 +352,36 @@ class Step(NamedTuple):
     optimizer: int
     is_real: bool
     """It is False if it had no gradient to apply, or a GradScaler had it skipped."""
+    lacking: tuple[int, ...] = ()
+    """The parameters whose `.grad` was None or all zeros."""
+    has_state: bool = False
+    """The optimizer remembers something of this step, such as momentum."""
+
+
+class SchedulerSteps(NamedTuple):
+    """A later record replaces an earlier one about the same scheduler."""
+
+    scheduler: int
+    stack: int
+    calls: int
+    steps: int
+    """The steps of training since just before its first call."""
+    metrics: tuple[float, ...]
+    """The first few that it was given."""
+
+
+class ModeSet(NamedTuple):
+    """A call of `train()` or `eval()`."""
+
+    stack: int
+    module: int
+    trains: bool
+
+
+class Batches(NamedTuple):
+    """A DataLoader with this batch size is read."""
+
+    size: int
 
 
 class ZeroGrad(NamedTuple):
@@ -303,14 +461,18 @@ class Ended(NamedTuple):
 
 Record = (
     Site | Stack | Node | Named | Gradient | Gap | Begin
-    | Parameter | Module | Optimizer
+    | Parameter | Module | Optimizer | Scheduler
+    | Inspected | Sample | NonFinite | Tracing | SchedulerSteps | ModeSet | Batches
     | Backward | BackwardEnded | UnwatchedBackward
     | Output | Projected | Step | ZeroGrad | RetainGrad | Unfreeze | GradRead
     | Started | Forked | Rank | Heartbeat | Called | Note | Refused | Ended
 )  # fmt: skip
 Sink = Callable[[Record], None]
 
-_PARTS = (Status, Arguments, Role, DeviceFault, Input, Assignment, Facts, Description, Failure)
+_PARTS = (
+    *(Status, Arguments, Role, DeviceFault, Start, Source),
+    *(Input, Assignment, Facts, Description, Failure, Extent, Update, Origin),
+)
 _CLASSES = {kind.__name__: kind for kind in (*get_args(Record), *_PARTS)}
 _LENGTH = struct.Struct("<I")
 

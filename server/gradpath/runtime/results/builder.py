@@ -10,10 +10,12 @@ from gradpath.runtime.probe import records
 from gradpath.runtime.probe.records import Arguments, Failure, Record, Role, Status
 from gradpath.runtime.results.bridges import Bridges
 from gradpath.runtime.results.edges import Operand, connect, describe_operator, short_name
-from gradpath.runtime.results.layers import assemble
+from gradpath.runtime.results.layers import assemble, strictly_shared
+from gradpath.runtime.results.measuring import MEASURED, Measuring
 from gradpath.runtime.results.observation import Observation, Parameter, Variable
 from gradpath.runtime.results.recording import Recording
 from gradpath.runtime.results.spans import GRAD_SWITCH, Spans
+from gradpath.semantics.canonical import canonical_operator
 from gradpath_rules.flow.events import (
     Backward,
     Event,
@@ -26,6 +28,7 @@ from gradpath_rules.flow.events import (
     ZeroGrad,
 )
 from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.measurements import Arrival, Constant, Place
 from gradpath_rules.flow.moment import Moment
 from gradpath_rules.flow.nodes import Cut, Fact, Node, Origin
 from gradpath_rules.span import Span
@@ -43,6 +46,7 @@ def observe(
         builder.add(record)
     called_by_us = recording.called is not None and recording.called.arguments is not Arguments.CAPTURED
     graph.is_program = not called_by_us and not any(isinstance(event, Output) for event in graph.events)
+    graph.measured.inputs_are_real = not recording.called or recording.called.arguments is not Arguments.SYNTHESISED
     seen = builder.finish(failure)
     seen.was_cut_short = recording.status is not Status.FINISHED
     return seen
@@ -58,21 +62,28 @@ class _Builder:
         self._sites: dict[int, records.Site] = {}
         self._stacks: dict[int, tuple[int, ...]] = {}
         self._last_stack = 0
-        self._places: dict[tuple[int, str], tuple[Span, Moment]] = {}
+        self._places: dict[tuple[int, str], Place] = {}
+        self._measured: list[tuple[int, Record]] = []
         self._nodes: dict[int, Node] = {}
         self._modules: dict[int, records.Module] = {}
         self._optimizers: dict[int, Optimizer] = {}
         self._last_backward: list[Backward] = []
+        self._open_backward: Backward | None = None
         self._failed_backwards: list[Backward] = []
 
     def add(self, record: Record) -> None:
         self._time += 1
         seen, nodes = self._seen, self._nodes
+        if isinstance(record, MEASURED):
+            self._measured.append((self._time, record))
         match record:
             case records.Node():
                 self._add_node(record)
-            case records.Gradient(node, norm):
+            case records.Gradient(node, norm, adds):
                 seen.graph.norms.setdefault(nodes[node], []).append(norm)
+                if self._open_backward and nodes[node].origin is Origin.LEAF:
+                    arrivals = seen.graph.measured.arrivals.setdefault(self._open_backward, [])
+                    arrivals.append(Arrival(nodes[node], norm, adds))
             case records.Named():
                 self._add_name(record)
             case records.Site():
@@ -86,6 +97,7 @@ class _Builder:
                 self._graph.events.clear()
                 seen.graph.norms.clear()
                 seen.variables.clear()
+                self._measured = [each for each in self._measured if isinstance(each[1], records.Parameter)]
                 seen.start, seen.last_backward = self._time, 0
             case records.Parameter(node, frozen, description):
                 seen.parameters[nodes[node]] = Parameter(description, nodes[frozen] if frozen else None)
@@ -98,8 +110,14 @@ class _Builder:
 
     def finish(self, failure: Failure | None) -> Observation:
         graph = self._graph
-        self._seen.layers = assemble(self._modules, self._nodes, lambda each: self._place(each.stack, each.kind)[0])
+        layers = assemble(self._modules, self._nodes, lambda each: self._place(each.stack, each.kind)[0])
+        self._seen.layers = list(layers.values())
         graph.optimizers = list(self._optimizers.values())
+        measuring = Measuring(graph.measured, self._nodes, layers, self._optimizers, self._place)
+        for time, record in self._measured:
+            measuring.add(time, record)
+        graph.measured.users_layers = {layers[each.id] for each in self._modules.values() if each.is_users}
+        graph.measured.in_strict_ddp = {self._nodes[leaf] for leaf in strictly_shared(self._modules)}
         # A backward call that the program expected to raise, and caught, is no fault.
         fatal = self._failed_backwards[-1:] if failure and failure.in_backward else []
         caught = {id(each) for each in self._failed_backwards if each not in fatal}
@@ -117,12 +135,15 @@ class _Builder:
                 self._add_backward(record)
             case records.BackwardEnded(raised=True):
                 self._failed_backwards += self._last_backward
+                self._open_backward = None
             case records.BackwardEnded() | records.Projected():
-                self._seen.last_backward = self._time
+                self._seen.last_backward, self._open_backward = self._time, None
             case records.Output(node, is_loss):
                 self._graph.events.append(Output(self._time, nodes[node].span, Moment(), nodes[node], is_loss))
-            case records.Step(stack, optimizer):
-                self._emit(Step, stack, "step", self._optimizers[optimizer])
+            case records.Step(stack, optimizer, _, lacking, has_state):
+                step = self._emit(Step, stack, "step", self._optimizers[optimizer])
+                self._graph.measured.lacking[step] = frozenset(nodes[leaf] for leaf in lacking)
+                self._graph.measured.stateful.update([step.optimizer] if has_state else [])
             case records.ZeroGrad(stack, leaves, optimizer):
                 cleared = None if leaves is None else frozenset(nodes[leaf] for leaf in leaves)
                 self._emit(ZeroGrad, stack, "zero_grad", cleared, self._optimizers.get(optimizer or 0))
@@ -156,6 +177,10 @@ class _Builder:
         node.is_tensor = record.role is not Role.TO_PYTHON
         self._nodes[record.id] = node
         self._graph.nodes.append(node)
+        if record.shape is not None:
+            self._graph.measured.shapes[node] = record.shape
+        if record.role is Role.FROZEN and facts.library:
+            self._graph.measured.by_library.add(node)
         if record.role is Role.FUNCTION:
             self._seen.functions.add(node)
         if cut:
@@ -191,6 +216,8 @@ class _Builder:
         if node.edges or node.requires_grad:  # One constant node stands for many tensors.
             node.name = node.name or name
         span = Span(path, *position)
+        if not (node.edges or node.requires_grad or record.description.shape):
+            self._graph.measured.constants.append(Constant(name, span, canonical_operator(node.operation)))
         variable = self._seen.variables.setdefault(span, Variable(name, span, record.description))
         variable.description = record.description
         variable.nodes.append(node)
@@ -199,7 +226,8 @@ class _Builder:
         if record.id not in self._optimizers:
             self._optimizers[record.id] = Optimizer(self._place(record.stack, record.kind)[0], self._time)
         optimizer = self._optimizers[record.id]
-        optimizer.name = record.name
+        optimizer.name, optimizer.algorithm = record.name, record.kind
+        self._graph.measured.stock.update([optimizer] if record.is_stock else [])
         optimizer.groups = [[self._nodes[leaf] for leaf in group] for group in record.groups]
 
     def _add_backward(self, record: records.Backward) -> None:
@@ -211,6 +239,7 @@ class _Builder:
             keeps = Fact.MUST if record.retains or position < len(record.roots) else Fact.NO
             event = self._emit(Backward, record.stack, operation, self._nodes[root], keeps, record.accumulates, inputs)
             self._last_backward.append(event)
+            self._open_backward = event
 
     def _add_unfreeze(self, stack: int, leaf: Node) -> None:
         last = self._graph.events[-1] if self._graph.events else None
@@ -225,10 +254,10 @@ class _Builder:
         self._graph.events.append(event)
         return event
 
-    def _place(self, stack: int, operation: str) -> tuple[Span, Moment]:
+    def _place(self, stack: int, operation: str) -> Place:
         if (key := (stack, operation)) not in self._places:
             *callers, site = self._stacks[stack]
-            self._places[key] = self._span(site, operation), Moment(calls=tuple(map(self._span, callers)))
+            self._places[key] = Place(self._span(site, operation), Moment(calls=tuple(map(self._span, callers))))
         return self._places[key]
 
     def _span(self, site: int, operation: str = "") -> Span:

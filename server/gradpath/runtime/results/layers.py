@@ -10,12 +10,18 @@ from gradpath_rules.flow.nodes import Layer, Node
 from gradpath_rules.span import Span
 
 _WRAPPED = re.compile(r"_orig_mod|_\w+_wrapped_module")
+_FOUND = "tensor"
+"""The operation of a parameter that was made out of sight, whose own span is only where it was first used."""
 
 
-def assemble(records: Mapping[int, Module], nodes: Mapping[int, Node], place: Callable[[Module], Span]) -> list[Layer]:
+def assemble(
+    records: Mapping[int, Module], nodes: Mapping[int, Node], place: Callable[[Module], Span]
+) -> dict[int, Layer]:
     """Returns the layers in order of construction. One that no line of the user's made is shown with its model."""
     modules = [records[number] for number in sorted(records)]
     layers = {each.id: Layer(each.kind, place(each), each.name, is_prepared=each.is_prepared) for each in modules}
+    for module in modules:
+        layers[module.id].is_evaluating = module.is_evaluating
     held = {child for module in modules for child in module.children.values()}
     for module in modules:
         layer = layers[module.id]
@@ -35,11 +41,22 @@ def assemble(records: Mapping[int, Module], nodes: Mapping[int, Node], place: Ca
         for name, leaf in ((name, nodes[leaf]) for name, leaf in module.parameters.items()):
             if leaf.layer is None:
                 leaf.layer, leaf.name = layer, f"{layer.full_name}.{name}"
-                leaf.span = leaf.span if module.stack else layer.span
+                leaf.span = leaf.span if module.stack and leaf.operation != _FOUND else layer.span
     for node in nodes.values():
         if node.leaf:
             node.name = node.leaf.name
-    return list(layers.values())
+    return layers
+
+
+def strictly_shared(records: Mapping[int, Module]) -> set[int]:
+    """The parameters of each DDP that raises if one of them gets no gradient."""
+    modules = [module for module in records.values() if module.needs_every_gradient]
+    seen = {module.id for module in modules}
+    for module in modules:
+        children = set(module.children.values()).intersection(records) - seen
+        modules += [records[number] for number in children]
+        seen |= children
+    return {leaf for module in modules for leaf in module.parameters.values()}
 
 
 def _unwrapped(module: Module, records: Mapping[int, Module]) -> Module:

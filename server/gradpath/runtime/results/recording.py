@@ -29,6 +29,8 @@ class Recording:
     """The calls to `autograd.grad`."""
     failed_backwards: int = 0
     has_unwatched_backward: bool = False
+    is_sampling: bool = False
+    """Its steps are no longer traced one by one, so the counts come from samples."""
     vanished_at: float | None = None
     """When the process was found to be gone, without its last record."""
 
@@ -77,6 +79,11 @@ class Recording:
                 self.has_optimizer = True
             case records.Step(is_real=is_real):
                 self.steps += is_real
+            case records.Sample(step) if self.is_sampling:
+                self.steps = max(self.steps, step) if self.has_optimizer else self.steps
+                self.backwards = max(self.backwards, step) if self.backwards else 0
+            case records.Tracing(is_on):
+                self.is_sampling = not is_on
             case records.BackwardEnded(raised, accumulates):
                 self.failed_backwards += raised
                 self.backwards += accumulates and not raised

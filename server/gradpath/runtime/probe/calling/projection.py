@@ -10,8 +10,9 @@ import torch
 
 from ..hosting.failure import summarise
 from ..records import Output, Projected
+from ..tensors import is_continuous
+from ..tracing.losses import Loss
 from ..tracing.probe import Probe
-from ..tracing.tensors import is_continuous
 
 _DEEPEST = 4
 _SAVED = re.compile("_saved_|saved_tensors")
@@ -43,8 +44,9 @@ def project(result: object, probe: Probe) -> None:
     del frames
     if not outputs:
         return
+    loss = Loss(recorder.values.stack, next((each for each in outputs if recorder.nonfinites.origin_of(each)), None))
     try:
-        training.propagate(lambda: torch.autograd.backward(outputs, _directions(outputs)))
+        training.propagate(lambda: torch.autograd.backward(outputs, _directions(outputs)), loss)
     except Exception as error:  # The program made no such call, so this is not its failure.
         reason = summarise(error).partition("\n")[0].rstrip(".")
         recorder.notes.say(f"The code never calls backward, and a call in its place raised ({reason}).")

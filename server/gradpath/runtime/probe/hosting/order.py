@@ -5,6 +5,10 @@ from __future__ import annotations
 import json
 import os
 from dataclasses import asdict, dataclass
+from typing import Literal
+
+Steps = int | Literal["auto", "all"]
+"""`auto` is a few steps, or more while they are cheap. It and `all` end at the first gradient that is not finite."""
 
 VARIABLE = "_GRADPATH_ORDER"
 """It holds the order's path, in the environment of the program's children."""
@@ -25,7 +29,7 @@ class Order:
     device: str
     force_device: bool
     """The device becomes torch's default, so that code which names none runs there too."""
-    steps: int
+    steps: Steps
     folder: str
     """The run's scratch folder."""
 

@@ -43,6 +43,7 @@ class Session:
         channel.send(Started(self._device, is_first, os.getpid(), os.getppid()))
         main_file = main_file or order.file or getattr(sys.modules["__main__"], "__file__", None) or sys.argv[0]
         self.probe = host.patches.enter_context(Probe(channel.send, main_file, filter(None, [order.file])))
+        self._limits = limits.Limits(self.probe, order.steps)
         self.probe.training.before_training = host.downloads.publish
         self.probe.training.after_progress = self._check_progress
         self.probe.observer.after_operation = self._check_size
@@ -90,8 +91,7 @@ class Session:
 
     def _check_progress(self) -> None:
         self.host.channel.flush()
-        optimizers = self.probe.recorder.inventory.optimizers
-        if reason := limits.reason_to_stop(self.probe.training.tally, optimizers, self.host.order.steps):
+        if reason := self._limits.reason_to_stop():
             self.on_enough(reason)
 
     def _check_size(self) -> None:
@@ -107,7 +107,7 @@ class Session:
         frame = sys._current_frames().get(recorder.thread or 0)
         lines = ((each.f_code.co_filename, line) for each, line in (traceback.walk_stack(frame) if frame else ()))
         path, line = next(((path, line) for path, line in lines if line and recorder.sites.is_users(path)), ("", 0))
-        return Heartbeat(recorder.operations, (recorder.sites.absolute(path), line) if path else None)
+        return Heartbeat(recorder.pace.operations, (recorder.sites.absolute(path), line) if path else None)
 
     def _report_exit(self, error: BaseException | None) -> None:
         """A child exits by itself, and its parent decides what follows."""

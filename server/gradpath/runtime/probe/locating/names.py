@@ -55,6 +55,9 @@ class Names:
             if visit.frame in failed and visit.scope.by_line.get(visit.frame.f_lineno or 0) is visit.statement:
                 visit.statement = None
 
+    def release(self) -> None:
+        self._visits.clear()
+
     def frames(self) -> list[FrameType]:
         return [visit.frame for visit in self._visits]
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import inspect
 import itertools
+import linecache
 import os
+import re
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
@@ -17,6 +19,8 @@ from .. import records
 
 PROBE_FOLDER = os.path.dirname(records.__file__) + os.sep
 TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
+CELL = re.compile(r"ipykernel_\d+|<i?python-input-")
+"""The paths under which an interactive shell compiles what is typed."""
 _NOT_THE_USERS = (PROBE_FOLDER, TORCH_FOLDER, sysconfig.get_path("stdlib") + os.sep)
 _SCRIPTS = sysconfig.get_path("scripts")
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -51,7 +55,7 @@ class Sites:
     def is_users(self, path: str) -> bool:
         if path not in self._is_users:
             installed = path.startswith(_NOT_THE_USERS) or not _PACKAGE_FOLDERS.isdisjoint(path.split(os.sep))
-            self._is_users[path] = not installed and os.path.dirname(path) != _SCRIPTS and os.path.isfile(path)
+            self._is_users[path] = not installed and os.path.dirname(path) != _SCRIPTS and _has_source(path)
         return self._is_users[path]
 
     def absolute(self, path: str) -> str:
@@ -81,7 +85,16 @@ class Sites:
         return found
 
     def number(self, frames: Frames) -> int:
-        key = tuple([site.id for _, site in frames]) or (self.outside.id,)
+        return self._stack(tuple([site.id for _, site in frames]) or (self.outside.id,))
+
+    def stack_at(self, path: str, line: int) -> int:
+        return self._stack((self.at(path, line).id,))
+
+    def release(self) -> None:
+        """A frame that is held keeps its tensors alive after it returns."""
+        self._walked.clear()
+
+    def _stack(self, key: tuple[int, ...]) -> int:
         if key not in self._stacks:
             self._stacks[key] = len(self._stacks)
             self._sink(records.Stack(self._stacks[key], key))
@@ -113,6 +126,10 @@ class Sites:
         while frame is not None and not self.is_users(frame.f_code.co_filename):
             name, frame = frame.f_code.co_name, frame.f_back
         return name
+
+
+def _has_source(path: str) -> bool:
+    return os.path.isfile(path) or (path in linecache.cache and CELL.search(path) is not None)
 
 
 def caller(skipping: tuple[str, ...]) -> FrameType | None:

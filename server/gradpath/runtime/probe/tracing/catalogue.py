@@ -15,6 +15,7 @@ import torch
 class Action(Enum):
     IGNORE = auto()
     COMPUTE = auto()
+    INITIALISE = auto()
     TO_PYTHON = auto()
     SET_FLAG = auto()
     SET_DATA = auto()
@@ -25,12 +26,27 @@ class Action(Enum):
     BACKWARD = auto()
 
 
+class Risk(Enum):
+    """How an operation may come to give a NaN or an infinity."""
+
+    NONE = auto()
+    """It only rearranges values, or leaves them unset."""
+    LOW = auto()
+    ENTRY = auto()
+    """Data meets what learns here."""
+    SINGULAR = auto()
+    """It or its derivative has a pole or overflows."""
+
+
 class Function(NamedTuple):
     name: str
     """The name is that of the operator table: `Tensor.div`, `torch.nn.functional.relu`."""
     action: Action
     writes: bool
     """To its first argument."""
+    word: str = ""
+    """`div` for `Tensor.div_`, and `truediv` for `Tensor.__truediv__`."""
+    risk: Risk = Risk.NONE
 
 
 _ACTIONS = {
@@ -52,6 +68,19 @@ _ACTIONS = {
         Action.IGNORE,
     ),
 }
+_RISKS = {
+    word: risk
+    for risk, words in {
+        Risk.NONE: """empty empty_like new_empty empty_strided resize view view_as reshape flatten unflatten squeeze
+            unsqueeze transpose permute t expand expand_as contiguous detach split chunk unbind""",
+        Risk.ENTRY: "linear conv1d conv2d conv3d matmul mm bmm addmm sub rsub gru lstm mse_loss l1_loss smooth_l1_loss",
+        Risk.SINGULAR: """sqrt rsqrt pow rpow log log2 log10 log1p xlogy logit div truediv rdiv rtruediv reciprocal exp
+            acos arccos asin arcsin acosh atanh atan2 norm linalg_norm linalg_vector_norm std var hypot cdist prod
+            normalize cosine_similarity logsumexp cross_entropy nll_loss kl_div ctc_loss binary_cross_entropy
+            linalg_svd linalg_eigh linalg_cholesky linalg_inv linalg_solve linalg_det logdet inverse svd""",
+    }.items()
+    for word in words.split()
+}
 _TENSOR_PROPERTIES = {"data", "T", "mT", "H", "mH", "real", "imag"}
 _WRITING_METHODS = {"__setitem__", "__iand__", "__ior__", "__ixor__", "__ipow__", "__ifloordiv__", "__imod__"}
 
@@ -71,6 +100,7 @@ def describe(function: Callable[..., Any]) -> Function:
         resolved = torch.overrides.resolve_name(function)
     name = (resolved or f"{module or 'torch'}.{short}").replace("torch.Tensor.", "Tensor.")
     if module.endswith((".nn.init", "_ops.profiler")) or (short.startswith("_foreach_") and short.endswith("_")):
-        return Function(name, Action.IGNORE, writes=True)
+        return Function(name, Action.INITIALISE if module.endswith(".nn.init") else Action.IGNORE, writes=True)
     writes = short in _WRITING_METHODS or (short.endswith("_") and not short.endswith("__"))
-    return Function(name, _ACTIONS.get(short, Action.COMPUTE), writes)
+    word = short.strip("_")
+    return Function(name, _ACTIONS.get(short, Action.COMPUTE), writes, word, _RISKS.get(word, Risk.LOW))

@@ -9,7 +9,7 @@ from collections import deque
 
 import torch
 
-from .identity import IdentityMap
+from ..identity import IdentityMap
 
 _REMEMBERED = 4096
 _REMEMBERED_PLACES = 8

@@ -4,27 +4,44 @@ from __future__ import annotations
 
 import contextlib
 import math
+import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.utils.hooks import RemovableHandle
 
+from ..identity import IdentityMap
+from ..measuring.pace import Pace
+from ..measuring.reading import holds_gradient
 from ..records import Gradient, Sink
-from .identity import IdentityMap
-from .tensors import grad_fn, without_modes
+from ..tensors import grad_fn, without_modes
 
 _Norm = float | torch.Tensor | None
+
+
+class Arrivals(NamedTuple):
+    """What one backward call gave the leaves."""
+
+    norms: dict[int, float | None]
+    """It is empty in a step that is not sampled."""
+    fed: set[int]
+    scale: float | None
+    """That of a GradScaler."""
 
 
 class Gradients:
     """The gradient hooks. On a GPU they run on autograd's threads, so they only append, and `report` does the rest."""
 
-    def __init__(self, sink: Sink) -> None:
+    def __init__(self, sink: Sink, pace: Pace) -> None:
         self._sink = sink
+        self._pace = pace
+        self._is_suspicious = False
+        self._fed: set[int] = set()
+        self.leaves: set[int] = set()
         self._hooks: IdentityMap[torch.Tensor, RemovableHandle] = IdentityMap()
-        self._arrived: list[tuple[int, _Norm]] = []
-        self._scalings: list[tuple[int, Callable[[], float]]] = []
+        self._arrived: list[tuple[int, _Norm, bool | None]] = []
+        self._scalings: list[tuple[float, Callable[[], float]]] = []
         self.listening = False
         """It is set during each backward call that the probe sees."""
         self.unwatched: dict[int, _Norm] = {}
@@ -39,7 +56,7 @@ class Gradients:
                 watched.add((position, node))
                 function.register_prehook(lambda gradients: self.arrive(node, gradients[position]))
         elif tensor.requires_grad and self._hooks.get(tensor) is None:
-            self._hooks.set(tensor, tensor.register_hook(_Hook(self, node)))
+            self._hooks.set(tensor, tensor.register_hook(_Hook(self, node, tensor)))
 
     def unwatch(self, tensor: torch.Tensor) -> None:
         if handle := self._hooks.pop(tensor):
@@ -47,35 +64,52 @@ class Gradients:
             # torch installs hooks only when it makes this table, which must be made anew after a swap.
             tensor._backward_hooks = tensor._backward_hooks or None
 
-    def watch_scaling(self, scaled: torch.Tensor, node: int, read_scale: Callable[[], float]) -> None:
+    def watch_scaling(self, scaled: torch.Tensor, node: float, read_scale: Callable[[], float]) -> None:
         """The gradient that flows back through a GradScaler's product is too large by its scale."""
         if (function := grad_fn(scaled)) is not None:
             function.register_prehook(lambda _: self._scalings.append((node, read_scale)))
 
-    def arrive(self, node: int, gradient: torch.Tensor | None) -> None:
+    def suspect(self) -> None:
+        """Something is not finite, so this backward call is measured even if its step is not sampled."""
+        self._is_suspicious = True
+
+    def arrive(self, node: int, gradient: torch.Tensor | None, leaf: torch.Tensor | None = None) -> None:
         if gradient is None or self._is_closed:
             return
+        if node in self.leaves:
+            self._fed.add(node)
+        if not (self._pace.samples or self._is_suspicious):
+            return
         norm: _Norm = None
+        adds = None
         with contextlib.suppress(Exception), without_modes():  # Batched, nested and meta tensors have no norm to read.
             norm = _measure(gradient)
+            adds = holds_gradient(leaf) if leaf is not None and self._pace.traces else None
         if self.listening:
-            self._arrived.append((node, norm))
+            self._arrived.append((node, norm, adds))
         else:
             self.unwatched[node] = norm
 
-    def report(self) -> None:
+    def report(self, is_traced: bool = True) -> Arrivals:
         """Reading a number waits for the GPU, so all the norms of a backward call are read together."""
         arrived, self._arrived = self._arrived, []
         scalings, self._scalings = self._scalings, []
         scaled_at, read_scale = max(scalings, key=lambda scaling: scaling[0], default=(0, lambda: 1.0))
         scale = read_scale() or 1.0
-        read = _read([norm for _, norm in arrived if isinstance(norm, torch.Tensor)])
-        for node, measured in arrived:
+        fed, self._fed, self._is_suspicious = self._fed, set(), False
+        read = _read([norm for _, norm, _ in arrived if isinstance(norm, torch.Tensor)])
+        norms = {}
+        for node, measured, adds in arrived:
             norm = read.get(id(measured)) if isinstance(measured, torch.Tensor) else measured
-            self._sink(Gradient(node, norm / scale if norm and node < scaled_at else norm))
+            norm = norm / scale if norm and node < scaled_at else norm
+            if node in self.leaves:
+                norms[node] = norm
+            if is_traced:
+                self._sink(Gradient(node, norm, adds))
+        return Arrivals(norms, fed, scale if scalings else None)
 
     def report_unwatched(self) -> None:
-        self._arrived += self.unwatched.copy().items()
+        self._arrived += [(node, norm, None) for node, norm in self.unwatched.copy().items()]
         self.report()
 
     def close(self) -> None:
@@ -87,11 +121,11 @@ class Gradients:
 class _Hook:
     __torch_unserializable__ = True  # Otherwise torch warns whenever the tensor is saved.
 
-    def __init__(self, gradients: Gradients, node: int) -> None:
-        self._gradients, self._node = gradients, node
+    def __init__(self, gradients: Gradients, node: int, leaf: torch.Tensor) -> None:
+        self._gradients, self._node, self._leaf = gradients, node, weakref.ref(leaf)
 
     def __call__(self, gradient: torch.Tensor | None) -> None:
-        self._gradients.arrive(self._node, gradient)
+        self._gradients.arrive(self._node, gradient, self._leaf())
 
 
 def _measure(gradient: Any) -> _Norm:

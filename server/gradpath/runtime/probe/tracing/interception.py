@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import math
 import os
 import pkgutil
 from typing import Any
 
 import torch
 
+from ..locating.running import constructing_file, is_constructor_of
 from ..locating.sites import PROBE_FOLDER, TORCH_FOLDER, Frames, caller
 from ..patches import Original, Patches
 from ..records import Input, Role
+from ..tensors import grad_fn, tensors_in
 from . import modes
 from .observer import Observer
 from .operations import Operands, Operations
 from .recorder import Recorder
-from .tensors import grad_fn, tensors_in
+from .steps import Steps
 from .training import Training
 
 _DISTRIBUTED = os.path.join(TORCH_FOLDER, "distributed", "")
@@ -26,6 +29,7 @@ class Interception:
         self._recorder = recorder
         self._operations = operations
         self._training = training
+        self._steps = Steps(recorder, training)
         self._observer = observer
 
     def install(self, patches: Patches) -> None:
@@ -58,10 +62,12 @@ class Interception:
             wrap(torch.nn.Module, "zero_grad", self._zero_grad)
             wrap(torch.optim.Optimizer, "zero_grad", self._zero_grad)
         with feature("the steps of optimizers are not counted"):
-            hook("torch.optim.optimizer:register_optimizer_step_pre_hook", self._training.before_step)
-            hook("torch.optim.optimizer:register_optimizer_step_post_hook", self._training.after_step)
+            hook("torch.optim.optimizer:register_optimizer_step_pre_hook", self._steps.before)
+            hook("torch.optim.optimizer:register_optimizer_step_post_hook", self._steps.after)
         with feature("steps are slower"):
             modes.skip_updates(patches)
+        with feature("attention may round differently in inference"):
+            modes.keep_fast_paths(patches)
         with feature("norms include the scale of a GradScaler"):
             scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
             self._cover_scaler(patches, scaler)
@@ -82,16 +88,20 @@ class Interception:
 
     def _scale(self, original: Original, scaler: Any, *args: Any, **kwargs: Any) -> Any:
         result, recorder = original(scaler, *args, **kwargs), self._recorder
-        if recorder.active:
+        if recorder.is_present:
             with recorder:
                 for scaled in tensors_in(result) if scaler.is_enabled() else ():
-                    recorder.gradients.watch_scaling(scaled, recorder.node_of(scaled), scaler.get_scale)
+                    node = recorder.node_of(scaled) if recorder.pace.traces else math.inf
+                    recorder.gradients.watch_scaling(scaled, node, scaler.get_scale)
         return result
 
     def _rewrap(self, original: Original, kind: type, /, *args: Any, **kwargs: Any) -> Any:
         recorder = self._recorder
         frame = caller(skipping=(PROBE_FOLDER,))
         path = frame.f_code.co_filename if frame else ""
+        if issubclass(kind, torch.nn.Parameter) and not recorder.pace.traces and recorder.is_present:
+            with recorder:
+                recorder.pace.look_again(("parameter", recorder.glance()))
         if not recorder.active or path.startswith(_DISTRIBUTED):  # The inventory recognises a shard by its place.
             with recorder.pause:
                 return original(kind, *args, **kwargs)
@@ -105,7 +115,15 @@ class Interception:
             result = original(kind, *args, **kwargs)
         with recorder:
             self._operations.rewrap(kind.__name__, operands, result)
+            self._operations.begin(result, args[0] if args else kwargs.get("data"))
+            if frame and frame.f_code.co_name == "__deepcopy__":
+                self._copy_beginning(frame.f_locals.get("self"), result)
         return result
+
+    def _copy_beginning(self, original: Any, copy: torch.Tensor) -> None:
+        leaves = self._recorder.values.leaves
+        if (source := leaves.get(original)) and (leaf := leaves.get(copy)):
+            leaf.beginning = source.beginning
 
     def _from_numpy(self, original: Original, array: object) -> Any:
         result = original(array)
@@ -122,6 +140,7 @@ class Interception:
             for tensor in (t1, t2):
                 self._operations.forget(tensor)
                 recorder.named.pop(tensor)
+                recorder.nonfinites.forget(tensor)
                 leaves.append((tensor, recorder.values.forget(tensor)))
         try:
             with recorder.pause:
@@ -157,6 +176,7 @@ class Interception:
             # A Function may return the very argument that it marked dirty, with a new graph.
             operands.tensors = [t for t, graph in zip(operands.tensors, graphs, strict=True) if grad_fn(t) is graph]
             self._operations.record(kind.__name__, operands, outputs, role=Role.FUNCTION)
+            recorder.nonfinites.check(kind.__name__, args, outputs, is_singular=True)
         return result
 
     def _enter_inference_mode(self, original: Original, context: Any) -> Any:
@@ -193,21 +213,23 @@ class Interception:
     def _construct(self, original: Original, value: object, /, *args: Any, **kwargs: Any) -> None:
         recorder = self._recorder
         original(value, *args, **kwargs)
-        if recorder.active:
-            with recorder:
-                frames = recorder.sites.frames()
-                recorder.locate(frames)
-                recorder.values.stack = recorder.sites.number(_outside_constructors(frames, value))
-                if isinstance(value, torch.optim.Optimizer):
-                    self._training.add_optimizer(value)
-                elif isinstance(value, torch.nn.Module):
-                    recorder.inventory.add_module(value)
+        if not recorder.is_present:
+            return
+        with recorder:
+            frames, pace = recorder.sites.frames(), recorder.pace
+            stack = recorder.sites.number(_outside_constructors(frames, value))
+            if isinstance(value, torch.optim.Optimizer):
+                pace.look_again(("optimizer", stack))
+            recorder.glance()
+            recorder.values.stack = stack
+            if isinstance(value, torch.nn.Module):
+                recorder.inventory.add_module(value, recorder.sites.is_users(constructing_file(value)))
+            elif isinstance(value, torch.optim.Optimizer) and pace.traces:
+                self._steps.add_optimizer(value)
+            elif isinstance(value, torch.optim.Optimizer):
+                recorder.inventory.add_untraced(value)
 
 
 def _outside_constructors(frames: Frames, value: object) -> Frames:
     """A model is made where its class is called, not at its `super().__init__()`."""
-    for depth, (frame, _) in enumerate(frames):
-        code = frame.f_code
-        if code.co_name == "__init__" and code.co_argcount and frame.f_locals.get(code.co_varnames[0]) is value:
-            return frames[:depth]
-    return frames
+    return next((frames[:depth] for depth, (frame, _) in enumerate(frames) if is_constructor_of(frame, value)), frames)

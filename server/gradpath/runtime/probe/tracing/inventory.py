@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
+from ..identity import IdentityMap
+from ..locating.origins import attribute_assignment, variable_holding
+from ..locating.running import running_modules
+from ..locating.sites import Sites
 from ..records import Module, Optimizer, Parameter, Record, Sink
-from .identity import IdentityMap
+from ..tensors import describe_tensor, grad_fn, is_continuous
 from .sharding import Slot, is_distributed, occupant, slots_in
-from .tensors import describe_tensor, grad_fn, is_continuous
 from .values import Leaf, Values
 
 
@@ -24,6 +28,9 @@ class _Entry:
     """What a function that was handed it calls it, for lack of a better name."""
     is_loaded: bool = False
     was_training: bool = False
+    is_users: bool = False
+    is_announced: bool = False
+    has_stepped: bool = False
     slots: dict[str, Leaf] = field(default_factory=dict)
     """A module's parameters. Sharding swaps the tensor under a name many times, and the leaf stays."""
 
@@ -31,21 +38,44 @@ class _Entry:
 class Inventory:
     """Nothing is sent until a survey, so a module that a loop makes and drops costs no memory."""
 
-    def __init__(self, sink: Sink, values: Values) -> None:
+    def __init__(self, sink: Sink, values: Values, sites: Sites) -> None:
         self._sink = sink
+        self._sites = sites
         self._values = values
         self._ids = itertools.count(1)
         self._announced: dict[tuple[type, int], Record] = {}
         self._modules: IdentityMap[torch.nn.Module, _Entry] = IdentityMap()
         self._optimizers: IdentityMap[torch.optim.Optimizer, _Entry] = IdentityMap()
+        self.has_optimizer = False
+        """One has been seen, whether or not it is still alive."""
         values.recognise = self._recognise
 
     @property
-    def optimizers(self) -> list[int]:
-        return [entry.id for _, entry in self._optimizers.items()]
+    def optimizers(self) -> list[Hashable]:
+        """The lineage of each that is alive."""
+        return [_lineage(optimizer, entry) for optimizer, entry in self._optimizers.items()]
 
-    def add_module(self, module: torch.nn.Module) -> None:
+    def awaits_optimizer(self) -> bool:
+        return not all(entry.has_stepped for _, entry in self._optimizers.items())
+
+    def count_step(self, optimizer: torch.optim.Optimizer) -> Hashable:
+        entry = self._entry(self._optimizers, optimizer)
+        entry.has_stepped = True
+        return _lineage(optimizer, entry)
+
+    def add_untraced(self, optimizer: torch.optim.Optimizer) -> None:
+        self._entry(self._optimizers, optimizer)
+
+    def discover(self, modules: Sequence[torch.nn.Module]) -> int | None:
+        """Takes modules, each inside the next, that may be older than the probe. Returns the id of the first."""
+        if modules and self._modules.get(modules[-1]) is None:
+            self._adopt(self._entry(self._modules, modules[-1]), modules[-1])
+        entry = self._modules.get(modules[0]) if modules else None
+        return entry.id if entry else None
+
+    def add_module(self, module: torch.nn.Module, is_users: bool) -> None:
         entry = self._entry(self._modules, module)
+        entry.is_users = is_users
         entry.stack = self._values.stack  # Its own constructor may have named it first.
         for name, parameter in vars(module).get("_parameters", {}).items():  # A copy comes with its parameters.
             if parameter is not None and (leaf := self._values.leaves.get(parameter)):
@@ -62,7 +92,8 @@ class Inventory:
 
     def label(self, owner: Any, name: str, is_alias: bool, stack: int) -> None:
         if isinstance(owner, torch.nn.Module):
-            entry: _Entry | None = self._entry(self._modules, owner)
+            self.discover([owner])
+            entry = self._modules.get(owner)
         else:
             entry = self._optimizers.get(owner)
         if entry and not entry.stack and name != "self":  # It was made out of the user's sight, as by unpickling.
@@ -74,7 +105,7 @@ class Inventory:
 
     def id_of(self, optimizer: torch.optim.Optimizer) -> int | None:
         entry = self._optimizers.get(optimizer)
-        return entry.id if entry else None
+        return entry.id if entry and entry.is_announced else None
 
     def survey(self) -> None:
         """Looking beats listening for registrations, which `deepcopy` and `ModuleList.insert` go around."""
@@ -86,13 +117,19 @@ class Inventory:
         for optimizer, _ in self._optimizers.items():
             self.survey_optimizer(optimizer)
 
-    def survey_optimizer(self, optimizer: torch.optim.Optimizer) -> int:
+    def survey_optimizer(self, optimizer: torch.optim.Optimizer, is_new: bool = False) -> int:
+        is_older = not is_new and self._optimizers.get(optimizer) is None
         entry = self._entry(self._optimizers, optimizer)
+        if is_older:
+            self._adopt(entry, optimizer)
+        entry.is_announced = self.has_optimizer = True
         groups = tuple(
             tuple(leaf.node for parameter in group["params"] for leaf in self._held(parameter))
             for group in getattr(optimizer, "param_groups", ())
         )
-        self._announce(Optimizer(entry.id, type(optimizer).__name__, entry.stack, entry.name, groups))
+        kind = type(optimizer)
+        is_stock = kind.__module__.startswith("torch.optim")
+        self._announce(Optimizer(entry.id, kind.__name__, entry.stack, entry.name, groups, is_stock))
         return entry.id
 
     def leaves_of(self, parameter: torch.Tensor) -> list[Leaf]:
@@ -120,8 +157,24 @@ class Inventory:
                 {str(name): self._entry(self._modules, child).id for name, child in children.items()},
                 {str(name): leaf.node for name, leaf in parameters.items()},
                 entry.is_loaded or not entry.was_training,
+                not entry.was_training,
+                entry.is_users,
+                stored.get("find_unused_parameters") is False and not stored.get("static_graph"),
             )
         )
+
+    def _adopt(self, entry: _Entry, owner: object) -> None:
+        if origin := variable_holding(owner, self._sites):
+            entry.name, entry.stack = origin.name, origin.stack or entry.stack
+        if isinstance(owner, torch.nn.Module):
+            self._adopt_children(owner, entry.stack)
+
+    def _adopt_children(self, module: torch.nn.Module, stack: int) -> None:
+        for name, child in vars(module).get("_modules", {}).items():
+            if child is not None and self._modules.get(child) is None:
+                entry, assigned = self._entry(self._modules, child), attribute_assignment(module, name, self._sites)
+                entry.stack, entry.is_users = assigned or stack, assigned is not None
+                self._adopt_children(child, entry.stack)
 
     def _held(self, parameter: torch.Tensor) -> list[Leaf]:
         return self.leaves_of(parameter) if slots_in(parameter) else list(filter(None, [self._leaf(parameter)]))
@@ -140,7 +193,7 @@ class Inventory:
         earlier = self._announced.get((Parameter, leaf.node))
         if isinstance(earlier, Parameter) and len(description.shape) == 1 and earlier.description.shape:
             description = description._replace(shape=earlier.description.shape) if is_distributed() else description
-        self._announce(Parameter(leaf.node, leaf.frozen, description))
+        self._announce(Parameter(leaf.node, leaf.frozen, description, *leaf.beginning))
 
     def _leaf_in(self, slot: Slot) -> Leaf | None:
         entry = self._modules.get(slot.module)
@@ -148,6 +201,8 @@ class Inventory:
 
     def _recognise(self, stranger: torch.Tensor) -> bool:
         """A tensor that sharding has put in a parameter's place is that parameter."""
+        if isinstance(stranger, torch.nn.Parameter):
+            self.discover(running_modules())
         if not is_distributed():
             return False
         slots = slots_in(stranger if stranger._base is None else stranger._base)
@@ -170,3 +225,9 @@ class Inventory:
         if self._announced.get(key := (type(record), record[0])) != record:
             self._announced[key] = record
             self._sink(record)
+
+
+def _lineage(optimizer: torch.optim.Optimizer, entry: _Entry) -> Hashable:
+    """What an optimizer has in common with one that a loop builds in its place."""
+    first = next((parameter for group in getattr(optimizer, "param_groups", ()) for parameter in group["params"]), None)
+    return entry.stack, id(first)

@@ -8,11 +8,13 @@ from typing import Any
 
 import torch
 
+from ..identity import IdentityMap
+from ..locating.running import is_loading
+from ..measuring.starts import made_from, written_by
 from ..records import Facts, Input, Role, Unfreeze
+from ..tensors import grad_fn, is_continuous, is_trainable_leaf, tensors_in
 from .exports import is_array
-from .identity import IdentityMap
 from .recorder import Recorder
-from .tensors import grad_fn, is_continuous, is_trainable_leaf, tensors_in
 from .values import HAS_GRAPH, NO_FACTS
 
 _CONSTANT_TYPES = (int, float, bool, str)
@@ -64,6 +66,7 @@ class Operations:
         if isinstance(written, torch.Tensor):
             self._record_write(name, operands, written)
             owner = self._unwrapped.get(written if written._base is None else written._base)
+            self.initialise(name, written)
             if owner and (original := owner()) is not None:
                 self.set_data(original, self.read((original, written), {}))
             return
@@ -72,6 +75,20 @@ class Operations:
         for tensor in tensors_in(result):
             if not any(tensor is operand for operand in operands.tensors):  # As from `to` or `contiguous`.
                 self._record_tensor(role, name, operands, tensor)
+
+    def initialise(self, name: str, written: torch.Tensor) -> None:
+        """Notes a write to the whole of a parameter, or of its `.data`."""
+        owner = self._unwrapped.get(written)
+        parameter = owner() if owner else written
+        if parameter is not None and (leaf := self._values.leaves.get(parameter)):
+            leaf.beginning = written_by(name, leaf.beginning, self._values.stack, is_loading())
+
+    def begin(self, parameter: torch.Tensor, source: object) -> None:
+        """Notes that a parameter takes another tensor's values."""
+        values = self._values
+        if (leaf := values.leaves.get(parameter)) and isinstance(source, torch.Tensor):
+            operation = values.constants.get(values.known(source) or 0, "")
+            leaf.beginning = made_from(operation, values.stack, is_loading())
 
     def export(self, name: str, operands: Operands, value: object) -> None:
         if self._is_constant(operands.inputs):
@@ -96,9 +113,10 @@ class Operations:
             return
         if (leaf := self._values.leaves.get(tensor)) is not None:
             was_frozen = leaf.frozen is not None
-            self._values.follow_flag(tensor, leaf)
+            library = self._recorder.sites.library_line()
+            self._values.follow_flag(tensor, leaf, Facts(library=library))
             explicit = was_frozen or isinstance(tensor, torch.nn.Parameter)
-            if tensor.requires_grad and explicit and self._recorder.sites.library_line() is None:
+            if tensor.requires_grad and explicit and library is None:
                 self._recorder.event(Unfreeze(self._values.stack, leaf.node))
         elif tensor.requires_grad:
             inputs = [] if self._is_constant(operands.inputs) else operands.inputs[:1]
@@ -160,7 +178,8 @@ class Operations:
         values, inputs, foreign, rounds = self._values, operands.inputs, operands.foreign, operands.rounds
         if grad_fn(tensor) is not None:
             facts = Facts(graph=True, foreign=foreign, rounds=rounds) if foreign or rounds else HAS_GRAPH
-            node = values.add(role, name, inputs, facts, constants=operands.constants)
+            shape = None if tensor.is_nested else tuple(tensor.shape)
+            node = values.add(role, name, inputs, facts, constants=operands.constants, shape=shape)
             self.consumed.update([each.node for each in inputs])
         elif is_trainable_leaf(tensor):
             facts = self._circumstances(operands)._replace(foreign=foreign)

@@ -12,6 +12,7 @@ from .interception import Interception
 from .observer import Observer
 from .operations import Operations
 from .recorder import Recorder
+from .regime import Regime
 from .training import Training
 
 
@@ -24,12 +25,14 @@ class Probe:
         self.operations = Operations(self.recorder)
         self.training = Training(self.recorder)
         self.observer = Observer(self.recorder, self.operations, self.training)
+        self._regime = Regime(self.recorder)
         self._patches = Patches()
 
     def __enter__(self) -> Probe:
         patches = self._patches
         patches.callback(self.recorder.gradients.close)
         Interception(self.recorder, self.operations, self.training, self.observer).install(patches)
+        self._regime.install(patches)
         with self.recorder.notes.feature("operations cannot be recorded"):
             patches.enter_context(self.observer)
         self.recorder.thread = threading.get_ident()
@@ -39,17 +42,22 @@ class Probe:
         self.settle()
         self.recorder.thread = None
         self._patches.close()
+        self.recorder.names.release()
+        self.recorder.sites.release()
 
     def settle(self, mid_statement: bool = False) -> None:
         """Sends the names and models that are not sent yet. A statement that is cut short has assigned nothing."""
         with self.recorder:
-            self.recorder.locate(None if mid_statement else [])
+            if self.recorder.pace.traces:
+                self.recorder.locate(None if mid_statement else [])
         self.report_models()
 
     def report_models(self) -> None:
         with self.recorder:
             self.recorder.inventory.survey()
             self.training.announce_rank()
+            self.recorder.sampler.flush()
+            self._regime.settle()
             if self.recorder.gradients.unwatched:
                 self.recorder.gradients.report_unwatched()
                 self.recorder.sink(UnwatchedBackward())

@@ -11,17 +11,20 @@ from typing import Any
 import torch
 from torch.utils.data import get_worker_info
 
+from ..identity import IdentityMap
 from ..locating.grad_mode import GradMode
 from ..locating.names import Names
 from ..locating.scopes import Target
 from ..locating.sites import Frames, Sites
+from ..measuring.nonfinite import NonFinites
+from ..measuring.pace import Pace
+from ..measuring.sampling import Sampler
 from ..notes import Notes
 from ..records import Assignment, Begin, Facts, Gap, Input, Named, Record, Role, Sink
+from ..tensors import describe_tensor, grad_fn, without_modes
 from .exports import Exports
 from .gradients import Gradients
-from .identity import IdentityMap
 from .inventory import Inventory
-from .tensors import describe_tensor, grad_fn, without_modes
 from .values import NO_FACTS, Values
 
 
@@ -46,9 +49,13 @@ class Recorder:
         self.sink = sink
         self.notes = Notes(sink)
         self.sites = sites
-        self.gradients = Gradients(sink)
+        self.pace = Pace(sink)
+        self.pace.on_suspend = self._let_go
+        self.gradients = Gradients(sink, self.pace)
+        self.nonfinites = NonFinites(self._present_stack, self.gradients.suspect)
         self.values = Values(sink, self.gradients)
-        self.inventory = Inventory(sink, self.values)
+        self.inventory = Inventory(sink, self.values, sites)
+        self.sampler = Sampler(sink, self.pace, self.inventory.awaits_optimizer)
         self.exports = Exports()
         self.grad_mode = GradMode(self.sites)
         self.names = Names(self._bind)
@@ -57,7 +64,6 @@ class Recorder:
         self.pause = Pause()
         self.thread: int | None = None
         """The one thread that is recorded."""
-        self.operations = 0
         self.values.stack = self._next_stack = self.sites.number([])
         self._said: set[object] = set()
         self._transform: Callable[[], object] = lambda: None
@@ -68,6 +74,10 @@ class Recorder:
 
     @property
     def active(self) -> bool:
+        return self.pace.traces and self.is_present
+
+    @property
+    def is_present(self) -> bool:
         """Inside `vmap` and the like, tensors are wrappers; what comes out is adopted by its autograd graph."""
         return (
             not self.pause.depth
@@ -93,7 +103,16 @@ class Recorder:
         self.named = IdentityMap()
         self._said.clear()
         self.values.folding.restart()
+        self.sampler.restart()
         self.sink(Begin())
+
+    def glance(self) -> int:
+        """Returns the present stack, in a step that may not be traced."""
+        if self.pace.traces:
+            return self.locate()
+        self.values.stack = self.sites.number(self.sites.frames())
+        self.sites.release()
+        return self.values.stack
 
     def locate(self, frames: Frames | None = None) -> int:
         """Names what has been assigned since the last operation, and returns the program's present stack."""
@@ -118,6 +137,14 @@ class Recorder:
             self._say_once(record)
         else:
             self.sink(record)
+
+    def _present_stack(self) -> int:
+        return self.values.stack if self.pace.traces else self.glance()
+
+    def _let_go(self) -> None:
+        self.locate()
+        self.names.release()
+        self.sites.release()
 
     def _say_once(self, record: Record) -> None:
         if (key := (type(record), record)) not in self._said:

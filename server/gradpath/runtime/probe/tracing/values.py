@@ -8,11 +8,12 @@ from typing import Any
 
 import torch
 
+from ..identity import IdentityMap
+from ..measuring.starts import Beginning
 from ..records import Facts, Input, Node, Role, Sink
+from ..tensors import grad_fn, is_continuous, is_lazy, is_trainable_leaf
 from .folding import Folding
 from .gradients import Gradients
-from .identity import IdentityMap
-from .tensors import grad_fn, is_continuous, is_lazy, is_trainable_leaf
 
 NO_FACTS = Facts()
 HAS_GRAPH = Facts(graph=True)
@@ -23,6 +24,7 @@ class Leaf:
     node: int
     frozen: int | None = None
     """The node that uses read while `requires_grad` is off."""
+    beginning: Beginning = Beginning()  # noqa: RUF009 - a tuple
 
 
 class Values:
@@ -36,8 +38,8 @@ class Values:
         self._constant_at: dict[tuple[int, str], int] = {}
         self.folding = Folding()
         self.leaves: IdentityMap[torch.Tensor, Leaf] = IdentityMap()
-        self.constants: set[int] = set()
-        """The nodes that owe nothing to any leaf."""
+        self.constants: dict[int, str] = {}
+        """The nodes that owe nothing to any leaf, each with its operation."""
         self.gradients: set[int] = set()
         """The constants that are some tensor's `.grad`."""
         self.count = 0
@@ -54,8 +56,9 @@ class Values:
         facts: Facts = NO_FACTS,
         is_parameter: bool = False,
         constants: Sequence[tuple[int | str, object]] = (),
+        shape: tuple[int, ...] | None = None,
     ) -> int:
-        record = Node(self.count + 1, self.stack, role, operation, tuple(inputs), facts, tuple(constants))
+        record = Node(self.count + 1, self.stack, role, operation, tuple(inputs), facts, tuple(constants), shape)
         if (node := self.folding.fold(record, is_parameter)) == record.id:
             self.count += 1
             self._sink(record)
@@ -66,7 +69,7 @@ class Values:
         key = self.stack, operation
         if key not in self._constant_at:
             self._constant_at[key] = node = self.add(Role.CONSTANT, operation, ())
-            self.constants.add(node)
+            self.constants[node] = operation
         return self._constant_at[key]
 
     def assign(self, tensor: torch.Tensor, node: int) -> None:
@@ -115,13 +118,14 @@ class Values:
         self._graphless.pop(tensor)
         return self.leaves.pop(tensor)
 
-    def follow_flag(self, tensor: torch.Tensor, leaf: Leaf) -> None:
+    def follow_flag(self, tensor: torch.Tensor, leaf: Leaf, facts: Facts = NO_FACTS) -> None:
+        self._gradients.leaves.add(leaf.node)
         if tensor.requires_grad:
             leaf.frozen = None
             if not is_lazy(tensor):
                 self._gradients.watch(tensor, leaf.node)
         elif leaf.frozen is None:
-            leaf.frozen = self.add(Role.FROZEN, "requires_grad", [Input(leaf.node, 0)], is_parameter=True)
+            leaf.frozen = self.add(Role.FROZEN, "requires_grad", [Input(leaf.node, 0)], facts, is_parameter=True)
 
     def _adopt_graph(self, tensor: torch.Tensor) -> int:
         """Autograd's graph shows what no mode sees: TorchScript, other threads, extensions, writes to a view's base."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ..records import Description
+from .records import Description
 
 without_modes: Any = getattr(torch._C, "DisableTorchFunction", contextlib.nullcontext)
 """The probe's own operations are none of the program's business. Without this switch they are only slower."""

@@ -1,0 +1,1 @@
+"""Reading values: finiteness, activations, updates and starting weights. The rules judge what is read here."""
