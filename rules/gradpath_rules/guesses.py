@@ -238,6 +238,12 @@ JUDGE = _Loose(r"critic|discrim|judge|scorer|reward|victim|oracle|simulat|dynami
 """Such a model scores another's output, and is often trained elsewhere."""
 LOSS_TERM = _Loose(r"loss|penalt|(^|_)(reg|kld?|cost|nll|mse|term)($|_|ular)|entropy|objective")
 """Where no backward call is in sight, only its name says that a value is meant to train something."""
+PENALTY = _Loose(r"loss|penalt|(^|_)reg($|_|ular)")
+"""Such a term is meant to train something. An entropy or a normaliser may well be a constant."""
+SCORE = _Loose(
+    r"(^|[._\['\"])(acc|accuracy|f1|auc|auroc|iou|miou|dice|map|bleu|psnr|precision|recall|reward)($|[\W_\d])"
+)
+"""More of such a metric is better."""
 COEFFICIENT = _Loose(
     r"^(?!.*log_).*(weight|lamb|lmbd|alpha|beta|gamma|coef|scale|strength|factor|temp|ratio|rate|num_)"
     r"|(^|[._])(w|mu|c|n|k|eps)($|_|\d)"

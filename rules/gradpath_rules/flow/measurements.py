@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from math import prod
 from typing import Literal, NamedTuple
 
@@ -188,15 +189,12 @@ class Measurements:
     """The freezes that an installed library made."""
     inputs_are_real: bool = True
     """It is False when the arguments were made up, so that their values prove nothing."""
-    _fed: set[Node] | None = None
 
-    @property
+    @cached_property
     def fed(self) -> set[Node]:
         """The leaves that ever got a gradient, in traced steps or in others."""
-        if self._fed is None:
-            self._fed = {leaf for sample in self.samples for leaf in sample.fed}
-        return self._fed
+        return {leaf for sample in self.samples for leaf in sample.fed}
 
     @property
-    def steps(self) -> int:
-        return self.samples[-1].step if self.samples else 0
+    def given(self) -> set[Node]:
+        return {leaf for leaf, weight in self.weights.items() if weight.start is Start.GIVEN}

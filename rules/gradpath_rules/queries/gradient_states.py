@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -52,12 +52,14 @@ def losses(graph: FlowGraph) -> list[Node]:
     return [event.root for event in graph.events if isinstance(event, (Backward, Output))]
 
 
-def obstacles(graph: FlowGraph, drops: Callable[[Node, Node], bool] | None = None) -> dict[Node, Node | None]:
+def obstacles(
+    graph: FlowGraph, drops: Callable[[Node, Node], bool] | None = None, roots: Iterable[Node] = ()
+) -> dict[Node, Node | None]:
     """The first cut on the best path to a loss, or None if that is clear, for each node that a loss depends on.
 
     `drops` says whether a node kept gradient from one of its sources, although the edge could carry it.
     """
-    best: dict[Node, tuple[int, Node | None]] = dict.fromkeys(losses(graph), (0, None))
+    best: dict[Node, tuple[int, Node | None]] = dict.fromkeys(roots or losses(graph), (0, None))
     for node in reversed(graph.nodes):
         if (onward := best.get(node)) is None:
             continue

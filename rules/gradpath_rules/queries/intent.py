@@ -5,7 +5,6 @@ from __future__ import annotations
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Backward, Step
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.measurements import Start
 from gradpath_rules.flow.nodes import Cut, Fact, Flow, Layer, Load, Node, Origin
 from gradpath_rules.queries.walks import ancestors, is_open
 
@@ -46,7 +45,7 @@ def random_weights(graph: FlowGraph) -> set[Node]:
 
     weights = {node for node in graph.nodes if node.origin is Origin.LEAF and _is_weight(node)}
     weights -= _filled_by_hand(graph) | (weights - _predicting(graph))
-    weights -= {leaf for leaf, weight in graph.measured.weights.items() if weight.start is Start.GIVEN}
+    weights -= graph.measured.given
     unloaded = (leaf for leaf in weights if not any(is_chosen(leaf, layer) for layer in _lineage(leaf)))
     unnamed = (leaf for leaf in unloaded if not any(map(guesses.AT_REST.search, _names(leaf))))
     return {leaf for leaf in unnamed if graph.is_program or not any(map(guesses.BACKBONE.search, _names(leaf)[:-1]))}

@@ -30,16 +30,19 @@ def trainables(leaves: Sequence[Node], others: Iterable[Node] = ()) -> str:
     return f"`{whole[-1].full_name}`"
 
 
-def modules_of(leaves: Sequence[Node], others: Iterable[Node]) -> tuple[str, ...]:
-    """Names all the leaves, each by the largest module that holds none of the others."""
+def by_module(leaves: Sequence[Node], others: Iterable[Node]) -> dict[str, list[Node]]:
+    """Groups the leaves under the name of the largest module that holds none of the others."""
     shared = {layer for other in set(others).difference(leaves) if other.layer for layer in other.layer.lineage}
-
-    def name(leaf: Node) -> str | None:
+    groups: dict[str, list[Node]] = {}
+    for leaf in leaves:
         lineage = leaf.layer.lineage if leaf.layer else []
         whole = [layer for layer in lineage if layer not in shared and layer.full_name != "self"]
-        return whole[-1].full_name if whole else full_name(leaf)
+        groups.setdefault(whole[-1].full_name if whole else full_name(leaf) or "", []).append(leaf)
+    return groups
 
-    return tuple(dict.fromkeys(filter(None, map(name, leaves))))
+
+def modules_of(leaves: Sequence[Node], others: Iterable[Node]) -> tuple[str, ...]:
+    return tuple(filter(None, by_module(leaves, others)))
 
 
 def quoted(names: Sequence[str]) -> str:

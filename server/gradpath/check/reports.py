@@ -74,6 +74,8 @@ class Report:
     """Whether this report is another's `at_call`. One call may lead to several causes."""
     is_presumed: bool = False
     """It was found under a synthetic caller, so a real one that shows no harm overrules it."""
+    victims: tuple[str, ...] = ()
+    repair: str | None = None
 
     @classmethod
     def of(cls, diagnostic: Diagnostic, read: Reader) -> Report:
@@ -89,6 +91,8 @@ class Report:
             tuple(Note(place(span), message) for span, message in diagnostic.related),
             diagnostic.fixes,
             is_presumed=diagnostic.is_presumed,
+            victims=diagnostic.victims,
+            repair=diagnostic.repair,
         )
 
     @property

@@ -10,34 +10,23 @@ import shlex
 import signal
 import sys
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 
 from gradpath import runtime
-from gradpath.check import FileResult, Report, select_reports
-from gradpath.check.checker import locate
 from gradpath.cli.terminal import CommandError, complain
-from gradpath.present.formats import text
-from gradpath.present.terminal import Palette, is_terminal, printable
+from gradpath.present import runs
+from gradpath.present.terminal import Palette, is_terminal
 from gradpath.project.configuration import Configuration
 from gradpath.project.environment import InterpreterError, find_interpreter
-from gradpath.project.imports import is_installed
 from gradpath.project.settings import SettingsError
-from gradpath.runtime import Listener, RunError, RunRequest, RunResult, State, Status
+from gradpath.runtime import Listener, RunError, RunRequest, RunResult, Status
 from gradpath.runtime.launch.progress import WAITING
 from gradpath.runtime.request import DEFAULT_STEPS, LONGEST_PREPARATION, LONGEST_TRAINING
-from gradpath.runtime.results import table
-from gradpath.runtime.results.report import as_json, verdict_of
+from gradpath.runtime.results.judgement import Judgement
+from gradpath.runtime.results.report import as_json
 from gradpath.runtime.results.result import Verdict
 
 _LOG_SECONDS = 10
-_STYLES = {
-    State.GRADIENT: "green",
-    State.CUT: "red",
-    State.NONFINITE: "red",
-    State.ZERO: "yellow",
-    State.FROZEN: "cyan",
-}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,19 +52,18 @@ def run(args: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # The run is cleared up before we go.
     try:
         result = _run_asking(request := _request(args, configuration))
-        reports = _reports(result, request.anchor, configuration)
+        judgement = Judgement.of(result, request.anchor, configuration)
     except (RunError, SettingsError, InterpreterError) as error:
         raise CommandError(error) from error
     if args.output_format == "json":
-        print(json.dumps(as_json(result, reports), indent=2))
+        print(json.dumps(as_json(judgement), indent=2))
     elif args.output_format == "html":
         from gradpath.present import picture
 
         print(picture.of_run(result, args.target or args.module))
     else:
-        print(*_table(result), "", text.full(reports), sep="\n", end="")
-        print(*map(printable, result.notes), result.summary, sep="\n")
-    return list(Verdict).index(verdict_of(result, reports))
+        print(runs.full(judgement, Palette(sys.stdout)))
+    return list(Verdict).index(judgement.verdict)
 
 
 def _keep_script_arguments(parser: argparse.ArgumentParser) -> None:
@@ -162,22 +150,6 @@ def _run_showing_progress(request: RunRequest) -> RunResult:
         return runtime.run(request, Listener(progress, output))
     finally:
         write("" if line_is_ours else "\n")
-
-
-def _reports(result: RunResult, path: str, configuration: Configuration) -> list[Report]:
-    """Every file of the user's that took part counts as checked, so a cause is shown where it lies."""
-    results = [FileResult(path, tuple(locate(result.diagnostics, path, result.sources.get)))]
-    results += [FileResult(other) for other in result.sources if not is_installed(other)]
-    return select_reports(results, configuration, hints=False)
-
-
-def _table(result: RunResult) -> Iterator[str]:
-    paint = Palette(sys.stdout)
-    rows = [(_STYLES.get(state, "dim"), tuple(map(printable, cells))) for state, cells in table.rows(result)]
-    widths = [max(map(len, column)) for column in zip(table.HEADINGS, *(cells for _, cells in rows), strict=True)]
-    for style, cells in [("bold", table.HEADINGS), *rows] if rows else []:
-        padded = [cell.ljust(width) for cell, width in zip(cells, widths, strict=True)]
-        yield "  ".join([*padded[:3], paint("  ".join(padded[3:]).rstrip(), style)])
 
 
 def _steps(text: str) -> int | str:

@@ -1,11 +1,16 @@
 import ast
 from collections.abc import Iterator
 
-from gradpath_rules.diagnostic import Fix, Safety
+from gradpath_rules.diagnostic import Fix, Related, Safety
 from gradpath_rules.explaining import finding
+from gradpath_rules.flow.events import Step
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Cut
+from gradpath_rules.flow.measurements import Start
+from gradpath_rules.flow.nodes import Cut, Node
 from gradpath_rules.queries.causes import Cause, causes_by
+from gradpath_rules.queries.naming import quoted, sentence
+from gradpath_rules.queries.runs.structure import backpropagated, consumers, is_beneath_training, trained, victims_of
+from gradpath_rules.queries.walks import models_of
 from gradpath_rules.rewrites import InsertStatement
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
@@ -19,6 +24,37 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             yield finding(cause, "it is still frozen when the loop comes round", [_thaw(cause, came_round.loop, code)])
         else:
             yield finding(cause, "it is frozen here")
+
+
+def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    yield from check(graph, code)
+    blamed = {victim for cause in causes_by(graph, Cut.FROZEN) for victim in cause.victims}
+    for freeze, leaves in _frozen_heads(graph, blamed).items():
+        victims = victims_of(graph, leaves)
+        yield Finding(
+            freeze,
+            f"{sentence(quoted(victims))} keeps its random weights: it is frozen here, after all that is trained",
+            related=(Related(leaves[0].span, "It is built here"),),
+            victims=victims,
+            repair="Unfreeze it and give it to the optimizer; with peft, name it in `modules_to_save`",
+        )
+
+
+def _frozen_heads(graph: FlowGraph, blamed: set[Node]) -> dict[Span, list[Node]]:
+    """The fresh last layers of trained models. Either the rest was loaded, or a library froze what the user built."""
+    measured, learning = graph.measured, models_of(graph.ask(trained)) if graph.has(Step) else set()
+    loaded = models_of(leaf for leaf, weight in measured.weights.items() if weight.was_loaded)
+    found: dict[Span, list[Node]] = {}
+    for leaf, (shape, _, start, _, _, freeze) in measured.weights.items():
+        if not (freeze and leaf.layer and start is Start.FRESH and len(shape) > 1 and leaf.layer.root in learning):
+            continue
+        is_swept_up = freeze in measured.by_library and leaf.layer in measured.users_layers
+        if leaf in blamed or leaf in measured.fed or not (is_swept_up or leaf.layer.root in loaded):
+            continue
+        uses = graph.ask(backpropagated).intersection(graph.ask(consumers).get(freeze, ()))
+        if uses and not is_beneath_training(graph, freeze):
+            found.setdefault(freeze.span, []).extend(each for each in measured.weights if each.layer is leaf.layer)
+    return found
 
 
 def _thaw(cause: Cause, loop_span: Span, code: Code) -> Fix | None:
@@ -50,6 +86,9 @@ RULE = Rule(
     when everything in an optimizer or a parameter group is frozen. The classic case is a critic that is frozen for the
     generator's update and is still frozen in the next round.
 
+    It also speaks of a layer that can never leave its random weights: one that an optimizer holds and that is frozen
+    from the start or after the first step, and in a run, a fresh head that was frozen along with its backbone.
+
     For that case, the fix unfreezes at the top of the loop.
     """,
     example=Example(
@@ -67,4 +106,5 @@ RULE = Rule(
         "RuntimeError: element 0 of tensors does not require grad",
     ),
     check=check,
+    check_run=check_run,
 )

@@ -10,6 +10,7 @@ from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic, Fact, Flow, Node
 from gradpath_rules.queries.protocol.displacement import displaced_leaves
 from gradpath_rules.queries.protocol.reuse import keeps_tensors
+from gradpath_rules.queries.runs.growth import growing_chains
 from gradpath_rules.queries.steps import accumulations
 from gradpath_rules.queries.walks import ancestors, is_recorded, leaf_of, surely_walked
 from gradpath_rules.rule import Example, Finding, Rule
@@ -146,6 +147,13 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         )
 
 
+def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for node in growing_chains(graph):
+        message = "Memory grows with every round: this extends its own graph, and no backward call needs it"
+        repair = "Detach what is kept, or compute it under `torch.no_grad()`"
+        yield Finding(node.span, message, calls=node.moment.calls, repair=repair)
+
+
 RULE = Rule(
     code="GP506",
     name="graph-leak",
@@ -172,4 +180,5 @@ RULE = Rule(
         "AssertionError: keeps three graphs",
     ),
     check=check,
+    check_run=check_run,
 )

@@ -50,7 +50,7 @@ def starved_trainables(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
         wanted = used_after(graph, backward) & ~fed
         for victims, suspects in accused:
             for witness in _starving(reach, backward, victims & wanted, suspects):
-                yield witness._replace(is_presumed=suspects is PLAIN_CUTS and not graph.is_program)
+                yield witness._replace(is_presumed=suspects is PLAIN_CUTS and not (graph.is_program or graph.observed))
                 wanted &= ~witness.victims
 
 
@@ -87,7 +87,7 @@ def starved_layers(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
             yield accident
             unexplained &= ~accident.victims
         yield from _starving(reach, result, unexplained, (ACCIDENT_OR_STEP,))
-    if graph.is_synthetic:
+    if graph.is_synthetic or graph.observed:
         yield from _detached_layers(graph, reach, results, fed)
 
 
@@ -96,9 +96,11 @@ def _detached_layers(
 ) -> Iterator[Witness]:
     """Random layers that `detach()` keeps from every result. A module may run its own under `no_grad` on purpose."""
     resting = ancestors(node for node in reach.obstacles if node.cut is Cut.NO_GRAD)
-    fresh = reach.mask(leaf for leaf in reach.leaves(~fed) if is_fresh(leaf) and leaf not in resting)
+    unfed = set(_unfed_weights(graph, reach, fed)) - resting - graph.measured.given
+    fresh = reach.mask(filter(is_fresh, unfed))
     for result in results:
-        yield from (each._replace(is_presumed=True) for each in _starving(reach, result, fresh, PLAIN_CUTS[1:]))
+        for witness in _starving(reach, result, fresh, PLAIN_CUTS[1:]):
+            yield witness._replace(is_presumed=not graph.observed)
 
 
 def _results(graph: FlowGraph) -> Sequence[Output | Backward]:

@@ -29,7 +29,7 @@ def as_diagnostic(server: Server, report: Report) -> types.Diagnostic:
     related = [types.DiagnosticRelatedInformation(server.location(place), text) for place, text in notes]
     return types.Diagnostic(
         range=server.positions.range(report.place),
-        message=report.message,
+        message=f"{report.message}. {report.repair}" if report.repair and not report.fixes else report.message,
         severity=_SEVERITIES[report.severity],
         code=report.code,
         code_description=types.CodeDescription(page) if page else None,

@@ -25,8 +25,8 @@ def concise(reports: Sequence[Report]) -> str:
     return "".join(f"{paint(location(r.place), 'bold')}: {_headline(r, paint)}\n" for r in reports)
 
 
-def full(reports: Sequence[Report]) -> str:
-    paint = Palette(sys.stdout)
+def full(reports: Sequence[Report], paint: Palette | None = None) -> str:
+    paint = paint or Palette(sys.stdout)
     return "".join(f"{line}\n" for report in reports for line in _block(report, paint))
 
 
@@ -47,6 +47,8 @@ def _block(report: Report, paint: Palette) -> Iterator[str]:
         place = where
     for fix in report.fixes:
         yield f"{margin} {paint(f'= fix ({fix.safety.value}):', 'green')} {printable(fix.title)}"
+    if report.repair and not report.fixes:
+        yield f"{margin} {paint('= repair:', 'green')} {printable(report.repair)}"
     yield ""
 
 

@@ -190,8 +190,7 @@ class Module(NamedTuple):
     name: str | None
     children: dict[str, int]
     parameters: dict[str, int]
-    is_prepared: bool
-    """It was given weights, or never seen in training mode."""
+    is_loaded: bool
     is_evaluating: bool = False
     """It was never seen in training mode."""
     is_users: bool = False

@@ -11,7 +11,7 @@ from gradpath.check.reports import display_path
 from gradpath.project import Project
 from gradpath.project.imports import is_installed
 from gradpath.runtime.probe import records
-from gradpath.runtime.results import ranks
+from gradpath.runtime.results import corroboration, ranks
 from gradpath.runtime.results.bridges import Bridges
 from gradpath.runtime.results.builder import observe
 from gradpath.runtime.results.diagnosis import diagnose_run
@@ -51,9 +51,12 @@ def interpret(outcome: Outcome, project: Project, file: str, qualname: str | Non
             gradients = ObservedGradients(seen)
             by_rank[rank] = list_tensors(seen, gradients)
             diagnostics += diagnose_run(seen, gradients, failure.message if failure else None, code)
+        tensors = ranks.merge(by_rank)
+        foreseen = corroboration.predicted(_lines_run(outcome), project, code, notes)
+        parameters = [tensor for tensor in tensors if tensor.is_parameter]
+        diagnostics = corroboration.merge(diagnostics, foreseen, parameters, outcome.status is Status.RAISED)
         for span in (related.span for diagnostic in diagnostics for related in diagnostic.related):
             project.read(span.path)
-    tensors = ranks.merge(by_rank)
     optimised = {leaf for seen in observations for each in seen.graph.optimizers for leaf in each.parameters}
     missing = missing_training(outcome, is_function=arguments is not None)
     doubt = missing or unfinished_training(outcome, [tensor for tensor in tensors if tensor.node in optimised])
@@ -70,6 +73,7 @@ def interpret(outcome: Outcome, project: Project, file: str, qualname: str | Non
         diagnostics=tuple(distinct(diagnostics)),
         graph=observations[0].graph,
         arguments=arguments,
+        steps=max((sample.step for sample in observations[0].graph.measured.samples if sample.rates), default=0),
         sources={path: source for path, source in dependencies.files.items() if source},
     )
 
@@ -101,6 +105,15 @@ def _describe_coverage(outcome: Outcome, observations: list[Observation]) -> Ite
     places = [seen.failure[-1] for seen in observations if seen.failure]
     if outcome.failure and (not places or is_installed(places[0].path)):  # No diagnostic can show it.
         yield f"The run failed: {outcome.failure.message.splitlines()[0].rstrip('.:= ')}."
+
+
+def _lines_run(outcome: Outcome) -> corroboration.Lines:
+    lines: corroboration.Lines = {}
+    for recording in outcome.watched:
+        for site in (*recording.inherited, *recording.records):
+            if isinstance(site, records.Site) and not is_installed(site.path):
+                lines.setdefault(site.path, set()).add(site.position[0])
+    return lines
 
 
 def _predict(recording: Recording, project: Project, notes: list[str]) -> Iterator[FlowGraph]:

@@ -19,8 +19,9 @@ def assemble(
 ) -> dict[int, Layer]:
     """Returns the layers in order of construction. One that no line of the user's made is shown with its model."""
     modules = [records[number] for number in sorted(records)]
-    layers = {each.id: Layer(each.kind, place(each), each.name, is_prepared=each.is_prepared) for each in modules}
-    for module in modules:
+    layers = {each.id: Layer(each.kind, place(each), each.name, is_prepared=each.is_loaded) for each in modules}
+    # Where nothing is in training mode, the mode does not say what is meant to rest.
+    for module in modules if any(each.parameters and not each.is_evaluating for each in modules) else ():
         layers[module.id].is_evaluating = module.is_evaluating
     held = {child for module in modules for child in module.children.values()}
     for module in modules:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from gradpath.runtime.probe.records import Description
+from gradpath.runtime.results.histories import histories
 from gradpath.runtime.results.observation import Observation
 from gradpath.runtime.results.result import LayerResult, TensorResult
 from gradpath.runtime.results.states import ObservedGradients
@@ -28,6 +31,7 @@ def list_tensors(seen: Observation, gradients: ObservedGradients) -> list[Tensor
         description = seen.parameters[node].description
         name = node.name or f"{node.operation}(...)"
         tensors.append(_result(name, node.span, gradients.of([node]), description, node, True, is_assigned=False))
+    tensors = [_with_history(tensor, seen) if tensor.is_parameter else tensor for tensor in tensors]
     return sorted(tensors, key=lambda tensor: (tensor.span, tensor.node.time))
 
 
@@ -39,6 +43,12 @@ def list_layers(seen: Observation, tensors: list[TensorResult]) -> list[LayerRes
             held.setdefault(layer, []).append(tensor)
             layer = layer.parent
     return [_layer_result(layer, parameters) for layer, parameters in held.items() if parameters]
+
+
+def _with_history(tensor: TensorResult, seen: Observation) -> TensorResult:
+    _, _, since, optimizer, has_moved = seen.graph.ask(histories)[tensor.node]
+    holder = optimizer and (optimizer.name or optimizer.algorithm)
+    return replace(tensor, since=since, optimizer=holder or None, has_moved=has_moved)
 
 
 def _parameters_in_play(seen: Observation) -> list[Node]:

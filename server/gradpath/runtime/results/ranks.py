@@ -49,4 +49,6 @@ def _merged(views: dict[int, TensorResult]) -> TensorResult:
     worst = min(views.values(), key=lambda tensor: _WORST_FIRST.index(tensor.state))
     reached = {rank: tensor.state for rank, tensor in views.items() if tensor.state is not State.NOT_REACHED}
     ranks = tuple(reached.items()) if len(set(reached.values())) > 1 else ()
-    return replace(first, state=worst.state, grad_norm=worst.grad_norm, cause=worst.cause, ranks=ranks)
+    return replace(
+        first, state=worst.state, grad_norm=worst.grad_norm, cause=worst.cause, since=worst.since, ranks=ranks
+    )

@@ -108,6 +108,8 @@ class Outcome:
     notes: list[str]
     failed: Recording | None = None
     """The process whose failure ended the run."""
+    is_watch: bool = False
+    """It is a block of the user's own process, which gradpath did not start."""
 
     @property
     def first(self) -> Recording:

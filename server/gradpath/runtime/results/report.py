@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 from gradpath.check.reports import Place, Report, display_path
-from gradpath.runtime.results.result import LayerResult, RunResult, TensorResult, Verdict
-from gradpath_rules.diagnostic import Severity
+from gradpath.runtime.results.judgement import Judgement
+from gradpath.runtime.results.result import LayerResult, TensorResult
 from gradpath_rules.span import Span
 
 
-def verdict_of(result: RunResult, reports: Sequence[Report]) -> Verdict:
-    return result.verdict(any(report.severity is not Severity.HINT for report in reports))
+def as_json(judgement: Judgement) -> dict[str, Any]:
+    result, reports = judgement
 
-
-def as_json(result: RunResult, reports: Sequence[Report]) -> dict[str, Any]:
     def location(span: Span) -> dict[str, Any]:
         place = Place.of(span, result.sources.get(span.path))
         return {"path": display_path(place.path), "cell": place.cell, "line": place.line, "column": place.column}
@@ -32,10 +29,12 @@ def as_json(result: RunResult, reports: Sequence[Report]) -> dict[str, Any]:
         }
 
     return {
-        "verdict": verdict_of(result, reports).value,
+        "verdict": judgement.verdict.value,
+        "causes": [_cause(report) for report in judgement.causes],
         "status": result.status.value,
         "device": result.device,
         "seconds": round(result.seconds, 3),
+        "steps": result.steps,
         "summary": result.summary,
         "arguments": result.arguments and result.arguments.value,
         "call": result.call,
@@ -50,8 +49,25 @@ def as_json(result: RunResult, reports: Sequence[Report]) -> dict[str, Any]:
                 "grad_fn": t.grad_fn,
                 "parameter": t.is_parameter,
                 "ranks": {str(rank): state.value for rank, state in t.ranks} or None,
+                "since": t.since,
+                "optimizer": t.optimizer,
+                "moved": t.has_moved,
             }
             for t in result.tensors
         ],
         "layers": [common(layer) | {"kind": layer.kind} for layer in result.layers],
+    }
+
+
+def _cause(report: Report) -> dict[str, Any]:
+    place = report.place
+    return {
+        "code": report.code,
+        "message": report.message,
+        "path": display_path(place.path),
+        "cell": place.cell,
+        "line": place.line,
+        "column": place.column,
+        "victims": list(report.victims),
+        "repair": report.fixes[0].title if report.fixes else report.repair,
     }

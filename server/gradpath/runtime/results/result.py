@@ -47,6 +47,12 @@ class TensorResult:
     """It is False when `span` is borrowed from its layer, so that the layer's hint speaks for it."""
     ranks: tuple[tuple[int, State], ...] = ()
     """Its state in each process, if they differ."""
+    since: int | None = None
+    """The step at which a parameter's state replaced another."""
+    optimizer: str | None = None
+    """The name, or else the class, of the optimizer that holds it."""
+    has_moved: bool | None = None
+    """Whether the latest steps changed it. It is None where that was not seen."""
 
     @property
     def gradient(self) -> Gradient:
@@ -92,6 +98,8 @@ class RunResult:
     is_inconclusive: bool = False
     """It saw too little to call the training healthy. The last note says why."""
     saw_training: bool = True
+    steps: int = 0
+    """The steps of training that were seen."""
 
     def verdict(self, has_faults: bool) -> Verdict:
         """`has_faults` is whether a warning or an error is left, after the user's settings and comments."""
@@ -111,8 +119,11 @@ class RunResult:
         noun, counted = "parameter", self.parameters
         if not counted:
             noun, counted = "tensor", tuple(t for t in self.tensors if t.state is not State.CONSTANT)
+        frozen = sum(tensor.state is State.FROZEN for tensor in self.parameters)
+        counted = tuple(tensor for tensor in counted if not (tensor.is_parameter and tensor.state is State.FROZEN))
         reached = sum(tensor.state is State.GRADIENT for tensor in counted)
         count = f"{reached} of {len(counted)} {noun}{'' if len(counted) == 1 else 's'} got gradients"
+        count += f", {frozen} frozen" if frozen else ""
         ending = [] if self.status in (Status.FINISHED, Status.STOPPED) else [self.status.value]
         if self.is_inconclusive:
             ending, count = ["inconclusive", *ending], count if self.saw_training else "no training was seen"

@@ -6,10 +6,14 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from gradpath.runtime.results.histories import History, histories
 from gradpath.runtime.results.observation import Observation
-from gradpath_rules.flow.events import Step
+from gradpath_rules.flow.events import Backward, Step
 from gradpath_rules.flow.nodes import Cut, Flow, Node
 from gradpath_rules.queries.gradient_states import PRECEDENCE, Gradient, State, obstacles
+from gradpath_rules.queries.runs.ledger import site_of
+from gradpath_rules.queries.runs.structure import place_of
+from gradpath_rules.queries.runs.zeros import blockages
 from gradpath_rules.span import Span
 
 
@@ -36,7 +40,12 @@ class ObservedGradients:
     def _of(self, node: Node) -> Gradient:
         node = node.leaf or node
         obstacle = self._downstream.get(node)
-        if norms := self._seen.graph.norms.get(node):
+        history = self._seen.graph.ask(histories).get(node, History())
+        if history.state:
+            return Gradient(history.state, history.norm, self._cause_of_state(node, history.state, obstacle))
+        if history.since:
+            obstacle = self._latest_obstacles.get(node)
+        elif norms := self._seen.graph.norms.get(node):
             state, norm = _state_of_norms(norms)
             return Gradient(state, norm, _cause_of(obstacle) if obstacle and state is State.ZERO else None)
         parameter = self._seen.parameters.get(node)
@@ -49,6 +58,21 @@ class ObservedGradients:
                 return Gradient(State.CONSTANT)
             return Gradient(State.UNUSED if self._backward_could_reach(node) else State.NOT_REACHED)
         return Gradient(State.FROZEN if obstacle.cut is Cut.FROZEN else State.CUT, None, _cause_of(obstacle))
+
+    def _cause_of_state(self, leaf: Node, state: State, obstacle: Node | None) -> Span | None:
+        graph = self._seen.graph
+        if state is State.NONFINITE:
+            return next((each.origin.place.span for each in graph.measured.nonfinite if each.origin), None)
+        if state is not State.ZERO:
+            return None
+        blocked = (place_of(graph, each.node) for each in graph.ask(blockages) if leaf in each.victims)
+        return _cause_of(obstacle) if obstacle else next(blocked, None)
+
+    @cached_property
+    def _latest_obstacles(self) -> dict[Node, Node | None]:
+        """Those of the last call at each place, for a parameter that has stopped getting gradient."""
+        graph = self._seen.graph
+        return obstacles(graph, roots={site_of(each): each.root for each in graph.all(Backward)}.values())
 
     def _backward_could_reach(self, node: Node) -> bool:
         seen = self._seen

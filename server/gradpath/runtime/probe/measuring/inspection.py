@@ -36,7 +36,7 @@ def _saturation(slope: Callable[[torch.Tensor], torch.Tensor]) -> Inspector:
     def inspect(args: Sequence[Any], kwargs: dict[str, Any], result: torch.Tensor) -> Reading | None:
         if (values := readable(result)) is None or (given := readable(args[0])) is None:
             return None
-        return (extent(thinned(given)),), float((slope(thinned(values).float()) < _FLAT_SLOPE).float().mean())
+        return _spread(given), float((slope(thinned(values).float()) < _FLAT_SLOPE).float().mean())
 
     return inspect
 
@@ -46,7 +46,11 @@ def _softmax(args: Sequence[Any], kwargs: dict[str, Any], result: torch.Tensor) 
     if (values := readable(result)) is None or (given := readable(args[0])) is None or not isinstance(axis, int):
         return None
     peaks = thinned(values.amax(axis), _MOST_ROWS).float()
-    return (extent(thinned(given)),), float((peaks > 1 - _FLAT_SLOPE / 4).float().mean())
+    return _spread(given), float((peaks > 1 - _FLAT_SLOPE / 4).float().mean())
+
+
+def _spread(values: torch.Tensor) -> tuple[Extent, ...]:
+    return (extent(thinned(values))._replace(shape=tuple(values.shape)),)
 
 
 def _shapes(args: Sequence[Any], kwargs: dict[str, Any], result: torch.Tensor) -> Reading | None:

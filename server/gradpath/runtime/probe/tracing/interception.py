@@ -206,7 +206,8 @@ class Interception:
                     self._training.cleared(owner.parameters())
                 else:
                     parameters = (parameter for group in owner.param_groups for parameter in group["params"])
-                    self._training.cleared(parameters, recorder.inventory.id_of(owner))
+                    number = recorder.inventory.id_of(owner) or recorder.inventory.survey_optimizer(owner)
+                    self._training.cleared(parameters, number)
         with recorder.pause:
             return original(owner, *args, **kwargs)
 

@@ -156,7 +156,7 @@ class Inventory:
                 entry.name or entry.alias,
                 {str(name): self._entry(self._modules, child).id for name, child in children.items()},
                 {str(name): leaf.node for name, leaf in parameters.items()},
-                entry.is_loaded or not entry.was_training,
+                entry.is_loaded,
                 not entry.was_training,
                 entry.is_users,
                 stored.get("find_unused_parameters") is False and not stored.get("static_graph"),

@@ -1,0 +1,1 @@
+"""GP7xx: a loss that does not measure what was meant."""

@@ -1,0 +1,137 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from gradpath_rules.diagnostic import Severity
+from gradpath_rules.flow.events import Backward, Output
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.measurements import (
+    Start,
+)
+from gradpath_rules.flow.nodes import Layer, Node
+from gradpath_rules.liveness import assigned_name
+from gradpath_rules.queries.naming import quoted, sentence
+from gradpath_rules.queries.reach import Reach
+from gradpath_rules.queries.runs.structure import (
+    consumers,
+    descendants,
+    trained,
+    victims_of,
+)
+from gradpath_rules.queries.walks import in_order, models_of
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.span import Span
+from gradpath_rules.syntax import Code, called_name, targets_of
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    measured, reach = graph.measured, graph.ask(Reach)
+    fed = measured.fed.union(graph.norms)
+    learning = models_of(fed)
+    suspects = measured.in_strict_ddp.union(graph.ask(trained)) if graph.has(Backward, Output) else set()
+    by_cause: dict[tuple[Span, str], list[Node]] = {}
+    for leaf in in_order(suspects - fed):
+        if not leaf.layer or leaf.layer.root not in learning or reach.mask([leaf]) or measured.weights[leaf].frozen:
+            continue
+        is_own = measured.weights[leaf].start is not Start.GIVEN and not leaf.layer.is_evaluating
+        cause = _dropped(graph, leaf, code) or _uncalled(graph, leaf, code) if is_own else None
+        if cause is None and leaf in measured.in_strict_ddp:
+            cause = leaf.layer.span, "no loss depends on it"
+        if cause:
+            by_cause.setdefault(cause, []).append(leaf)
+    for (span, reason), leaves in by_cause.items():
+        victims, raises = victims_of(graph, leaves), not measured.in_strict_ddp.isdisjoint(leaves)
+        yield Finding(
+            span,
+            f"{sentence(quoted(victims))} gets no gradient: {reason}{', and DDP raises at the next step' * raises}",
+            Severity.ERROR if raises else Severity.WARNING,
+            victims=victims,
+            repair=f"Use it or remove it{', or pass `find_unused_parameters=True`' * raises}",
+        )
+
+
+def _dropped(graph: FlowGraph, leaf: Node, code: Code) -> tuple[Span, str] | None:
+    """Every computation that uses the leaf ends in a statement whose result nothing reads."""
+    users = graph.ask(consumers)
+    ends = {node.span for node in descendants(graph, [leaf]) if node not in users and node is not leaf}
+    if not ends or not any(user.requires_grad for user in users[leaf]):
+        return None
+    return (min(ends), "its result is dropped here") if all(_is_unread(span, code) for span in ends) else None
+
+
+def _is_unread(span: Span, code: Code) -> bool:
+    ancestry, statement = code.ancestry(span), code.statement(span)
+    if isinstance(statement, ast.Expr):
+        return Span.of(span.path, statement.value) == span
+    if not statement or (name := assigned_name(statement)) in (None, "_"):
+        return False
+    scope = next(each for each in ancestry if isinstance(each, (ast.FunctionDef, ast.Module)))
+    reads = (each for each in ast.walk(scope) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load))
+    return not any(each.id == name and each.lineno > (statement.end_lineno or 0) for each in reads)
+
+
+def _uncalled(graph: FlowGraph, leaf: Node, code: Code) -> tuple[Span, str] | None:
+    """The file that builds the layer mentions its attribute nowhere else."""
+    if leaf in graph.ask(consumers) or not leaf.layer:
+        return None
+    used = graph.ask(_layers_in_use)
+    idle = [layer for layer in leaf.layer.lineage if layer not in used]
+    if idle and idle[-1] not in graph.measured.users_layers:
+        return None
+    span, name = (idle[-1].span, idle[-1].name) if idle else (leaf.span, (leaf.name or "").rpartition(".")[2])
+    statement = code.statement(span)
+    if not any(isinstance(node, ast.Attribute) and node.attr == name for node in _stored_by(statement)):
+        return None
+    nodes = list(ast.walk(code.tree(span.path)))
+    is_read = any(
+        isinstance(node, ast.Attribute) and node.attr == name and isinstance(node.ctx, ast.Load) for node in nodes
+    )
+    is_dynamic = any(isinstance(node, ast.Call) and called_name(node) == "getattr" for node in nodes)
+    return None if is_read or is_dynamic else (span, "nothing calls it" if idle else "nothing uses it")
+
+
+def _stored_by(statement: ast.stmt | None) -> Iterator[ast.AST]:
+    return (node for target in targets_of(statement) for node in ast.walk(target))
+
+
+def _layers_in_use(graph: FlowGraph) -> set[Layer]:
+    used = {
+        node.leaf or node for node in graph.ask(consumers) if node.leaf or graph.ask(consumers)[node][-1].leaf is None
+    }
+    return {layer for leaf in used if leaf.layer for layer in leaf.layer.lineage}
+
+
+RULE = Rule(
+    code="GP311",
+    name="unused-parameters",
+    summary="A layer is built and optimised, and no loss depends on it.",
+    explanation="""
+    Its `forward` never calls it, or drops what it returns. The rule speaks of layers that your own code builds with
+    fresh weights, where the text confirms the run: nothing else mentions the attribute, or nothing reads the result. So
+    an expert that is seldom chosen, or a head for a later phase, is left alone.
+
+    Under `DistributedDataParallel` any unused parameter is reported, because the next step raises.
+    """,
+    example=Example(
+        """
+  import torch
+
+  class Net(torch.nn.Module):
+      def __init__(self):
+          super().__init__()
+          self.body, self.head = torch.nn.Linear(2, 2), torch.nn.Linear(2, 1)
+
+      def forward(self, x):
+          hidden = self.body(x)
+-         return self.head(x)
++         return self.head(hidden)
+
+  net = Net()
+  net(torch.ones(2)).backward()
+  assert net.body.weight.grad is not None, "no gradient"
+""",
+        "AssertionError: no gradient",
+    ),
+    check_run=check,
+)

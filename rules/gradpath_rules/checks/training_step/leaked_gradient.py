@@ -1,0 +1,88 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.fixes.placement import insert_before, receiver_text, siblings
+from gradpath_rules.flow.events import Backward, Optimizer, Step
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.nodes import Node
+from gradpath_rules.queries.naming import optimizer_name, quoted
+from gradpath_rules.queries.runs.ledger import ledger, site_of
+from gradpath_rules.queries.runs.structure import (
+    consumers,
+    victims_of,
+)
+from gradpath_rules.queries.walks import ancestors, is_recorded
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.syntax import Code
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    applied, fed = graph.ask(ledger)
+    for step, used in applied.items():
+        if len(used) < 2:
+            continue
+        *earlier, own = used
+        for foreign in earlier:
+            users = [each for each, its in applied.items() if foreign in its and each.time < own.time]
+            rival = users[0].optimizer if len(users) == 1 and site_of(foreign) != site_of(own) else None
+            if not rival or not set(rival.parameters).isdisjoint(step.optimizer.parameters):
+                continue
+            if fed[own].intersection(rival.parameters) or _comes_after(graph, used[foreign], rival):
+                victims = victims_of(graph, used[foreign])
+                yield Finding(
+                    foreign.span,
+                    f"This loss is for {optimizer_name(rival)}, but its gradient is still on {quoted(victims)} when "
+                    f"{optimizer_name(step.optimizer)} steps",
+                    related=(Related(own.span, "This adds to it"), Related(step.span, "This applies both")),
+                    fixes=[_clear(own, step, code)],
+                    calls=foreign.moment.calls,
+                    victims=victims,
+                    repair="Clear the gradients just before the backward call that they are meant for",
+                )
+
+
+def _comes_after(graph: FlowGraph, leaves: list[Node], rival: Optimizer) -> bool:
+    """Returns whether the rival's gradient passes through them, as a generator's does through its critic."""
+    uses = (node for leaf in leaves for node in graph.ask(consumers).get(leaf, ()))
+    return not ancestors(uses, is_recorded).isdisjoint(rival.parameters)
+
+
+def _clear(own: Backward, step: Step, code: Code) -> Fix | None:
+    call = code.expression(step.span)
+    if not (isinstance(call, ast.Call) and not call.args and siblings(code, own.span, step.span)):
+        return None
+    clear = f"{receiver_text(code, step.span)}.zero_grad()"
+    return Fix(f"Call `{clear}`", Safety.UNSAFE, (insert_before(code, own.span, clear),))
+
+
+RULE = Rule(
+    code="GP411",
+    name="leaked-gradient",
+    summary="One player's loss leaves a gradient that the other player's step applies.",
+    explanation="""
+    A critic's loss reaches the generator unless its samples are detached, and the generator's loss always reaches the
+    critic. That is harmless if those gradients are cleared before the other's own backward call. Otherwise each player
+    also steps in its opponent's direction. Losses that add up in a shared encoder on purpose are left alone.
+
+    The fix clears the gradients just before the player's own backward call.
+    """,
+    example=Example(
+        """
+  import torch
+
+  maker, critic = torch.ones(1, requires_grad=True), torch.ones(1, requires_grad=True)
+  maker_optimizer, critic_optimizer = torch.optim.SGD([maker], lr=0.1), torch.optim.SGD([critic], lr=0.1)
+  (critic * maker).sum().backward()
+  critic_optimizer.step()
++ maker_optimizer.zero_grad()
+  (-critic * maker).sum().backward()
+  maker_optimizer.step()
+  assert maker > 1, "steps the wrong way"
+""",
+        "AssertionError: steps the wrong way",
+    ),
+    check_run=check,
+)

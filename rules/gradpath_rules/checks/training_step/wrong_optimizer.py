@@ -1,0 +1,94 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from itertools import pairwise
+
+from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.fixes.placement import receiver_text, siblings
+from gradpath_rules.flow.events import Backward, Optimizer, Step, ZeroGrad
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.queries.naming import optimizer_name, quoted, sentence
+from gradpath_rules.queries.runs.ledger import ledger, site_of, window_of
+from gradpath_rules.queries.runs.structure import (
+    victims_of,
+)
+from gradpath_rules.queries.steps import stepped_optimizers
+from gradpath_rules.rewrites import Replace
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.span import Span
+from gradpath_rules.syntax import Code, receiver_of
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    applied, fed = graph.ask(ledger)
+    stepped = {leaf for optimizer in stepped_optimizers(graph) for leaf in optimizer.parameters}
+    stepped |= {leaf for sample in graph.measured.samples for leaf in sample.updates}
+    used: set[tuple[Optimizer, Backward]] = set()
+    suspects: dict[object, list[tuple[Step, Backward, Optimizer]]] = {}
+    for earlier, step in pairwise(each for each in graph.events if type(each) in (Backward, Step)):
+        if type(step) is not Step:
+            continue
+        own = {(step.optimizer, backward) for backward in applied[step]}
+        if (
+            type(earlier) is Backward
+            and (not own or own & used)
+            and window_of(graph, earlier) == window_of(graph, step)
+        ):
+            neglected = fed.get(earlier, set()) - stepped
+            if meant := next((each for each in graph.optimizers if neglected.intersection(each.parameters)), None):
+                suspects.setdefault(site_of(step), []).append((step, earlier, meant))
+        used |= own
+    for (step, backward, meant), *again in suspects.values():
+        if again:
+            victims = victims_of(graph, fed[backward].intersection(meant.parameters))
+            yield Finding(
+                step.span,
+                f"{sentence(quoted(victims))} is never trained: its loss is followed by a step of "
+                f"{optimizer_name(step.optimizer)}, which does not hold it",
+                related=(Related(meant.span, "This holds it, and never steps"),),
+                fixes=[_step_instead(graph, step, meant, code)],
+                calls=step.moment.calls,
+                victims=victims,
+                repair=f"Step {optimizer_name(meant)}",
+            )
+
+
+def _step_instead(graph: FlowGraph, step: Step, meant: Optimizer, code: Code) -> Fix | None:
+    clears = (each for each in graph.all(ZeroGrad) if each.optimizer is meant and siblings(code, each.span, step.span))
+    name = next((receiver_text(code, each.span) for each in clears), None)
+    call = code.expression(step.span)
+    if not (name and isinstance(call, ast.Call) and not call.args and (receiver := receiver_of(call))):
+        return None
+    return Fix(f"Step `{name}`", Safety.UNSAFE, (Replace(Span.of(step.span.path, receiver), name),))
+
+
+RULE = Rule(
+    code="GP410",
+    name="wrong-optimizer",
+    summary="A loss is followed by the step of an optimizer that it was not meant for.",
+    explanation="""
+    The optimizer of an earlier experiment is passed on with a new model, or a line is copied from the critic's update
+    into the generator's. The rule speaks when parameters get gradients that no step ever applies, and the step that
+    follows has nothing new of its own: it finds no gradient, or applies one for the second time.
+
+    The fix steps the optimizer that was just cleared.
+    """,
+    example=Example(
+        """
+  import torch
+
+  old, new = torch.nn.Linear(2, 1), torch.nn.Linear(2, 1)
+  old_optimizer, new_optimizer = torch.optim.SGD(old.parameters(), lr=1), torch.optim.SGD(new.parameters(), lr=1)
+  before = new.bias.item()
+  for _ in range(2):
+      new_optimizer.zero_grad()
+      new(torch.ones(2)).backward()
+-     old_optimizer.step()
++     new_optimizer.step()
+  assert new.bias.item() != before, "never changes"
+""",
+        "AssertionError: never changes",
+    ),
+    check_run=check,
+)

@@ -1,0 +1,90 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gradpath_rules.diagnostic import Related
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.measurements import (
+    Extent,
+    Singularity,
+)
+from gradpath_rules.queries.naming import quoted
+from gradpath_rules.queries.runs.structure import (
+    victims_of,
+)
+from gradpath_rules.queries.runs.trends import divergences
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.syntax import Code
+
+_KEEP_POSITIVE = "Keep the operand above zero, as by adding a small constant, before the operation"
+_REPAIRS = {
+    **dict.fromkeys(("sqrt", "rsqrt", "pow", "log", "log2", "log10", "std", "norm"), _KEEP_POSITIVE),
+    **dict.fromkeys(("acos", "asin", "atanh"), "Clamp the operand to just inside its range, as to 1 - 1e-6"),
+    **dict.fromkeys(("div", "reciprocal"), "Keep the divisor away from zero before dividing, also where it is masked"),
+    **dict.fromkeys(("softmax", "log_softmax"), "Leave at least one score of each row unmasked"),
+    "exp": "Clamp the operand before `exp`, also in a branch that `where` discards",
+}
+_SOURCES = {
+    "data": ("the data already holds", "Clean the data before it meets anything that learns; a later mask is too late"),
+    "weight": ("a weight already holds", "Initialise it, or look for the update that broke it"),
+    "untraced": ("an operand already holds", "Watch this step alone, to trace it in full"),
+}
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    if graph.ask(divergences) or not graph.measured.inputs_are_real:
+        return
+    for event in graph.measured.nonfinite[:1]:  # The later ones follow from it.
+        origin, victims = event.origin, victims_of(graph, event.leaves)
+        place = origin.place if origin else event.backward
+        cause, repair = _explain(origin) if origin else ("it begins inside this backward call", None)
+        yield Finding(
+            place.span,
+            f"The gradient of {quoted(victims)} is not finite at step {event.step}: {cause}",
+            related=(Related(event.backward.span, "Backward starts here"),) if origin else (),
+            calls=place.moment.calls,
+            victims=victims,
+            repair=repair,
+        )
+
+
+def _explain(origin: Singularity) -> tuple[str, str | None]:
+    value, share = "NaN" if origin.is_nan else "infinity", f"in {origin.elements:,} of {origin.total:,} elements"
+    if origin.source:
+        holder, repair = _SOURCES[origin.source]
+        return f"{holder} {value} when it reaches `{origin.operator}`, {share}", repair
+    operands = " and ".join(_describe(each) for each in origin.operands if each.low is not None)
+    direction = "backward" if origin.in_backward else "forward"
+    operation = f"`{origin.operator}` of {operands}" if operands else f"`{origin.operator}`"
+    return f"{operation} {share} gives {value} in {direction}", _REPAIRS.get(origin.operator)
+
+
+def _describe(operand: Extent) -> str:
+    low, high = (f"{(value or 0) + 0.0:.3g}" for value in (operand.low, operand.high))
+    return low if low == high else f"{low} to {high}"
+
+
+RULE = Rule(
+    code="GP601",
+    name="non-finite-gradient",
+    summary="A gradient is NaN or infinite.",
+    explanation="""
+    One such step ruins the weights for good. The run names the step, the operator at which the first NaN or infinity
+    appeared, whether in forward or in backward, and the operand's value there. `--steps all` runs until it happens.
+
+    A mask does not help afterwards: `where` and `nan_to_num` pass back a zero, and zero times infinity is NaN. Make the
+    operand safe before the operation. A GradScaler's overflows are normal, unless 20 come in a row.
+    """,
+    example=Example(
+        """
+  import torch
+
+  w = torch.zeros(2, requires_grad=True)
+- w.square().sum().sqrt().backward()
++ (w.square().sum() + 1e-8).sqrt().backward()
+  assert w.grad.isfinite().all(), "not finite"
+""",
+        "AssertionError: not finite",
+    ),
+    check_run=check,
+)

@@ -1,0 +1,98 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gradpath_rules.flow.events import Backward
+from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.measurements import (
+    Reading,
+)
+from gradpath_rules.flow.nodes import Node
+from gradpath_rules.queries.naming import quoted, sentence
+from gradpath_rules.queries.runs.ledger import site_of
+from gradpath_rules.queries.runs.structure import (
+    place_of,
+    readings_of,
+    share_of,
+    trained,
+    victims_of,
+)
+from gradpath_rules.queries.runs.trends import divergences, has_converged
+from gradpath_rules.queries.runs.zeros import blockages
+from gradpath_rules.queries.walks import ancestors, is_recorded
+from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.syntax import Code
+
+_FLAT = 0.9
+_LEAST_SHARE = 0.1
+
+
+def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    by_place: dict[object, list[Reading]] = {}
+    for reading in readings_of(graph, "sigmoid", "tanh", "softmax") if not graph.ask(divergences) else ():
+        by_place.setdefault((site_of(reading.node), reading.layer), []).append(reading)
+    blocked = {site_of(each.node) for each in graph.ask(blockages)}
+    explained: set[Node] = set()
+    for readings in by_place.values():
+        last = readings[-1]
+        is_flat = all((each.flat or 0) >= _FLAT for each in readings)
+        if not (is_flat or (site_of(last.node) in blocked and (last.flat or 0) >= _FLAT)):
+            continue
+        leaves = _only_through(graph, {each.node for each in readings}) - explained
+        if share_of(graph, leaves) >= _LEAST_SHARE and not has_converged(graph, last.node):
+            explained |= leaves
+            victims, (cause, repair) = victims_of(graph, leaves), _explain(last)
+            message = f"{sentence(quoted(victims))} gets almost no gradient: {cause}"
+            yield Finding(
+                place_of(graph, last.node), message, calls=last.node.moment.calls, victims=victims, repair=repair
+            )
+
+
+def _only_through(graph: FlowGraph, nodes: set[Node]) -> set[Node]:
+    roots = (each.root for each in graph.all(Backward))
+    around = ancestors(roots, lambda edge: is_recorded(edge) and edge.source not in nodes)
+    return ancestors(nodes, is_recorded).intersection(graph.ask(trained)) - around
+
+
+def _explain(reading: Reading) -> tuple[str, str]:
+    node, (shape, low, high) = reading.node, reading.operands[0]
+    axis = dict(node.constants).get("dim")
+    if node.operator == "softmax" and isinstance(axis, int) and shape and shape[axis] == 1:
+        return "a softmax over one score is always 1", "Use a sigmoid, or give the softmax the axis of the classes"
+    cause = (
+        f"`{node.operator}` is saturated for {reading.flat:.0%} of its inputs, which run from {low:.3g} to {high:.3g}"
+    )
+    return cause, "Normalise the inputs, or start with smaller weights"
+
+
+RULE = Rule(
+    code="GP603",
+    name="saturation",
+    summary="A sigmoid, a tanh or a softmax is flat for nearly all its inputs.",
+    explanation="""
+    Far from zero these functions have no slope, so what lies before them stops learning. The usual cause is input that
+    was never normalised. A softmax over one score is always 1.
+
+    The rule speaks when nine tenths of the values are flat in every traced step, and a tenth of the model can get its
+    gradient no other way. A model that grows confident as it learns is left alone.
+    """,
+    example=Example(
+        """
+  import torch
+
+  torch.manual_seed(0)
+  counts = 9000 + torch.rand(8, 50)
+- inputs = counts
++ inputs = counts - counts.mean()
+  model = torch.nn.Linear(50, 2)
+  optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+  for _ in range(3):
+      optimizer.zero_grad()
+      (model(inputs).tanh() - 0.5).square().mean().backward()
+      optimizer.step()
+  assert model.weight.grad.any(), "only zeros"
+""",
+        "AssertionError: only zeros",
+    ),
+    check_run=check,
+)

@@ -1,0 +1,89 @@
+"""Adding what `check` finds on the path that ran, unless the run has refuted it or found it too."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator, Sequence
+
+from gradpath.project import Project
+from gradpath.runtime.results.result import State, TensorResult
+from gradpath_rules.diagnostic import Diagnostic, Severity
+from gradpath_rules.span import Span
+from gradpath_rules.syntax import Code
+
+_MOST_FILES = 40
+_CUTS = "GP2"
+_UNTRAINED = ("GP301", "GP302", "GP303", "GP304", "GP305", "GP306", "GP307", "GP309", "GP310")
+_SYMPTOMS = ("GP306", "GP311", "GP410")
+"""A run sees only that parameters are left out. The text may show why."""
+
+Lines = dict[str, set[int]]
+"""The lines of each of the user's files at which a run saw torch at work."""
+
+
+def predicted(lines: Lines, project: Project, code: Code, notes: list[str]) -> Iterator[Diagnostic]:
+    from gradpath import analysis
+
+    for path in list(lines)[:_MOST_FILES]:
+        try:
+            found = analysis.diagnose_file(project.load(path), project, lambda: False, whole=True).diagnostics
+        except Exception as error:  # What was observed stands without it.
+            notes.append(f"The text of {path} was not checked ({error}).")
+            continue
+        serious = (each for each in found if each.severity is not Severity.HINT and not each.is_presumed)
+        yield from (each for each in serious if _has_run(each, lines, code))
+
+
+def merge(
+    observed: Sequence[Diagnostic], foreseen: Iterable[Diagnostic], parameters: Sequence[TensorResult], has_raised: bool
+) -> list[Diagnostic]:
+    serious = [each for each in observed if each.severity is not Severity.HINT and each.code != "GP003"]
+    kept, superseded = [], []
+    for diagnostic in (each for each in foreseen if not _is_refuted(each, parameters, has_raised)):
+        twins = [each for each in serious if _is_same_fault(each, diagnostic)]
+        if not any(each.code == diagnostic.code and (each.fixes or not diagnostic.fixes) for each in twins):
+            kept.append(diagnostic)
+            superseded += twins
+    return [*(each for each in observed if each not in superseded), *kept]
+
+
+def _is_refuted(diagnostic: Diagnostic, parameters: Sequence[TensorResult], has_raised: bool) -> bool:
+    if diagnostic.severity is Severity.ERROR and not has_raised:
+        return True
+    if diagnostic.code.startswith(_CUTS):  # A run sees a dead term for itself.
+        return not has_raised and all(each.state is State.GRADIENT for each in parameters)
+    return False
+
+
+def _is_same_fault(observed: Diagnostic, foreseen: Diagnostic) -> bool:
+    if observed.code in _SYMPTOMS and foreseen.code.startswith((*_UNTRAINED, "GP1")) and observed.code != foreseen.code:
+        return foreseen.code in _UNTRAINED or _line(observed.span) == _line(foreseen.span)
+    places = {_line(each.span) for each in (*observed.related, observed)}
+    is_near = _line(foreseen.span) in places or _line(observed.span) in {_line(each.span) for each in foreseen.related}
+    return observed.span == foreseen.span or (observed.code == foreseen.code and is_near)
+
+
+def _line(span: Span) -> tuple[str, int]:
+    return span.path, span.line
+
+
+def _has_run(diagnostic: Diagnostic, lines: Lines, code: Code) -> bool:
+    """Many statements call nothing of torch's, so the branch or the function that holds one stands for it."""
+    for span in (diagnostic.span, *reversed(diagnostic.calls)):
+        block, is_function = _block_of(span, code)
+        first, last = (block[0].lineno, block[-1].end_lineno or 0) if block else (0, 0)
+        if any(first <= line <= last for line in lines.get(span.path, ())):
+            return True
+        if not is_function:
+            return False
+    return False
+
+
+def _block_of(span: Span, code: Code) -> tuple[list[ast.stmt], bool]:
+    ancestry = code.ancestry(span)
+    for inner, outer in zip(ancestry, ancestry[1:], strict=False):
+        if isinstance(outer, (ast.If, ast.FunctionDef, ast.AsyncFunctionDef, ast.Module)):
+            for block in (outer.body, getattr(outer, "orelse", [])):
+                if inner in block:
+                    return block, not isinstance(outer, (ast.If, ast.Module))
+    return [], False
