@@ -187,6 +187,8 @@ class Measurements:
     """The parameters of a DDP that does not look for unused ones."""
     by_library: set[Node] = field(default_factory=set)
     """The freezes that an installed library made."""
+    found_freed: Backward | None = None
+    """The call that ended the program because part of its graph had been freed."""
     inputs_are_real: bool = True
     """It is False when the arguments were made up, so that their values prove nothing."""
 

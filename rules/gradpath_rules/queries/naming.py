@@ -49,6 +49,12 @@ def quoted(names: Sequence[str]) -> str:
     return listing([f"`{name}`" for name in names]) or "a trainable tensor"
 
 
+def subject(names: Sequence[str], verb: str) -> str:
+    """Begins a sentence: "`a` gets", or "`a` and `b` get"."""
+    plural = {"is": "are", "does": "do"}.get(verb, verb.removesuffix("s"))
+    return f"{sentence(quoted(names))} {plural if len(names) > 1 else verb}"
+
+
 def listing(names: Sequence[str]) -> str:
     """`a`, `a and b`, or `a and 2 more`."""
     return " and ".join(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1} more"

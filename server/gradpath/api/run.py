@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Run:
-    """The result of `gradpath.watch` or `gradpath.trace`. It prints as its verdict, and a notebook shows its picture."""
+    """The result of `watch` or `trace`. It prints as its verdict, and a notebook shows its picture."""
 
     def __init__(self, tape: Tape, title: str) -> None:
         self._tape = tape
@@ -49,7 +49,7 @@ class Run:
         from gradpath.present import picture
 
         page = html.escape(picture.of_run(self._judgement.result, self._title))
-        return f'<div><iframe sandbox="allow-scripts" style="width:100%;height:36em;border:0" srcdoc="{page}"></iframe></div>'
+        return f'<iframe sandbox="allow-scripts" style="width:100%;height:36em;border:0" srcdoc="{page}"></iframe>'
 
     @cached_property
     def _judgement(self) -> Judgement:

@@ -8,7 +8,7 @@ from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import Start
 from gradpath_rules.flow.nodes import Cut, Node
 from gradpath_rules.queries.causes import Cause, causes_by
-from gradpath_rules.queries.naming import quoted, sentence
+from gradpath_rules.queries.naming import subject
 from gradpath_rules.queries.runs.structure import backpropagated, consumers, is_beneath_training, trained, victims_of
 from gradpath_rules.queries.walks import models_of
 from gradpath_rules.rewrites import InsertStatement
@@ -33,7 +33,7 @@ def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         victims = victims_of(graph, leaves)
         yield Finding(
             freeze,
-            f"{sentence(quoted(victims))} keeps its random weights: it is frozen here, after all that is trained",
+            f"{subject(victims, 'keeps')} random weights: it is frozen here, after all that is trained",
             related=(Related(leaves[0].span, "It is built here"),),
             victims=victims,
             repair="Unfreeze it and give it to the optimizer; with peft, name it in `modules_to_save`",

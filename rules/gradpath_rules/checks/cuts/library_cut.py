@@ -1,5 +1,6 @@
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gradpath_rules.diagnostic import Fix
 from gradpath_rules.explaining import finding
@@ -14,7 +15,7 @@ from gradpath_rules.syntax import Code
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for cause in causes_by(graph, Cut.STATE_DICT, Cut.SAMPLE, Cut.CHECKPOINT):
-        span = cause.cut.span
+        span = cause.cut.cause or cause.cut.span
         rewrite: Rewrite
         if cause.cut.cut is Cut.STATE_DICT:
             reason, title = "`state_dict()` holds detached tensors", "Pass `keep_vars=True`"
@@ -26,7 +27,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             reason = "a reentrant checkpoint records no graph when none of its inputs requires grad"
             title, rewrite = "Pass `use_reentrant=False`", SetKeyword(span, "use_reentrant", "False")
         fix = Fix(title, removal_safety(cause), (rewrite,))
-        yield finding(cause, reason, [fix] if isinstance(code.expression(span), ast.Call) else [], span)
+        fixes = [fix] if isinstance(code.expression(span), ast.Call) else []
+        yield replace(finding(cause, reason, fixes, span), repair=title)
 
 
 RULE = Rule(

@@ -2,12 +2,13 @@ import ast
 from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
-from gradpath_rules.flow.events import Step
+from gradpath_rules.flow.events import Backward, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.queries.intent import is_named_as_target
 from gradpath_rules.queries.naming import called, sentence
 from gradpath_rules.queries.protocol.reuse import Reuse, reuses
 from gradpath_rules.queries.steps import is_stepped_between
+from gradpath_rules.queries.walks import ancestors, in_order, is_recorded, leaf_of
 from gradpath_rules.rewrites import Reshape, SetKeyword
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
@@ -22,6 +23,23 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             yield _computed_before_loop(reuse, code)
         else:
             yield _freed_too_soon(reuse, is_stepped, code)
+
+
+def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    if (second := graph.measured.found_freed) is None:
+        return
+    walked = ancestors([second.root], is_recorded)
+    for first in (each for each in reversed(graph.all(Backward)) if each.time < second.time and not each.retains_graph):
+        if shared := [node for node in in_order(ancestors([first.root], is_recorded) & walked) if not leaf_of(node)]:
+            yield Finding(
+                shared[-1].span,
+                f"Backward raises: an earlier call has freed the graph of {called(shared[-1], 'this value')}",
+                Severity.ERROR,
+                (Related(first.span, "This frees the graph"),),
+                calls=shared[-1].moment.calls,
+                repair="Detach it if it need not learn, or compute it again for each call",
+            )
+            return
 
 
 def _computed_before_loop(reuse: Reuse, code: Code) -> Finding:
@@ -83,4 +101,5 @@ RULE = Rule(
         "RuntimeError: Trying to backward through the graph a second time",
     ),
     check=check,
+    check_run=check_run,
 )

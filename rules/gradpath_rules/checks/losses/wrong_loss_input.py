@@ -89,7 +89,7 @@ RULE = Rule(
     explanation="""
     | Loss | Expects | Harmed by |
     |---|---|---|
-    | `cross_entropy` | Raw scores | A softmax or a sigmoid before it: the loss cannot fall far, and gradients are faint |
+    | `cross_entropy` | Raw scores | A softmax or a sigmoid before it: the loss cannot fall far |
     | `binary_cross_entropy_with_logits` | Raw scores | A sigmoid before it: every prediction counts as 0.5 or more |
     | `nll_loss`, `kl_div` | Log-probabilities | Probabilities, or raw scores, with which the loss falls without end |
 

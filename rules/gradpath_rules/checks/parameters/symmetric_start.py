@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node
-from gradpath_rules.queries.naming import quoted, sentence
+from gradpath_rules.queries.naming import subject
 from gradpath_rules.queries.runs.structure import (
     victims_of,
 )
@@ -21,8 +21,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         by_place.setdefault(filled.span if filled else leaf.span, []).append(leaf)
     for span, leaves in by_place.items():
         victims = victims_of(graph, leaves)
-        harm = "gets only zeros" if leaves[0] in graph.ask(zeroed) else "learns as if it had one unit"
-        message = f"{sentence(quoted(victims))} {harm}: all its units start with the same weights"
+        harm = "only zeros" if leaves[0] in graph.ask(zeroed) else "the same gradient for each unit"
+        message = f"{subject(victims, 'gets')} {harm}: all the units start with the same weights"
         yield Finding(span, message, victims=victims, repair="Start the weights at random, as torch does by default")
 
 

@@ -11,7 +11,7 @@ from gradpath_rules.flow.measurements import (
 )
 from gradpath_rules.flow.nodes import Layer, Node
 from gradpath_rules.liveness import assigned_name
-from gradpath_rules.queries.naming import quoted, sentence
+from gradpath_rules.queries.naming import subject
 from gradpath_rules.queries.reach import Reach
 from gradpath_rules.queries.runs.structure import (
     consumers,
@@ -44,7 +44,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         victims, raises = victims_of(graph, leaves), not measured.in_strict_ddp.isdisjoint(leaves)
         yield Finding(
             span,
-            f"{sentence(quoted(victims))} gets no gradient: {reason}{', and DDP raises at the next step' * raises}",
+            f"{subject(victims, 'gets')} no gradient: {reason}{', and DDP raises at the next step' * raises}",
             Severity.ERROR if raises else Severity.WARNING,
             victims=victims,
             repair=f"Use it or remove it{', or pass `find_unused_parameters=True`' * raises}",

@@ -8,7 +8,7 @@ from gradpath_rules.flow.measurements import (
     Sample,
 )
 from gradpath_rules.flow.nodes import Node
-from gradpath_rules.queries.naming import quoted, sentence
+from gradpath_rules.queries.naming import subject
 from gradpath_rules.queries.runs.structure import (
     victims_of,
 )
@@ -40,9 +40,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             moved = sum(fed[leaf] * measured.weights[leaf].size for leaf in stuck) / _size(graph, stuck)
             cause = f"at a rate of {rates[-1]:.3g}, {1 - moved:.0%} of its updates round away in {dtype}"
             repair = "Raise the rate" + ", or keep the weights in float32 and use autocast" * dtype.endswith("16")
-        yield Finding(
-            optimizer.span, f"{sentence(quoted(victims))} does not move: {cause}", victims=victims, repair=repair
-        )
+        yield Finding(optimizer.span, f"{subject(victims, 'does')} not move: {cause}", victims=victims, repair=repair)
 
 
 def _moved(leaf: Node, samples: list[Sample]) -> float | None:

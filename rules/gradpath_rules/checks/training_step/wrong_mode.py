@@ -135,7 +135,7 @@ RULE = Rule(
     explanation="""
     Dropout and batch normalisation follow the mode. The rule speaks when:
 
-    - a model that trained in training mode goes on training after `eval()`, or fresh batch normalisation never leaves it;
+    - a model goes on training after `eval()`, or fresh batch normalisation only ever trains in that mode;
     - a model in training mode makes predictions under `no_grad`, which are compared or ranked and train nothing;
     - `F.dropout` is not told the mode, and drops units after `eval()`.
 

@@ -8,7 +8,7 @@ from gradpath_rules.diagnostic import Fix, Related, Safety
 from gradpath_rules.fixes.placement import receiver_text, siblings
 from gradpath_rules.flow.events import Backward, Optimizer, Step, ZeroGrad
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.queries.naming import optimizer_name, quoted, sentence
+from gradpath_rules.queries.naming import optimizer_name, subject
 from gradpath_rules.queries.runs.ledger import ledger, site_of, window_of
 from gradpath_rules.queries.runs.structure import (
     victims_of,
@@ -44,7 +44,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             victims = victims_of(graph, fed[backward].intersection(meant.parameters))
             yield Finding(
                 step.span,
-                f"{sentence(quoted(victims))} is never trained: its loss is followed by a step of "
+                f"{subject(victims, 'is')} never trained: its loss is followed by a step of "
                 f"{optimizer_name(step.optimizer)}, which does not hold it",
                 related=(Related(meant.span, "This holds it, and never steps"),),
                 fixes=[_step_instead(graph, step, meant, code)],

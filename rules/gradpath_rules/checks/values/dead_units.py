@@ -8,7 +8,7 @@ from gradpath_rules.flow.measurements import (
     Reading,
 )
 from gradpath_rules.flow.nodes import Node
-from gradpath_rules.queries.naming import quoted, sentence
+from gradpath_rules.queries.naming import subject
 from gradpath_rules.queries.runs.ledger import site_of
 from gradpath_rules.queries.runs.structure import (
     holder_of,
@@ -34,7 +34,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     dead = [each for each in graph.ask(blockages) if each.node.operator in _RECTIFIERS]
     for node, victims, since in dead:
         if share_of(graph, victims) >= _LEAST_SHARE:
-            harm = f"gets only zeros {f'since step {since}' if since > 1 else 'from the start'}"
+            harm = f"only zeros {f'since step {since}' if since > 1 else 'from the start'}"
             yield _finding(graph, node, victims, f"{harm}: every unit of {_name(graph, node)} is dead", since > 1)
     by_layer: dict[object, list[Reading]] = {}
     for reading in readings_of(graph, *_RECTIFIERS) if not dead else ():
@@ -45,7 +45,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         if len(latest) > 1 and min(latest) >= _NEARLY_ALL and (first.flat or 0) < 0.8:
             node = later[-1].node
             victims = in_order(ancestors([node], is_recorded).intersection(graph.ask(trained)))
-            harm = f"barely learns: {latest[-1]:.0%} of the units of {_name(graph, node)} have died"
+            harm = f"little gradient: {latest[-1]:.0%} of the units of {_name(graph, node)} have died"
             if victims and not has_converged(graph, node):
                 yield _finding(graph, node, victims, harm, has_died=True)
                 return
@@ -62,7 +62,7 @@ def _name(graph: FlowGraph, node: Node) -> str:
 
 def _finding(graph: FlowGraph, node: Node, leaves: list[Node], harm: str, has_died: bool) -> Finding:
     victims, place = victims_of(graph, leaves), place_of(graph, node)
-    message = f"{sentence(quoted(victims))} {harm}"
+    message = f"{subject(victims, 'gets')} {harm}"
     if has_died and (optimizer := holder_of(graph, leaves)):
         related, repair = (Related(place, "These units are dead"),), "Lower the rate, warm it up, or use LeakyReLU"
         return Finding(optimizer.span, message, related=related, victims=victims, repair=repair)

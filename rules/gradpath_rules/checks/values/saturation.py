@@ -8,7 +8,7 @@ from gradpath_rules.flow.measurements import (
     Reading,
 )
 from gradpath_rules.flow.nodes import Node
-from gradpath_rules.queries.naming import quoted, sentence
+from gradpath_rules.queries.naming import subject
 from gradpath_rules.queries.runs.ledger import site_of
 from gradpath_rules.queries.runs.structure import (
     place_of,
@@ -42,7 +42,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         if share_of(graph, leaves) >= _LEAST_SHARE and not has_converged(graph, last.node):
             explained |= leaves
             victims, (cause, repair) = victims_of(graph, leaves), _explain(last)
-            message = f"{sentence(quoted(victims))} gets almost no gradient: {cause}"
+            message = f"{subject(victims, 'gets')} almost no gradient: {cause}"
             yield Finding(
                 place_of(graph, last.node), message, calls=last.node.moment.calls, victims=victims, repair=repair
             )

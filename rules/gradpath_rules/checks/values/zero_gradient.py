@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic
-from gradpath_rules.queries.naming import quoted, sentence
+from gradpath_rules.queries.naming import subject
 from gradpath_rules.queries.runs.structure import (
     share_of,
     victims_of,
 )
-from gradpath_rules.queries.runs.zeros import blockages
+from gradpath_rules.queries.runs.zeros import blockages, zeroed
+from gradpath_rules.queries.walks import models_of
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 
@@ -19,13 +20,14 @@ _JUDGED_APART = ("relu", "relu6", "sigmoid", "tanh", "softmax")
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for node, leaves, since in graph.ask(blockages):
-        is_grave = share_of(graph, leaves) >= (0.1 if node.operator in _CLAMPS else 1)
+        silent = [leaf for leaf in graph.ask(zeroed) if models_of([leaf]) <= models_of(leaves)]
+        is_grave = share_of(graph, leaves) >= 0.1 if node.operator in _CLAMPS else share_of(graph, silent) == 1
         is_weighted_by_zero = node.arithmetic is Arithmetic.PRODUCT and any(value == 0 for _, value in node.constants)
         if since <= 2 and is_grave and node.operator not in _JUDGED_APART and not is_weighted_by_zero:
             victims = victims_of(graph, leaves)
             yield Finding(
                 node.span,
-                f"{sentence(quoted(victims))} gets only zeros: `{code.quote(node.span)}` passes nothing back",
+                f"{subject(victims, 'gets')} only zeros: `{code.quote(node.span)}` passes nothing back",
                 calls=node.moment.calls,
                 victims=victims,
                 repair="Look for an operand that is all zeros, or that is always beyond a limit",

@@ -78,7 +78,7 @@ def blockages(graph: FlowGraph) -> list[Blockage]:
         if node.cut or not any(norms.get(node, ())):
             continue
         sources = [edge.source for edge in node.edges if is_recorded(edge) and edge.source.origin is not Origin.LEAF]
-        blocked = [source for source in sources if norms.get(source) == [0]]
+        blocked = [source for source in sources if set(norms.get(source, ())) == {0}]
         victims = in_order(ancestors(blocked, is_recorded).intersection(silent)) if blocked else []
         if victims:
             since = max(silent.pop(leaf) for leaf in victims)

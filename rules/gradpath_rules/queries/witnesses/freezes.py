@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from gradpath_rules.flow.events import Backward, Escape, Step, Unfreeze
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.measurements import Start
 from gradpath_rules.flow.nodes import Cut, Node
 from gradpath_rules.queries.intent import random_weights
 from gradpath_rules.queries.reach import Reach, Through
@@ -21,7 +20,7 @@ def frozen_for_good(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     freezes = [node for node in reach.obstacles if node.cut is Cut.FROZEN and node.leaf]
     if not (freezes and graph.is_program and graph.complete and graph.has(Step)) or Unfreeze in graph.dormant:
         return
-    if any(event.everything for event in graph.all(Escape)):
+    if graph.observed or any(event.everything for event in graph.all(Escape)):
         return
     held = {leaf for optimizer in stepped_optimizers(graph) for leaf in optimizer.parameters}
     trained, backwards = models_of(held), accumulations(graph)
@@ -30,8 +29,6 @@ def frozen_for_good(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     for freeze in freezes:
         leaf, later = freeze.leaf, [each for each in backwards if each.time > freeze.time]
         if not (leaf and leaf.layer and later and leaf.layer.root in trained and leaf in graph.ask(random_weights)):
-            continue
-        if (weight := graph.measured.weights.get(leaf)) and weight.start is not Start.FRESH:
             continue
         is_lasting = thawed.get(leaf, 0) < freeze.time and freeze.moment.guard <= later[-1].moment.guard
         is_fed = reach.mask([leaf]) & (reach.fed_by(each.root for each in later) | fed_out_of_sight(graph))

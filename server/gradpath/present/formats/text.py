@@ -13,6 +13,7 @@ from gradpath_rules.diagnostic import Severity
 _COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.HINT: "cyan"}
 _WIDEST_EXCERPT = 160
 _CONTEXT = 40
+_MOST_VICTIMS = 6
 
 
 def location(place: Place) -> str:
@@ -45,6 +46,9 @@ def _block(report: Report, paint: Palette) -> Iterator[str]:
             yield f"{margin}{paint('-->', 'blue')} {location(where)}"
         yield from _excerpt(where, "-", f" {printable(message)}", "blue", gutter, paint)
         place = where
+    if len(report.victims) > 1 and not all(f"`{victim}`" in report.message for victim in report.victims):
+        more = f" and {len(report.victims) - _MOST_VICTIMS} more" if len(report.victims) > _MOST_VICTIMS else ""
+        yield f"{margin} {paint('= victims:', 'blue')} {printable(', '.join(report.victims[:_MOST_VICTIMS]))}{more}"
     for fix in report.fixes:
         yield f"{margin} {paint(f'= fix ({fix.safety.value}):', 'green')} {printable(fix.title)}"
     if report.repair and not report.fixes:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from functools import cache
+import re
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from gradpath.runtime.probe import records
@@ -35,6 +36,7 @@ from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 E = TypeVar("E", bound=Event)
+_CHECKPOINTING = re.compile(r"use_reentrant|grad(ient)?_checkpointing")
 
 
 def observe(
@@ -122,6 +124,8 @@ class _Builder:
         fatal = self._failed_backwards[-1:] if failure and failure.in_backward else []
         caught = {id(each) for each in self._failed_backwards if each not in fatal}
         self._seen.failed_in = fatal[0] if fatal else None
+        if failure and "a second time" in failure.message:
+            graph.measured.found_freed = self._seen.failed_in
         graph.events[:] = [event for event in graph.events if id(event) not in caught]
         if failure and self._stacks:
             # A crash leaves no traceback: the last place seen is the best that is known.
@@ -195,12 +199,29 @@ class _Builder:
         facts = record.facts
         if node.cut is Cut.NO_GRAD and facts.no_grad is not None:
             node.cause = self._span(facts.no_grad, GRAD_SWITCH)
+        elif node.cut is Cut.CHECKPOINT and facts.library:
+            node.cause = self._checkpoint_switch
         elif node.cut is Cut.FROZEN:
             node.leaf = node.edges[0].source
         elif node.cut is Cut.TO_PYTHON:
             self._explain_export(node, is_implicit=record.operation.endswith("__") and not facts.within)
         if facts.library:
             self._seen.inside_library[node] = facts.library
+
+    @cached_property
+    def _checkpoint_switch(self) -> Span | None:
+        """The user's call that has a library checkpoint its layers, which is where that can be changed."""
+        paths = dict.fromkeys(site.path for site in self._sites.values())
+        calls = (
+            Span.of(path, each)
+            for path in paths
+            for each in ast.walk(self._code.tree(path))
+            if isinstance(each, ast.Call)
+        )
+        switches = [span for span in calls if _CHECKPOINTING.search(self._code.text(span))]
+        return next(
+            (span for span in switches if not any(span.contains(other) for other in switches if other != span)), None
+        )
 
     def _explain_export(self, node: Node, is_implicit: bool) -> None:
         """All that shows of `math.exp(a)` or `torch.Tensor([a])` is `float(a)`."""

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 from gradpath.project import Project
-from gradpath.runtime.results.result import State, TensorResult
+from gradpath.runtime.results.histories import histories
+from gradpath.runtime.results.result import State
 from gradpath_rules.diagnostic import Diagnostic, Severity
+from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 _MOST_FILES = 40
 _CUTS = "GP2"
 _UNTRAINED = ("GP301", "GP302", "GP303", "GP304", "GP305", "GP306", "GP307", "GP309", "GP310")
-_SYMPTOMS = ("GP306", "GP311", "GP410")
-"""A run sees only that parameters are left out. The text may show why."""
+_SYMPTOMS = {**dict.fromkeys(("GP306", "GP311"), _UNTRAINED), "GP502": ("GP501", "GP502"), "GP403": ("GP410",)}
+"""Each code, with those that give its cause. A run may see only that parameters are left out, and the text why."""
 
 Lines = dict[str, set[int]]
 """The lines of each of the user's files at which a run saw torch at work."""
@@ -35,30 +39,39 @@ def predicted(lines: Lines, project: Project, code: Code, notes: list[str]) -> I
 
 
 def merge(
-    observed: Sequence[Diagnostic], foreseen: Iterable[Diagnostic], parameters: Sequence[TensorResult], has_raised: bool
+    observed: Sequence[Diagnostic], foreseen: Iterable[Diagnostic], graphs: Sequence[FlowGraph], has_raised: bool
 ) -> list[Diagnostic]:
     serious = [each for each in observed if each.severity is not Severity.HINT and each.code != "GP003"]
     kept, superseded = [], []
-    for diagnostic in (each for each in foreseen if not _is_refuted(each, parameters, has_raised)):
+    for diagnostic in (each for each in foreseen if not _is_refuted(each, graphs, has_raised)):
         twins = [each for each in serious if _is_same_fault(each, diagnostic)]
         if not any(each.code == diagnostic.code and (each.fixes or not diagnostic.fixes) for each in twins):
-            kept.append(diagnostic)
+            kept.append(replace(diagnostic, victims=twins[0].victims) if twins else diagnostic)
             superseded += twins
-    return [*(each for each in observed if each not in superseded), *kept]
+    merged = [*(each for each in observed if each not in superseded), *kept]
+    codes = {each.code for each in merged if each.severity is not Severity.HINT}
+    return [each for each in merged if (codes - {each.code}).isdisjoint(_SYMPTOMS.get(each.code, ()))]
 
 
-def _is_refuted(diagnostic: Diagnostic, parameters: Sequence[TensorResult], has_raised: bool) -> bool:
-    if diagnostic.severity is Severity.ERROR and not has_raised:
+def _is_refuted(diagnostic: Diagnostic, graphs: Sequence[FlowGraph], has_raised: bool) -> bool:
+    if has_raised:
+        return False
+    if diagnostic.severity is Severity.ERROR:
         return True
     if diagnostic.code.startswith(_CUTS):  # A run sees a dead term for itself.
-        return not has_raised and all(each.state is State.GRADIENT for each in parameters)
-    return False
+        return all(each.state is State.GRADIENT for graph in graphs for each in graph.ask(histories).values())
+    return diagnostic.code in (*_UNTRAINED, "GP403") and all(map(_trains_everything, graphs))
+
+
+def _trains_everything(graph: FlowGraph) -> bool:
+    moved = {leaf for leaf, history in graph.ask(histories).items() if history.has_moved}
+    return bool(moved) and moved.issuperset((*graph.measured.fed, *graph.measured.weights))
 
 
 def _is_same_fault(observed: Diagnostic, foreseen: Diagnostic) -> bool:
-    if observed.code in _SYMPTOMS and foreseen.code.startswith((*_UNTRAINED, "GP1")) and observed.code != foreseen.code:
-        return foreseen.code in _UNTRAINED or _line(observed.span) == _line(foreseen.span)
-    places = {_line(each.span) for each in (*observed.related, observed)}
+    if observed.code == "GP311":
+        return _line(observed.span) == _line(foreseen.span)
+    places = {_line(observed.span), *(_line(each.span) for each in observed.related)}
     is_near = _line(foreseen.span) in places or _line(observed.span) in {_line(each.span) for each in foreseen.related}
     return observed.span == foreseen.span or (observed.code == foreseen.code and is_near)
 
@@ -81,7 +94,7 @@ def _has_run(diagnostic: Diagnostic, lines: Lines, code: Code) -> bool:
 
 def _block_of(span: Span, code: Code) -> tuple[list[ast.stmt], bool]:
     ancestry = code.ancestry(span)
-    for inner, outer in zip(ancestry, ancestry[1:], strict=False):
+    for inner, outer in pairwise(ancestry):
         if isinstance(outer, (ast.If, ast.FunctionDef, ast.AsyncFunctionDef, ast.Module)):
             for block in (outer.body, getattr(outer, "orelse", [])):
                 if inner in block:

@@ -47,4 +47,7 @@ def unfinished_training(outcome: Outcome, optimised: Sequence[TensorResult]) -> 
         return f"The run ended before the optimizer of `{waiting[0]}` had its turn. {advice}."
     if broken := [each.name for each in optimised if each.state is State.NONFINITE]:
         return f"The last gradient of `{broken[0]}` was NaN or infinite, so the run cannot show that it learns."
+    unfrozen = [each for each in optimised if each.state is not State.FROZEN]
+    if unfrozen and not any(each.state is State.GRADIENT or each.since for each in unfrozen):
+        return "No parameter of an optimizer ever got a gradient other than zero, and no rule could say why."
     return None

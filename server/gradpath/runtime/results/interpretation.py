@@ -53,8 +53,8 @@ def interpret(outcome: Outcome, project: Project, file: str, qualname: str | Non
             diagnostics += diagnose_run(seen, gradients, failure.message if failure else None, code)
         tensors = ranks.merge(by_rank)
         foreseen = corroboration.predicted(_lines_run(outcome), project, code, notes)
-        parameters = [tensor for tensor in tensors if tensor.is_parameter]
-        diagnostics = corroboration.merge(diagnostics, foreseen, parameters, outcome.status is Status.RAISED)
+        graphs = [seen.graph for seen in observations]
+        diagnostics = corroboration.merge(diagnostics, foreseen, graphs, outcome.status is Status.RAISED)
         for span in (related.span for diagnostic in diagnostics for related in diagnostic.related):
             project.read(span.path)
     optimised = {leaf for seen in observations for each in seen.graph.optimizers for leaf in each.parameters}
