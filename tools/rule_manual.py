@@ -22,6 +22,7 @@ A cut is not a fault. gradpath reports one only with a witness of harm:
 | Wrong for every caller | Such as a result that is thrown away, or layers in a plain list |
 | A broken protocol | `zero_grad`, `backward`, clipping and `step` are missing or out of order |
 | A None is used | The `.grad` of a non-leaf, or the result of `backward()` |
+| A measurement | A [run](run.md) sees a NaN, a dead layer, a loss that broadcasts or weights that do not move |
 
 An **error** will raise. A **warning** runs, and silently does the wrong thing. A **hint** is harmless, and shows only
 in the editor unless it is selected. `gradpath rule CODE` prints any page below. In each example, `-` marks the faulty
@@ -31,7 +32,7 @@ lines and `+` the repair; the tests run both versions, and every fix, on real to
 
 def manual() -> str:
     rules = all_rules().values()
-    rows = [f"| [{r.code}](#{r.code.lower()}-{r.name}) | {r.name} | {r.summary} |\n" for r in rules]
+    rows = [f"| [{r.code}](#{r.code.lower()}-{r.name}) | {r.name} | {r.summary}{' Runs only.' if r.check_run and not r.check else ''} |\n" for r in rules]
     pages = [re.sub(r"^#", "##", rule.page.replace("## Example\n\n", ""), count=1) for rule in rules]
     return "\n".join([_INTRODUCTION, "".join(["| Code | Name | Fault |\n", "|---|---|---|\n", *rows]), *pages])
 

@@ -1,11 +1,13 @@
 """Faulty programs with repaired twins (`cases/`), and correct ones that a naive rule would flag (`idioms/`).
 
+`symptoms/` holds more cases, which fail to learn although no gradient is cut.
 All were written for this project, most cases after the public bug report that `source` names. The labels are
 model-labelled, and the rules were developed on these programs. A case has:
 
     causes           the lines of the faulty version, any one of which is the root cause
     mechanical_fix   whether the repair needs no choice, so that `--fix --unsafe-fixes` should make it
     needs_intent     set if the fault looks just like correct code, so that no warning is expected
+    needs_run        set if only the values of a run can show the fault
     oracle           defines `healthy(namespace)`, which asks real autograd whether the program worked
     files            each as a diff: `-` lines belong to the faulty version, `+` lines to the repaired one
 """
@@ -39,6 +41,7 @@ class Case:
     oracle: str
     mechanical_fix: bool
     needs_intent: bool
+    needs_run: bool
 
     def is_caused_at(self, file: str, first_line: int, last_line: int) -> bool:
         """A very long squiggle points at nothing, so only its first line counts."""
@@ -46,7 +49,7 @@ class Case:
         return any(f"{file}:{line}" in self.causes for line in range(first_line, last_line + 1))
 
 
-def cases() -> list[Case]:
+def cases(kind: str = "cases") -> list[Case]:
     return [
         Case(
             name,
@@ -57,8 +60,9 @@ def cases() -> list[Case]:
             data["oracle"],
             data["mechanical_fix"],
             data.get("needs_intent", False),
+            data.get("needs_run", False),
         )
-        for name, data in _documents("cases")
+        for name, data in _documents(kind)
     ]
 
 

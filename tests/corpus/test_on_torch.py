@@ -47,7 +47,7 @@ def is_healthy(case, files, folder):
         return bool(oracle["healthy"](run(files, folder)))
 
 
-@for_each(CASES)
+@for_each([*CASES, *cases("symptoms")])
 def test_the_fault_is_real(case, folder):
     assert is_healthy(case, case.repaired, folder)
     try:

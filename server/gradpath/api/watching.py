@@ -52,4 +52,4 @@ def _check(models: tuple[object, ...], function: str) -> None:
 
     for model in models:
         if not is_model(model):
-            raise TypeError(f"gradpath.{function}() takes a torch.nn.Module, not a {type(model).__name__}")
+            raise TypeError(f"gradpath.{function}() takes a torch.nn.Module, not {type(model).__name__}")
