@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from gradpath_rules.registry import all_rules
+from gradpath_rules.rule import Rule
 
 MANUAL = Path(__file__).parents[1] / "docs" / "rules.md"
 
@@ -30,9 +31,13 @@ lines and `+` the repair; the tests run both versions, and every fix, on real to
 """
 
 
+def _summary(rule: Rule) -> str:
+    return f"{rule.summary} Runs only." if rule.check_run and not rule.check else rule.summary
+
+
 def manual() -> str:
     rules = all_rules().values()
-    rows = [f"| [{r.code}](#{r.code.lower()}-{r.name}) | {r.name} | {r.summary}{' Runs only.' if r.check_run and not r.check else ''} |\n" for r in rules]
+    rows = [f"| [{r.code}](#{r.code.lower()}-{r.name}) | {r.name} | {_summary(r)} |\n" for r in rules]
     pages = [re.sub(r"^#", "##", rule.page.replace("## Example\n\n", ""), count=1) for rule in rules]
     return "\n".join([_INTRODUCTION, "".join(["| Code | Name | Fault |\n", "|---|---|---|\n", *rows]), *pages])
 

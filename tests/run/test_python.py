@@ -184,7 +184,7 @@ def test_the_magic_watches_a_cell_of_a_live_kernel(tmp_path):
         assert "<iframe" in run["text/html"] and "model.gate" in run["text/html"]
 
         reply, (run,) = execute("%%gradpath\\nmodel.cuts = False\\ntrain(model, optimizer, kept)\\n1 / 0")
-        assert reply["ename"] == "ZeroDivisionError" and "In[4]:4:1: error GP003" in run["text/plain"], run["text/plain"]
+        assert reply["ename"] == "ZeroDivisionError" and "In[4]:4:1: error GP003" in run["text/plain"], run
     finally:
         manager.shutdown_kernel(now=True)
     """,

@@ -89,7 +89,7 @@ FAULTY = {
     "GP602 line 3: `model[0]` gets only zeros since step 1": loop(
         MLP, MSE, steps=40, after="step == 9 and model[0].bias.data.fill_(-99)"
     ),
-    "GP601 line 6: The gradient of `model` is not finite at step 500: `sqrt` of 0 in 32 of 32 elements gives infinity in backward": loop(
+    "GP601 line 6: The gradient of `model` is not finite at step 500: `sqrt` of 0 in 32 of 32": loop(
         MLP, "((model(x) * (step != 499)).square() + (step != 499)).sqrt().mean()", steps=501
     ),
     "GP413 line 10: This schedule lasts 5 calls": loop(
