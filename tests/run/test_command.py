@@ -27,19 +27,24 @@ def gradpath(folder, *arguments, program=SCRIPT):
 def test_json_is_alone_on_standard_output(tmp_path):
     done = gradpath(tmp_path, "main.py", "--output-format", "json", "--", "--steps", "x", "--")
     report = json.loads(done.stdout)
-    assert (done.returncode, done.stderr) == (0, "arguments ['--steps', 'x', '--']\n")
-    assert (report["status"], report["device"], report["diagnostics"]) == ("finished", "cpu", [])
+    assert (done.returncode, done.stderr) == (1, "arguments ['--steps', 'x', '--']\n")
+    assert (report["status"], report["device"], report["verdict"]) == ("finished", "cpu", "faulty")
+    assert [(cause["code"], cause["line"]) for cause in report["causes"]] == [("GP601", 5)]
     _, wurzel, copy = report["tensors"]
     expected = {"name": "wurzel", "path": "main.py", "line": 4, "column": 44, "shape": [1], "state": "nonfinite"}
-    assert wurzel == wurzel | expected | {"grad_norm": None, "cause": None}
+    assert wurzel == wurzel | expected | {
+        "grad_norm": None,
+        "cause": {"path": "main.py", "cell": None, "line": 5, "column": 2},
+    }
     assert copy["cause"] == {"path": "main.py", "cell": None, "line": 6, "column": 8}
 
 
-def test_a_failure_is_shown_under_the_table(tmp_path):
+def test_the_verdict_comes_first_then_the_causes_and_the_table(tmp_path):
     done = gradpath(tmp_path, "main.py", program=SCRIPT + "    scaled(None)\n")
     lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
     assert done.returncode == 1
-    assert lines[:2] == ["where tensor shape state norm cause", "main.py:4 größe [2] gradient 1.41"]
+    assert lines[0] == "Faulty: 2 causes found." and "warning GP601" in lines[2]
+    assert lines[lines.index("where tensor shape state norm cause") + 1] == "main.py:4 größe [2] gradient 1.41"
     assert any(line.startswith("main.py:9:") and "error GP003 AttributeError" in line for line in lines)
     assert lines[-1].startswith("raised · 1 of 3 tensors got gradients · cpu")
 

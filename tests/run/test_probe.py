@@ -21,6 +21,7 @@ TRAINING = """
     for _ in range(99):
         net(torch.ones(2)).sum().backward()
         optimizer.step()
+        optimizer.zero_grad()
 """
 
 

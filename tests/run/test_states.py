@@ -167,7 +167,7 @@ def test_layers_are_reported_where_they_are_constructed(ran):
     assert layers["net.body"] == ("frozen", "self.body ")
     assert layers["net.spare"] == ("unused", "self.spare")
     assert layers["block"][0] == "cut"
-    assert ran.result.summary.startswith("3 of 11 parameters got gradients · cpu · ")
+    assert ran.result.summary.startswith("3 of 9 parameters got gradients, 2 frozen · cpu · ")
 
 
 def test_nodes_carry_the_operator_positions_and_constants_that_the_checker_gives(tmp_path):

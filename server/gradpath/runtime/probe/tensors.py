@@ -47,6 +47,12 @@ def is_lazy(tensor: torch.Tensor) -> bool:
     return isinstance(tensor, (torch.nn.UninitializedParameter, torch.nn.UninitializedBuffer))
 
 
+def shape_of(tensor: torch.Tensor) -> tuple[int, ...] | None:
+    """Under `jit.trace` and `export` a size is symbolic, and reading it would change what is built."""
+    shape = None if tensor.is_nested else tuple(tensor.shape)
+    return shape if shape is not None and all(type(size) is int for size in shape) else None
+
+
 def describe_tensor(tensor: torch.Tensor) -> Description:
     shape = () if is_lazy(tensor) or tensor.is_nested else tuple(map(int, tensor.shape))
     function = grad_fn(tensor)

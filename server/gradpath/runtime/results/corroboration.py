@@ -39,11 +39,12 @@ def predicted(lines: Lines, project: Project, code: Code, notes: list[str]) -> I
 
 
 def merge(
-    observed: Sequence[Diagnostic], foreseen: Iterable[Diagnostic], graphs: Sequence[FlowGraph], has_raised: bool
+    observed: Sequence[Diagnostic], foreseen: Iterable[Diagnostic], graphs: Sequence[FlowGraph], failure: Sequence[Span]
 ) -> list[Diagnostic]:
+    """`failure` holds the user's frames, if the program raised."""
     serious = [each for each in observed if each.severity is not Severity.HINT and each.code != "GP003"]
     kept, superseded = [], []
-    for diagnostic in (each for each in foreseen if not _is_refuted(each, graphs, has_raised)):
+    for diagnostic in (each for each in foreseen if not _is_refuted(each, graphs, failure)):
         twins = [each for each in serious if _is_same_fault(each, diagnostic)]
         if not any(each.code == diagnostic.code and (each.fixes or not diagnostic.fixes) for each in twins):
             kept.append(replace(diagnostic, victims=twins[0].victims) if twins else diagnostic)
@@ -53,11 +54,12 @@ def merge(
     return [each for each in merged if (codes - {each.code}).isdisjoint(_SYMPTOMS.get(each.code, ()))]
 
 
-def _is_refuted(diagnostic: Diagnostic, graphs: Sequence[FlowGraph], has_raised: bool) -> bool:
-    if has_raised:
-        return False
+def _is_refuted(diagnostic: Diagnostic, graphs: Sequence[FlowGraph], failure: Sequence[Span]) -> bool:
     if diagnostic.severity is Severity.ERROR:
-        return True
+        places = (diagnostic.span, *diagnostic.calls, *(each.span for each in diagnostic.related))
+        return set(map(_line, failure)).isdisjoint(map(_line, places))
+    if failure:
+        return False
     if diagnostic.code.startswith(_CUTS):  # A run sees a dead term for itself.
         return all(each.state is State.GRADIENT for graph in graphs for each in graph.ask(histories).values())
     return diagnostic.code in (*_UNTRAINED, "GP403") and all(map(_trains_everything, graphs))

@@ -53,8 +53,9 @@ def interpret(outcome: Outcome, project: Project, file: str, qualname: str | Non
             diagnostics += diagnose_run(seen, gradients, failure.message if failure else None, code)
         tensors = ranks.merge(by_rank)
         foreseen = corroboration.predicted(_lines_run(outcome), project, code, notes)
+        frames = [span for seen in observations for span in seen.failure]
         graphs = [seen.graph for seen in observations]
-        diagnostics = corroboration.merge(diagnostics, foreseen, graphs, outcome.status is Status.RAISED)
+        diagnostics = corroboration.merge(diagnostics, foreseen, graphs, frames)
         for span in (related.span for diagnostic in diagnostics for related in diagnostic.related):
             project.read(span.path)
     optimised = {leaf for seen in observations for each in seen.graph.optimizers for leaf in each.parameters}

@@ -12,7 +12,7 @@ from ..identity import IdentityMap
 from ..locating.running import is_loading
 from ..measuring.starts import made_from, written_by
 from ..records import Facts, Input, Role, Unfreeze
-from ..tensors import grad_fn, is_continuous, is_trainable_leaf, tensors_in
+from ..tensors import grad_fn, is_continuous, is_trainable_leaf, shape_of, tensors_in
 from .exports import is_array
 from .recorder import Recorder
 from .values import HAS_GRAPH, NO_FACTS
@@ -178,8 +178,7 @@ class Operations:
         values, inputs, foreign, rounds = self._values, operands.inputs, operands.foreign, operands.rounds
         if grad_fn(tensor) is not None:
             facts = Facts(graph=True, foreign=foreign, rounds=rounds) if foreign or rounds else HAS_GRAPH
-            shape = None if tensor.is_nested else tuple(tensor.shape)
-            node = values.add(role, name, inputs, facts, constants=operands.constants, shape=shape)
+            node = values.add(role, name, inputs, facts, constants=operands.constants, shape=shape_of(tensor))
             self.consumed.update([each.node for each in inputs])
         elif is_trainable_leaf(tensor):
             facts = self._circumstances(operands)._replace(foreign=foreign)
