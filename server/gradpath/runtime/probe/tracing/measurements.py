@@ -11,6 +11,7 @@ from ..measuring.inspection import INSPECTORS, MODAL
 from ..records import Inspected
 from ..tensors import grad_fn, is_continuous, shape_of, tensors_in
 from .catalogue import Function, Risk
+from .modes import is_tracing
 from .recorder import Recorder
 
 _Arguments = tuple[Any, ...]
@@ -24,7 +25,7 @@ class Measurements:
         """Measures an operation of a traced step."""
         recorder = self._recorder
         result = args[0] if result is None and function.writes and args else result
-        if (first := next(tensors_in(result), None)) is None or torch.jit.is_tracing():
+        if (first := next(tensors_in(result), None)) is None or is_tracing():
             return
         has_graph = grad_fn(first) is not None and shape_of(first) is not None
         if function.risk is not Risk.NONE and (has_graph or torch.is_grad_enabled()):
