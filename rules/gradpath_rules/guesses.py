@@ -125,6 +125,8 @@ MISSPELT_FLAG = _Loose(r"(?!requires_grad_?$)re?q(ui|iu|u)r?e?[sd]?_?grad(s|ient
 
 TRAINING_ACTION = _Loose(r"step|optim|backward|backprop|zero|clear|grad|update|train|fit|freez")
 """An unknown method can reach all that its object holds, but seldom does unless its name says so."""
+REPORTING_METHOD = _Loose(r"^_?(log|print|plot|report|display|show)_(?!and_)")
+"""`log_training` and `plot_gradients` tell of training, and take no part in it."""
 UPDATE = "update"
 """Meters, progress bars and dictionaries have this method too, and it trains nothing there."""
 TRAINING_METHODS = _words("step zero_grad backward")

@@ -38,6 +38,8 @@ class FlowGraph:
     """The conditions that hold once in so many rounds: `step % 4 == 0`."""
     selections: set[int] = field(default_factory=set)
     """The conditions that ask whether a key is in a table: `name in weights`."""
+    undefined: set[Node] = field(default_factory=set)
+    """The variables that are read, and that no code in sight defines."""
     inference_tensors: dict[Node, Span] = field(default_factory=dict)
     """The nodes that were made under `inference_mode()`, with the place of that block."""
     began: int = 0

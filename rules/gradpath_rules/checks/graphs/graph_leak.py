@@ -41,6 +41,8 @@ def _grows(graph: FlowGraph, carry: Carry, at_place: list[Carry]) -> bool:
 
 
 def _extends(carry: Carry, earlier: Carry) -> bool:
+    if len(carry.moment.rounds) != len(earlier.moment.rounds):
+        return False  # What an inner loop leaves behind has not crossed the back edge of the outer one.
     newer = (node for node in carry.nodes if node.time > earlier.time)
     return any(not surely_walked(node, node.moment.guard).isdisjoint(earlier.nodes) for node in newer)
 

@@ -11,6 +11,7 @@ from gradpath_rules.flow.events import (
     Attach,
     Backward,
     Escape,
+    GradAssigned,
     GradRead,
     ManualUpdate,
     Optimizer,
@@ -28,7 +29,7 @@ from gradpath_rules.queries.naming import listing, modules_of, sentence, trainab
 from gradpath_rules.queries.protocol.staleness import stale_optimizers
 from gradpath_rules.queries.reach import UNKNOWN, Reach
 from gradpath_rules.queries.steps import accumulations, feeds, stepped_optimizers
-from gradpath_rules.queries.walks import models_of
+from gradpath_rules.queries.walks import leaf_of, models_of
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
@@ -103,7 +104,7 @@ def _omitted(graph: FlowGraph) -> list[Node]:
         return []
     reach = graph.ask(Reach)
     used = [leaf for optimizer in graph.ask(_sparest) for leaf in optimizer.parameters]
-    used += [event.tensor for event in graph.all(GradRead)] + [event.leaf for event in graph.all(ManualUpdate)]
+    used += [*_read_for_use(graph, set(used)), *(event.leaf for event in graph.all(ManualUpdate))]
     loose = reach.fed_by(backward.root for backward in accumulations(graph)) & ~reach.mask(used) & ~UNKNOWN
     if not loose:
         return []
@@ -121,6 +122,16 @@ def _omitted(graph: FlowGraph) -> list[Node]:
     return [leaf for leaf in leaves if handed and leaf.layer and leaf.layer.root in known - handed - doubted]
 
 
+def _read_for_use(graph: FlowGraph, held: set[Node]) -> list[Node]:
+    """The tensors whose `.grad` may train them by other means.
+
+    Code that also reads what an optimizer holds only clips, logs or averages, unless it hands gradients on.
+    """
+    reads = graph.all(GradRead)
+    sweeps = set() if graph.has(GradAssigned) else {each.span for each in reads if leaf_of(each.tensor) in held}
+    return [each.tensor for each in reads if each.span not in sweeps]
+
+
 def _is_idle(graph: FlowGraph, optimizer: Optimizer) -> bool:
     """Returns whether nothing that it holds has any part in any loss."""
     if graph.has(GradRead) or Backward in graph.dormant or not optimizer.known or is_handed_over(graph, optimizer):
@@ -128,7 +139,10 @@ def _is_idle(graph: FlowGraph, optimizer: Optimizer) -> bool:
     held = optimizer.parameters
     if any(leaf.requires_grad is not Fact.MUST for leaf in held) and graph.has(Escape):
         return False
-    return bool(held) and not graph.ask(Reach).mask(held)
+    reach = graph.ask(Reach)
+    if any(model.is_outside for model in models_of(held) & models_of(reach.leaves(~UNKNOWN))):
+        return False  # Any method of a library's model may use the head that was put into it.
+    return bool(held) and not reach.mask(held)
 
 
 def _handled_elsewhere(graph: FlowGraph) -> set[Node]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from gradpath_rules import guesses
 from gradpath_rules.flow.events import Backward, GradRead, Output, Step, Unfreeze
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Cut, Node, Origin
+from gradpath_rules.flow.nodes import Cut, Flow, Node, Origin
 from gradpath_rules.queries.intent import is_fresh, may_be_fixed, random_weights
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
 from gradpath_rules.queries.steps import stepped_optimizers
@@ -36,7 +37,7 @@ def starved_trainables(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     if not backwards or not graph.shows_every_flow:
         return
     fed = fed_out_of_sight(graph) | reach.fed_by(backward.root for backward in backwards)
-    fed |= reach.mask(graph.ask(fed_untraced))
+    fed |= reach.mask(graph.ask(fed_untraced)) | _fed_through_undefined(graph, reach)
     optimizers = stepped_optimizers(graph)
     read = [event.tensor for event in graph.all(GradRead) if not event.is_tested]
     meant = reach.mask(read) | reach.mask(leaf for optimizer in optimizers for leaf in optimizer.parameters)
@@ -52,6 +53,21 @@ def starved_trainables(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
             for witness in _starving(reach, backward, victims & wanted, suspects):
                 yield witness._replace(is_presumed=suspects is PLAIN_CUTS and not graph.is_program)
                 wanted &= ~witness.victims
+
+
+def _fed_through_undefined(graph: FlowGraph, reach: Reach) -> int:
+    """An undefined variable that goes into a loss may be computed from any result that there was when it was read."""
+    names = [node for node in graph.undefined if not _is_named_as_constant(node.operation)]
+    if not names:
+        return 0
+    roots = (backward.root for backward in graph.all(Backward))
+    used = ancestors(roots, lambda edge: edge.flow is Flow.GRADIENT and not edge.is_target)
+    read_at = max((node.time for node in names if node in used), default=0)
+    return reach.fed_by(node for node in reach.nodes if node.time < read_at and node.edges)
+
+
+def _is_named_as_constant(name: str) -> bool:
+    return name.isupper() or any(each.search(name) for each in (guesses.COEFFICIENT, guesses.TARGET))
 
 
 def _unfrozen_together(graph: FlowGraph) -> list[list[Node]]:

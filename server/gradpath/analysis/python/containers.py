@@ -211,6 +211,8 @@ def set_item(m: Machine, owner: Value, index: Value, value: Value, site: Syntax)
         put(m, owner, index, value, site)
     elif type(owner) is Seq:
         values, position = list(owner.items.values), integer_of(index)
+        if position is not None and not owner.items.exact:
+            value = _in_own_slot(m, value, site)
         if position is not None and (owner.items.exact or position == 0) and -len(values) <= position < len(values):
             values[position] = value
             m.heap.write(owner, Key.ITEMS, Items(tuple(values), owner.items.exact), m.span(site))
@@ -223,6 +225,13 @@ def set_item(m: Machine, owner: Value, index: Value, value: Value, site: Syntax)
         m.branches.for_each(owner, lambda option: set_item(m, option, index, value, site))
     elif type(owner) is not Const:
         m.call_method(owner, "__setitem__", Call(site, [index, value], {}, is_discarded=True))
+
+
+def _in_own_slot(m: Machine, value: Value, site: Syntax) -> Value:
+    """Every read of a list of unknown length sees all its samples, and most would not get this one, or its cut."""
+    if type(value) is Symbol and (node := m.values.node_of(value)).edges and not node.requires_grad:
+        return m.values.unknown(m.span(site), "item", [value], value.kind)
+    return value
 
 
 def unpack(m: Machine, value: Value, count: int, site: Syntax) -> list[Value]:

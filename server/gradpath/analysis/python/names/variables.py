@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 
+from gradpath.analysis.python.names.bindings import bindings_of
 from gradpath.analysis.python.names.top_level import resolved, top_level_name
 from gradpath.analysis.python.names.unknowns import unknown_input
 from gradpath.analysis.state.machine import Machine
@@ -49,5 +50,9 @@ def _unbound(m: Machine, scope: Scope, node: ast.Name) -> Value:
         value = Const("__main__" if scope is m.files.globals else "")
     elif value is None and name in _BUILTINS:
         value = External(f"builtins.{name}")
-    value = m.files.lazy[scope, name] = value or unknown_input(m, name, m.span(node))
+    elif value is None:
+        value = unknown_input(m, name, m.span(node))
+        if value.node.requires_grad and name not in bindings_of(m.files.tree_of(scope.source)):
+            m.builder.graph.undefined.add(value.node)
+    m.files.lazy[scope, name] = value
     return value

@@ -63,13 +63,24 @@ def assign(m: Machine, target: ast.expr, value: Value, site: Syntax) -> None:
         if isinstance(owner, Store):
             note_rebinding(m, owner, target.attr, name, value, site)
         m.set(owner, target.attr, value, site)
-    elif type(target) is ast.Subscript:
+    elif type(target) is ast.Subscript and not _assign_submodule(m, target, value, site):
         owner, index = m.evaluate(target.value), m.evaluate(target.slice)
         if m.builder.graph.optimizers and (old := _known_item(owner, index)):
             note_displacement(m, ast.unparse(target), old, value, site)
         containers.set_item(m, owner, index, value, site)
     elif isinstance(target, (ast.Tuple, ast.List)):
         _destructure(m, target.elts, value, site)
+
+
+def _assign_submodule(m: Machine, target: ast.Subscript, value: Value, site: Syntax) -> bool:
+    """`module._modules[name] = value` only registers it, while any other use of that dict exposes the whole module."""
+    table = target.value
+    if not (type(table) is ast.Attribute and table.attr == "_modules" and type(table.value) is ast.Name):
+        return False
+    if type(owner := m.evaluate(table.value)) is not Module:
+        return False
+    m.call_method(owner, "add_module", Call(site, [m.evaluate(target.slice), value], {}, is_discarded=True))
+    return True
 
 
 def _known_item(owner: Value, index: Value) -> Value | None:
@@ -116,7 +127,8 @@ def _name_value(m: Machine, value: Value, name: str) -> None:
     if m.stack.stand_in:
         return  # A stub's names mean nothing to the user.
     if type(value) is Symbol:
-        if value.node.name is None and value.node is not CONSTANT:
+        is_whole_model = value.node.layer is not None and value.node.layer.is_outside
+        if value.node.name is None and value.node is not CONSTANT and not is_whole_model:
             m.heap.edit(value.node).name = name
             for version in value.fields.values():
                 if type(version) is Symbol and version.node.name is None and version.node is not CONSTANT:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.parameters import leaves_in
 from gradpath.analysis.state.syntax import Syntax
-from gradpath.analysis.state.values import Key, Module, Store, Symbol, Value, alternatives
+from gradpath.analysis.state.values import Key, Module, Scope, Store, Symbol, Value, alternatives
 from gradpath_rules.flow.events import Displace, Rebind
 from gradpath_rules.flow.nodes import Fact, Origin
 from gradpath_rules.queries.walks import leaf_of
@@ -18,6 +18,8 @@ def note_rebinding(m: Machine, store: Store, key: object, name: str, new: Value,
         return
     if type(store) is Module and Key.OPEN in store.fields and type(new) is Symbol and not new.is_parameter:
         return  # A reparametrisation has taken the parameter out of the module, or this write would raise.
+    if type(store) is Scope and type(new) is Symbol and new.is_parameter and new.is_registered:
+        return  # The variable moves on to another parameter, and no module changes.
     if old is not new and isinstance(old, (Module, Symbol)) and (leaves := leaves_in(m, old)):
         fresh = leaves_in(m, new) if isinstance(new, (Module, Symbol)) else []
         if set(fresh).isdisjoint(leaves):

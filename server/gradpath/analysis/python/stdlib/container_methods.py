@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+
 from gradpath.analysis.python import containers
 from gradpath.analysis.python.containers import elements, extend, is_closed, look_up, pairs, sequence_of
 from gradpath.analysis.state.machine import Machine
@@ -118,8 +120,7 @@ def mapping_attribute(m: Machine, mapping: Mapping, name: str, site: Syntax) -> 
 
 def constant_method(m: Machine, constant: Const, name: str, call: Call) -> Value:
     if constant.value is None:
-        # Most likely set by code that was not followed.
-        return m.call_method(m.values.unknown(m.span(call.site), name), name, call)
+        return m.call_method(_in_place_of_none(m, name, call.site), name, call)
     arguments = [_as_python(argument) for argument in call.args]
     if isinstance(constant.value, str) and not call.keywords and None not in arguments:
         try:
@@ -130,6 +131,15 @@ def constant_method(m: Machine, constant: Const, name: str, call: Call) -> Value
         except (TypeError, ValueError, LookupError, AttributeError):
             pass
     return m.values.plain()
+
+
+def _in_place_of_none(m: Machine, method: str, site: Syntax) -> Value:
+    """Code that was not followed has most likely put an object there, which is the same for each of its methods."""
+    if not (isinstance(site, ast.Call) and isinstance(site.func, ast.Attribute)):
+        return m.values.unknown(m.span(site), method)
+    key = "in place of None", m.stack.frame.receiver or m.stack.path, ast.unparse(site.func.value)
+    found: Value = m.files.lazy.get(key) or m.files.lazy.setdefault(key, m.values.unknown(m.span(site), method))
+    return found
 
 
 def _as_python(value: Value) -> object:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
+
 from gradpath.analysis.python.calls.escapes import escape
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.value_builder import CONSTANT
@@ -11,6 +13,7 @@ from gradpath.analysis.state.values import (
     TRUE,
     Call,
     Const,
+    Items,
     Kind,
     Module,
     Symbol,
@@ -77,11 +80,7 @@ def initialise(m: Machine, module: Module, kind: LayerKind, call: Call) -> None:
 
 def call_layer(m: Machine, module: Module, kind: LayerKind, call: Call) -> Value:
     if kind.name == "Sequential":
-        value = call.argument(0, "input") or m.values.untracked()
-        for layer in listed(m, module).values:
-            value = m.call(layer, Call(call.site, [value], {}, is_implicit=True))
-        # Of samples, any may be the last, so nothing can be said of what the result's maker saves.
-        return m.values.copy_of(value) if type(value) is Symbol and not listed(m, module).exact else value
+        return _call_in_turn(m, listed(m, module), call)
     first, span = call.argument(0, kind.inputs[0] if kind.inputs else ""), m.span(call.site)
     if kind.name == "Identity" and first:
         return first
@@ -105,6 +104,20 @@ def call_layer(m: Machine, module: Module, kind: LayerKind, call: Call) -> Value
     node.saves_inputs = any(edge.saved for edge in node.edges) or bool(weights)
     node.saves_result = kind.saves_result and kind.returns == "T"
     return _shaped(m, kind.returns, node, first)
+
+
+def _call_in_turn(m: Machine, layers: Items, call: Call) -> Value:
+    """Where it is not certain what follows a layer, nothing can be said of what overwrites its result."""
+    value = call.argument(0, "input") or m.values.untracked()
+    for layer, following in zip_longest(layers.values, layers.values[1:]):
+        value = m.call(layer, Call(call.site, [value], {}, is_implicit=True))
+        if type(value) is Symbol and not layers.exact and not _is_built_with(layer, following):
+            value = m.values.copy_of(value)
+    return value
+
+
+def _is_built_with(layer: Value, following: Value | None) -> bool:
+    return type(layer) is Module and type(following) is Module and layer.guard <= following.guard
 
 
 def _works_in_place(module: Module, kind: LayerKind) -> bool:

@@ -17,6 +17,7 @@ from gradpath.analysis.state.values import (
     Bound,
     Call,
     Const,
+    External,
     Function,
     Items,
     Key,
@@ -167,6 +168,11 @@ def register(m: Machine, module: Module, name: str, call: Call) -> Value:
     elif name != "register_buffer":
         add_members(m, module, Items((value,), False), call)
     return NONE
+
+
+@MODULE_METHODS.on("__setattr__")
+def _set_attribute(m: Machine, module: Module, name: str, call: Call) -> Value:
+    return m.call(External("builtins.setattr"), call.with_args(module, *call.args))
 
 
 @MODULE_METHODS.on("apply")

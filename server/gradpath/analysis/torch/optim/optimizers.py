@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gradpath.analysis.python.calls.escapes import escape
-from gradpath.analysis.python.containers import elements
+from gradpath.analysis.python.containers import PARAMETERS, elements, sequence_of
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.parameters import parameters
 from gradpath.analysis.state.syntax import Syntax, last_name
@@ -46,6 +46,7 @@ def _add_groups(m: Machine, optim: Optim, given: Value, site: Syntax) -> None:
         if type(entry) is Mapping:
             inner = _flattened(m, optim, entry.fields.get("params") or m.values.untracked(), site)
             m.heap.edit(optim.groups).append([each for each in inner if type(each) is Symbol])
+            _keep_listed(m, entry)
         elif type(entry) is Symbol:
             loose.append(entry)
     if loose:
@@ -64,6 +65,15 @@ def _add_groups(m: Machine, optim: Optim, given: Value, site: Syntax) -> None:
     if not optim.groups:
         _lose_track(m, optim)
     _refresh(m, optim)
+
+
+def _keep_listed(m: Machine, group: Mapping) -> None:
+    """An optimizer replaces a group's iterator with a list, so the group can be used again."""
+    if type(given := group.fields.get("params")) is Seq and given.type == PARAMETERS:
+        listed = sequence_of(m, "list", given.items)
+        if Key.OPEN in given.fields:
+            listed.fields[Key.OPEN] = NONE
+        m.heap.write(group, "params", listed)
 
 
 def _lose_track(m: Machine, optim: Optim) -> None:

@@ -10,7 +10,7 @@ from gradpath.analysis.state.syntax import Syntax
 from gradpath.analysis.state.value_builder import CONSTANT
 from gradpath.analysis.state.values import Call, Kind, Module, Native, Symbol, Value, is_constant
 from gradpath.analysis.torch.autograd.backward import gradient_of
-from gradpath.analysis.torch.tensors.flags import assign_other_flag, is_flag_like, note_if_temporary, set_flag
+from gradpath.analysis.torch.tensors.flags import assign_flag, assign_other_flag, is_flag_like
 from gradpath.analysis.torch.tensors.operations import apply
 from gradpath.analysis.torch.tensors.writes import assign_data, note_chosen_weights
 from gradpath.semantics.operators import operator
@@ -104,8 +104,7 @@ def _gradient(m: Machine, tensor: Symbol, site: Syntax) -> Symbol:
 def set_attribute(m: Machine, owner: Symbol, name: str, value: Value, site: Syntax) -> None:
     span, is_module = m.span(site), owner.kind is Kind.MODULE
     if name == "requires_grad" and not is_module:
-        note_if_temporary(m, owner, site)
-        set_flag(m, owner, truth_of(m, value), span)
+        assign_flag(m, owner, truth_of(m, value), site)
     elif is_flag_like(name):
         cls = owner.built_by[0] if owner.built_by else None
         if cls or not is_module or name != "requires_grad":

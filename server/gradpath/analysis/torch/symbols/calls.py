@@ -36,6 +36,8 @@ from gradpath_rules.flow.nodes import Edge, Flow, Origin
 def method(m: Machine, receiver: Symbol, name: str, call: Call) -> Value:
     if name in receiver.fields:
         return m.call(receiver.fields[name], call)
+    if name in ("forward", "__call__") and receiver.kind is Kind.MODULE:
+        return call_symbol(m, receiver, call)
     if receiver.kind is Kind.DISTRIBUTION and not name.startswith("__"):
         return distribution_method(m, receiver, name, call)
     if (model := m.models.symbol_methods.get(name)) and (result := model(m, receiver, name, call)):
@@ -63,6 +65,8 @@ def _is_tensor_method(receiver: Symbol, name: str) -> bool:
 
 
 def _is_bookkeeping(name: str, call: Call) -> bool:
+    if guesses.REPORTING_METHOD.search(name):
+        return True
     return name == guesses.UPDATE and not guesses.MODEL.search(receiver_name(call))
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+
 from gradpath.analysis.python.calls.escapes import forget_frozen_flags, unknown_call
 from gradpath.analysis.python.expressions.truth import truth_of
 from gradpath.analysis.state.machine import Machine, SymbolMethodModel
@@ -18,6 +20,7 @@ from gradpath.analysis.state.values import (
 from gradpath.analysis.torch.autograd import backward
 from gradpath.analysis.torch.tensors.constructors import new_tensor, sources_of, wanted_flag
 from gradpath.analysis.torch.tensors.flags import set_flag
+from gradpath.analysis.torch.tensors.moves import apart_from_original
 from gradpath_rules.flow.local_events import Resize
 from gradpath_rules.flow.nodes import Cut
 from gradpath_rules.queries.walks import leaf_of
@@ -29,6 +32,8 @@ SYMBOL_METHODS = Registry[SymbolMethodModel]()
 def _requires_grad(m: Machine, receiver: Symbol, name: str, call: Call) -> Value:
     wanted = truth_of(m, call.argument(0, "requires_grad") or TRUE)
     if receiver.kind is not Kind.MODULE and not receiver.weights:
+        if wanted is True and isinstance(call.site, ast.Call):
+            receiver = apart_from_original(m, receiver, getattr(call.site.func, "value", None))
         set_flag(m, receiver, wanted, m.span(call.site))
         return receiver
     for head in heads_of(m, receiver):

@@ -24,6 +24,7 @@ from gradpath.analysis.torch.symbols.attributes import part_of
 from gradpath.analysis.torch.symbols.calls import call_symbol, receiver_name
 from gradpath.analysis.torch.symbols.externals import apply_role
 from gradpath.analysis.torch.tensors.discards import note_discard
+from gradpath.analysis.torch.tensors.moves import MOVES, may_be_in_place, note_moved
 from gradpath.analysis.torch.tensors.operations import is_integer_type
 from gradpath.semantics.arguments import CONVERSIONS
 from gradpath.semantics.frameworks import Role
@@ -42,12 +43,16 @@ def _is_model(symbol: Symbol) -> bool:
 @SYMBOL_METHODS.on(*CONVERSIONS, "train", "eval")
 def _convert(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
     """The receiver may be a model, which must stay the same object."""
+    if name in MOVES and may_be_in_place(receiver, call):
+        return receiver
     if name in CONVERSIONS and (receiver.is_tensor or any(map(is_integer_type, call.values))):
         return None
     if call.is_discarded and name in CONVERSIONS and receiver.kind is Kind.UNKNOWN:
         note_discard(m, f"Tensor.{name}", call.with_args(receiver), receiver.kind)
-    if name in ("to", "cuda") and receiver.node is CONSTANT and not (receiver.fields or _is_model(receiver)):
+    if name in MOVES and receiver.node is CONSTANT and not (receiver.fields or _is_model(receiver)):
         return Symbol(CONSTANT, receiver.kind)  # Data that is moved is a copy, with a flag of its own.
+    if name in MOVES and not call.is_discarded:
+        note_moved(m, receiver)
     return None if name == "train" and _is_trainers(call) else receiver
 
 
@@ -88,6 +93,8 @@ def _load(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
 @SYMBOL_METHODS.on("backward")
 def _backward(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
     is_loss = receiver.is_tensor or guesses.LOSS.search(receiver_name(call))
+    if not call.is_discarded and _is_layer(receiver):
+        return call_symbol(m, part_of(m, receiver, name, call.site), call)
     if not is_loss and call.args:
         if not call.is_discarded:
             return call_symbol(m, part_of(m, receiver, name, call.site), call)
@@ -102,6 +109,11 @@ def _backward(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | No
     result = m.values.untracked()
     result.is_backward_result = True
     return result
+
+
+def _is_layer(symbol: Symbol) -> bool:
+    """What is called, or has a `forward`, is no tensor. Its `backward` is written by hand, and may have a result."""
+    return not symbol.is_tensor and (symbol.is_called or (symbol.node, "forward") in symbol.memo)
 
 
 @SYMBOL_METHODS.on("step", "zero_grad", "scale", "unscale_", "get_scale", "update")

@@ -10,6 +10,7 @@ from gradpath.analysis.state.conditions import Truth
 from gradpath.analysis.state.machine import FunctionModel, Machine
 from gradpath.analysis.state.registry import Registry
 from gradpath.analysis.state.values import FALSE, TRUE, Call, Kind, OneOf, Seq, Symbol, Value, alternatives
+from gradpath.analysis.torch.tensors.moves import note_data
 from gradpath.analysis.torch.tensors.operations import cut_off, is_integer_type
 from gradpath.semantics.names import words
 from gradpath_rules.flow.nodes import Arithmetic, Cut, Edge, Fact, Node
@@ -80,6 +81,7 @@ def _parameter(m: Machine, call: Call) -> Value:
     sources = [] if is_initial_value else sources_of(m, call.argument(0, "data"))
     symbol = new_tensor(m, call, "Parameter", sources, m.conditions.fresh() if call.is_open else flag)
     symbol.is_parameter = True
+    note_data(m, symbol, call.argument(0, "data"))
     if type(data := call.argument(0, "data")) is Symbol and IS_DRAWN in data.memo:
         m.heap.edit(data.memo)[IS_DRAWN] = False
     return symbol

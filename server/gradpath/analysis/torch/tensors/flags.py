@@ -12,6 +12,7 @@ from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.syntax import Syntax
 from gradpath.analysis.state.value_builder import CONSTANT
 from gradpath.analysis.state.values import Class, Const, Kind, Symbol, Value
+from gradpath.analysis.torch.tensors.moves import apart_from_original
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Escape, Unfreeze
 from gradpath_rules.flow.local_events import FlagAssignment, FlagSwitched
@@ -84,10 +85,15 @@ def assign_other_flag(
     _note(m, name, site, on_module)
 
 
-def note_if_temporary(m: Machine, tensor: Symbol, site: Syntax) -> None:
-    target, node = _target(site, "requires_grad"), m.values.node_of(tensor)
-    if target is None:
-        return
+def assign_flag(m: Machine, tensor: Symbol, wanted: Truth, site: Syntax) -> None:
+    if target := _target(site, "requires_grad"):
+        _note_if_temporary(m, tensor, target, site)
+        tensor = apart_from_original(m, tensor, target.value) if wanted is True else tensor
+    set_flag(m, tensor, wanted, m.span(site))
+
+
+def _note_if_temporary(m: Machine, tensor: Symbol, target: ast.Attribute, site: Syntax) -> None:
+    node = m.values.node_of(tensor)
     is_unnamed = node.cut in (Cut.DATA, Cut.DETACH) or node.operation == "clone"
     if (is_unnamed and node.span == m.span(target.value)) or state_dict_of(node):
         _note(m, "requires_grad", site, on_module=False)
