@@ -14,6 +14,24 @@ def register(server):
     async def occupy(path: str):
         await server.checks.in_project(path, lambda project: threading.Event().wait())
 """
+NET = """\
+import torch
+class Body(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(2, 2)
+    def forward(self, x):
+        hidden = self.layer(x)
+        return hidden.tanh()
+"""
+TRAINS_NET = """\
+import torch
+from net import Body
+body, head, x = Body(), torch.nn.Linear(2, 1), torch.ones(2)
+optimizer = torch.optim.SGD([*body.parameters(), *head.parameters()], lr=0.1)
+head(body(x)).sum().backward()
+optimizer.step()
+"""
 
 
 def test_hover_follows_edits_and_counts_columns_in_the_clients_units(editor):
@@ -27,6 +45,18 @@ def test_hover_follows_edits_and_counts_columns_in_the_clients_units(editor):
     editor.change(uri, "", span(2, 14, 2, 19))
     assert "Gradient from the loss can reach it" in hover(editor, uri, "w = ")
     assert editor.request("textDocument/hover", params | {"position": {"line": 99, "character": 9}}) is None
+
+
+def test_hover_uses_a_caller_in_a_file_that_is_not_open(editor):
+    write(editor.root, {"net.py": NET, "train.py": TRAINS_NET})
+    uri = editor.open("net.py", NET)
+    assert "Gradient from the loss can reach it" in hover(editor, uri, "hidden = ")
+
+    write(editor.root, {"train.py": TRAINS_NET.replace("body(x)", "body(x).detach()")})
+    editor.notify("workspace/didChangeWatchedFiles", {"changes": [{"uri": editor.uri("train.py"), "type": 2}]})
+    said = hover(editor, uri, "hidden = ")
+    assert "No gradient from the loss reaches it" in said
+    assert "train.py" in said
 
 
 def test_the_users_text_in_a_hover_stays_inside_code_spans(start):

@@ -46,6 +46,9 @@ def test_an_installed_gradpath_finds_and_fixes_a_fault(source, tmp_path):
     python, gradpath = shutil.which("python", path=commands), commands / "gradpath"
     run(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", source(tmp_path), cwd=tmp_path)
     run(python, "-c", "import torch", cwd=tmp_path, status=1)
+    # The stubs are read as text, so no import would show that one is missing.
+    stubs = {path.name for path in (ROOT / "server/gradpath/semantics/stubs").glob("*.py")}
+    assert {path.name for path in (tmp_path / "env").glob("**/gradpath/semantics/stubs/*.py")} == stubs != set()
     program = tmp_path / "model.py"
     program.write_text(PROGRAM)
 
