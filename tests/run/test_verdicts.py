@@ -48,7 +48,7 @@ HEALTHY = {
         "model[1](model[0](x.view(8, 4, 4))[0][-1]).square().mean()",
     ),
     "frozen statistics": loop(f"{NORMED}; model[1].eval()", MSE),
-    "validation in its own mode": loop(NORMED, MSE, after="model.eval(); model(x).argmax(0); model.train()"),
+    "validation in its own mode": loop(NORMED, MSE, after="model.eval(); best = model(x).argmax(0); model.train()"),
     "noisy labels": loop(MLP, "F.binary_cross_entropy_with_logits(model(x), 0.7 + torch.rand(32, 1) / 2)"),
     "plain SGD, built for each step": loop(MLP, MSE, after="optimizer = torch.optim.SGD(model.parameters(), lr=0.05)"),
     "two losses that meet in an encoder": """

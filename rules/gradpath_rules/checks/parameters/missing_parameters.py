@@ -202,7 +202,9 @@ def _place(graph: FlowGraph, omission: Omission) -> Span:
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     held = [leaf for each in graph.ask(_sparest) for leaf in each.parameters]
     for omission in omissions(graph):
-        first, *others = dict.fromkeys(trainables([leaf], held) for leaf in omission.leaves)
+        victims = modules_of(omission.leaves, held)
+        names = [f"`{name}`" for name in victims] if graph.observed else []
+        first, *others = names or dict.fromkeys(trainables([leaf], held) for leaf in omission.leaves)
         more = f", nor {'is' if len(others) == 1 else 'are'} {listing(others)}" if others else ""
         place, optimizer = _place(graph, omission), omission.optimizer
         related = [Related(omission.leaves[0].span, f"{sentence(first)} is built here")]
@@ -210,7 +212,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         whose = "their" if others else "its"
         message = f"{sentence(first)} gets gradients and is never trained{more}: no optimizer holds {whose} parameters"
         is_presumed = graph.is_synthetic and not _is_idle(graph, optimizer)
-        victims, repair = modules_of(omission.leaves, held), f"Give the optimizer {whose} parameters too"
+        repair = f"Give the optimizer {whose} parameters too"
         yield Finding(place, message, related=tuple(related), is_presumed=is_presumed, victims=victims, repair=repair)
     for leaf, part, optimizer in _partly_held(graph):
         model = f"`{leaf.layer.full_name}`" if leaf.layer else "the model"

@@ -123,13 +123,12 @@ RULE = Rule(
           self.body, self.head = torch.nn.Linear(2, 2), torch.nn.Linear(2, 1)
 
       def forward(self, x):
-          hidden = self.body(x)
 -         return self.head(x)
-+         return self.head(hidden)
++         return self.head(self.body(x))
 
   net = Net()
   net(torch.ones(2)).backward()
-  assert net.body.weight.grad is not None, "no gradient"
+  assert all(each.grad is not None for each in net.parameters()), "no gradient"
 """,
         "AssertionError: no gradient",
     ),

@@ -311,6 +311,12 @@ class Tracing(NamedTuple):
     step: int
 
 
+class Counted(NamedTuple):
+    """The steps so far, of which the last may not have been sampled."""
+
+    steps: int
+
+
 # Events.
 
 
@@ -461,7 +467,7 @@ class Ended(NamedTuple):
 Record = (
     Site | Stack | Node | Named | Gradient | Gap | Begin
     | Parameter | Module | Optimizer | Scheduler
-    | Inspected | Sample | NonFinite | Tracing | SchedulerSteps | ModeSet | Batches
+    | Inspected | Sample | NonFinite | Tracing | Counted | SchedulerSteps | ModeSet | Batches
     | Backward | BackwardEnded | UnwatchedBackward
     | Output | Projected | Step | ZeroGrad | RetainGrad | Unfreeze | GradRead
     | Started | Forked | Rank | Heartbeat | Called | Note | Refused | Ended

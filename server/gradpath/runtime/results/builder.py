@@ -112,7 +112,9 @@ class _Builder:
 
     def finish(self, failure: Failure | None) -> Observation:
         graph = self._graph
-        layers = assemble(self._modules, self._nodes, lambda each: self._place(each.stack, each.kind)[0])
+        layers = assemble(
+            self._modules, self._nodes, lambda each: self._place(each.stack, each.kind).span, bool(self._optimizers)
+        )
         self._seen.layers = list(layers.values())
         graph.optimizers = list(self._optimizers.values())
         measuring = Measuring(graph.measured, self._nodes, layers, self._optimizers, self._place)

@@ -74,7 +74,7 @@ def interpret(outcome: Outcome, project: Project, file: str, qualname: str | Non
         diagnostics=tuple(distinct(diagnostics)),
         graph=observations[0].graph,
         arguments=arguments,
-        steps=max((sample.step for sample in observations[0].graph.measured.samples if sample.rates), default=0),
+        steps=_steps(outcome.watched[0], observations[0].graph),
         sources={path: source for path, source in dependencies.files.items() if source},
     )
 
@@ -106,6 +106,12 @@ def _describe_coverage(outcome: Outcome, observations: list[Observation]) -> Ite
     places = [seen.failure[-1] for seen in observations if seen.failure]
     if outcome.failure and (not places or is_installed(places[0].path)):  # No diagnostic can show it.
         yield f"The run failed: {outcome.failure.message.splitlines()[0].rstrip('.:= ')}."
+
+
+def _steps(recording: Recording, graph: FlowGraph) -> int:
+    """A process that is killed sends no count, and then its last sample tells."""
+    sampled = max((sample.step for sample in graph.measured.samples if sample.rates), default=0)
+    return sampled and (recording.counted or sampled)
 
 
 def _lines_run(outcome: Outcome) -> corroboration.Lines:

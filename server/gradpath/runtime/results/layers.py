@@ -15,14 +15,11 @@ _FOUND = "tensor"
 
 
 def assemble(
-    records: Mapping[int, Module], nodes: Mapping[int, Node], place: Callable[[Module], Span]
+    records: Mapping[int, Module], nodes: Mapping[int, Node], place: Callable[[Module], Span], has_optimizer: bool
 ) -> dict[int, Layer]:
     """Returns the layers in order of construction. One that no line of the user's made is shown with its model."""
     modules = [records[number] for number in sorted(records)]
     layers = {each.id: Layer(each.kind, place(each), each.name, is_prepared=each.is_loaded) for each in modules}
-    # Where nothing is in training mode, the mode does not say what is meant to rest.
-    for module in modules if any(each.parameters and not each.is_evaluating for each in modules) else ():
-        layers[module.id].is_evaluating = module.is_evaluating
     held = {child for module in modules for child in module.children.values()}
     for module in modules:
         layer = layers[module.id]
@@ -43,6 +40,11 @@ def assemble(
             if leaf.layer is None:
                 leaf.layer, leaf.name = layer, f"{layer.full_name}.{name}"
                 leaf.span = leaf.span if module.stack and leaf.operation != _FOUND else layer.span
+    # A whole model in evaluation mode is meant to rest only beside another that is trained.
+    resting = {layers[module.id] for module in modules if module.is_evaluating}
+    is_beside_training = has_optimizer and any(each.parameters and not each.is_evaluating for each in modules)
+    for layer in resting:
+        layer.is_evaluating = is_beside_training or layer.root not in resting
     for node in nodes.values():
         if node.leaf:
             node.name = node.leaf.name

@@ -24,6 +24,8 @@ class Recording:
     projected: Projected | None = None
     has_optimizer: bool = False
     steps: int = 0
+    counted: int = 0
+    """The steps of training, in each of which several optimizers may have had a turn."""
     backwards: int = 0
     derivatives: int = 0
     """The calls to `autograd.grad`."""
@@ -82,6 +84,8 @@ class Recording:
             case records.Sample(step) if self.is_sampling:
                 self.steps = max(self.steps, step) if self.has_optimizer else self.steps
                 self.backwards = max(self.backwards, step) if self.backwards else 0
+            case records.Counted(steps):
+                self.counted = steps
             case records.Tracing(is_on):
                 self.is_sampling = not is_on
             case records.BackwardEnded(raised, accumulates):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from ..locating.sites import Sites
 from ..patches import Patches
-from ..records import Sink, UnwatchedBackward
+from ..records import Counted, Sink, UnwatchedBackward
 from .interception import Interception
 from .observer import Observer
 from .operations import Operations
@@ -58,6 +58,7 @@ class Probe:
             self.training.announce_rank()
             self.recorder.sampler.flush()
             self._regime.settle()
+            self.recorder.sink(Counted(self.recorder.pace.step))
             if self.recorder.gradients.unwatched:
                 self.recorder.gradients.report_unwatched()
                 self.recorder.sink(UnwatchedBackward())
