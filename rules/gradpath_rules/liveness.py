@@ -41,9 +41,14 @@ def possible_reads(code: Code, path: str, statement: ast.stmt, name: str) -> lis
                 return reads
             if any(isinstance(node, (ast.Break, ast.Continue)) for node in ast.walk(later)):
                 return [*reads, *_reads([scope], name)]
-        if isinstance(outer, (ast.For, ast.AsyncFor, ast.While)):
+        if isinstance(outer, (ast.For, ast.AsyncFor, ast.While)) and not _binds(outer, name):
             reads += _reads([outer], name)
     return reads
+
+
+def _binds(loop: ast.AST, name: str) -> bool:
+    """A `for` loop gives its own variables new values before it comes round."""
+    return isinstance(loop, ast.For) and any(getattr(each, "id", None) == name for each in ast.walk(loop.target))
 
 
 def _has_its_own(function: ast.AST, name: str) -> bool:

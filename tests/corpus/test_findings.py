@@ -9,7 +9,9 @@ from corpus.programs import cases, idioms, save
 from gradpath.check import check_file, select_reports
 from gradpath.project import Project
 
-CASES = cases()
+CASES = [*cases(), *cases("symptoms")]
+# Without a run, a loop that only predicts may be short, and its graph then does no harm.
+BEYOND_THE_TEXT = {"free-running-cell-records-forever"}
 IDIOMS = idioms()
 NAME = attrgetter("name")
 
@@ -22,7 +24,11 @@ def reports(files, folder):
     return found
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if not case.needs_intent], ids=NAME)
+@pytest.mark.parametrize(
+    "case",
+    [case for case in CASES if not (case.needs_intent or case.needs_run or case.name in BEYOND_THE_TEXT)],
+    ids=NAME,
+)
 def test_the_fault_is_found_at_its_cause(case, tmp_path):
     places = [report.place for report in reports(case.faulty, tmp_path)]
     found = [(os.path.relpath(each.path, tmp_path).replace(os.sep, "/"), each.line, each.end_line) for each in places]

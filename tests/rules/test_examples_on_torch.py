@@ -7,7 +7,10 @@ from gradpath_rules.registry import all_rules
 from support.judging import diagnose, failure_of, fixed
 
 RULES = [rule for rule in all_rules().values() if rule.check]
-WITHOUT_FIX = {"module-backward", "missing-parameters", "step-before-backward"}
+WITHOUT_FIX = {
+    *("module-backward", "missing-parameters", "step-before-backward", "loaded-weights-reset", "symmetric-start"),
+    *("rebuilt-optimizer", "stuck-weights", "misused-scheduler", "retained-loss", "saturation", "constant-term"),
+}
 # The user must still say whose gradient was meant.
 FIX_IS_A_FIRST_STEP = {"backward-result-used"}
 

@@ -5,7 +5,7 @@ from gradpath_rules.registry import all_rules
 from support.running import run_program
 from support.watching import faults, in_process, watch_each
 
-RULES = [rule for rule in all_rules().values() if rule.check_run]
+RULES = [rule for rule in all_rules().values() if rule.check_run or rule.code in ("GP410", "GP411", "GP510", "GP702")]
 
 
 def loop(model, loss, optimizer="torch.optim.SGD(model.parameters(), lr=0.05)", steps=6, after="pass"):

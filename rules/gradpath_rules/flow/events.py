@@ -27,6 +27,11 @@ class Optimizer:
     """The tensors that it holds and that do not require grad."""
     shares: list[tuple[Node, str | None]] = field(default_factory=list)
     """The library models that it holds, each with the submodule that it was given, or None for the whole."""
+    moment: Moment = Moment()  # noqa: RUF009 - a tuple
+    remembers: bool = False
+    """It is known to keep something from step to step, such as momentum."""
+    has_zero_rate: bool = False
+    """It is built with a rate of zero, and nothing has been seen that could change that."""
 
     @property
     def parameters(self) -> list[Node]:
@@ -57,6 +62,8 @@ class Backward(Event):
     """It identifies the GradScaler that scaled the loss."""
     is_implied: bool = False
     """No code in sight makes this call. A framework would, if it were given the module."""
+    seed: Node | None = None
+    """The gradient that it starts from, if one is given."""
 
 
 @dataclass(slots=True, eq=False)
@@ -198,6 +205,42 @@ class Escape(Event):
     """The code can reach any model or optimizer, as an inherited method can through `self`."""
     only_wraps: bool = False
     """The code makes an object of what it is given, which does nothing until it is called."""
+
+
+@dataclass(slots=True, eq=False)
+class ModeSet(Event):
+    """A call of `train()` or `eval()`."""
+
+    layer: Layer | None
+    """It is None when it is not known whose mode is set."""
+    trains: bool | None
+
+
+@dataclass(slots=True, eq=False)
+class SchedulerMade(Event):
+    kind: str
+    optimizer: Optimizer
+    constants: dict[str, object]
+
+
+@dataclass(slots=True, eq=False)
+class SchedulerStep(Event):
+    scheduler: SchedulerMade
+
+
+@dataclass(slots=True, eq=False)
+class Fill(Event):
+    """An initialiser overwrites a parameter."""
+
+    leaf: Node
+    is_random: bool
+
+
+@dataclass(slots=True, eq=False)
+class Batched(Event):
+    """A tensor is put in a dataset, of which each batch will be a slice."""
+
+    tensor: Node
 
 
 @dataclass(slots=True, eq=False)

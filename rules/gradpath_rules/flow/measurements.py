@@ -8,7 +8,7 @@ from functools import cached_property
 from math import prod
 from typing import Literal, NamedTuple
 
-from gradpath_rules.flow.events import Backward, Optimizer, Step
+from gradpath_rules.flow.events import Backward, ModeSet, Optimizer, Step
 from gradpath_rules.flow.moment import Moment
 from gradpath_rules.flow.nodes import Layer, Node
 from gradpath_rules.span import Span
@@ -133,15 +133,6 @@ class Scheduler:
     """The steps of training from its first call to its last."""
     metrics: tuple[float, ...] = ()
     """The first few that it was given."""
-
-
-class ModeSet(NamedTuple):
-    """A call of `train()` or `eval()`."""
-
-    time: int
-    span: Span
-    layer: Layer | None
-    trains: bool
 
 
 class Arrival(NamedTuple):

@@ -128,6 +128,8 @@ class Node:
     """The canonical name of the torch operator that made it: `softmax`, also for `F.softmax` and `nn.Softmax`."""
     constants: tuple[tuple[int | str, object], ...] = ()
     """The operator's arguments that are known numbers, flags or strings, each under its parameter's name or place."""
+    applied: Layer | None = None
+    """The layer of `torch.nn` whose call made it."""
 
     def __repr__(self) -> str:
         return f"<{self.name or self.operation} #{self.time} line {self.span.line}>"

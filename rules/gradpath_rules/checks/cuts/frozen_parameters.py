@@ -9,7 +9,7 @@ from gradpath_rules.flow.measurements import Start
 from gradpath_rules.flow.nodes import Cut, Node
 from gradpath_rules.queries.causes import Cause, causes_by
 from gradpath_rules.queries.naming import subject
-from gradpath_rules.queries.runs.structure import backpropagated, consumers, is_beneath_training, trained, victims_of
+from gradpath_rules.queries.structure import backpropagated, consumers, is_beneath_training, trained, victims_of
 from gradpath_rules.queries.walks import models_of
 from gradpath_rules.rewrites import InsertStatement
 from gradpath_rules.rule import Example, Finding, Rule

@@ -3,12 +3,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Related
-from gradpath_rules.flow.events import Backward, Optimizer
+from gradpath_rules.flow.events import (
+    Backward,
+    Optimizer,
+)
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Node
+from gradpath_rules.flow.nodes import Fact, Node, Origin
 from gradpath_rules.queries.naming import called, sentence
-from gradpath_rules.queries.runs.ledger import ledger
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.protocol.ledger import ledger
+from gradpath_rules.queries.structure import (
     victims_of,
 )
 from gradpath_rules.rule import Example, Finding, Rule
@@ -16,12 +19,14 @@ from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    if not any(each.retains_graph is Fact.MUST for each in graph.all(Backward)):
+        return
     users: dict[tuple[Node, Optimizer], list[Backward]] = {}
     for step, used in graph.ask(ledger).applied.items():
         for backward in list(used)[-1:]:
             users.setdefault((backward.root, step.optimizer), []).append(backward)
     for (root, optimizer), backwards in users.items():
-        if len(set(backwards)) > 1:
+        if len(set(backwards)) > 1 and backwards[0].retains_graph is Fact.MUST and root.origin is Origin.COMPUTED:
             yield Finding(
                 root.span,
                 f"{sentence(called(root, 'the loss'))} is computed once, so every step follows a stale gradient",
@@ -56,5 +61,5 @@ RULE = Rule(
 """,
         "AssertionError: overshoots",
     ),
-    check_run=check,
+    check=check,
 )

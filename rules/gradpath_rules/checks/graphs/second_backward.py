@@ -2,12 +2,13 @@ import ast
 from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
-from gradpath_rules.flow.events import Backward, Step
+from gradpath_rules.flow.events import Backward, Batched, Step
 from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.nodes import Fact
 from gradpath_rules.queries.intent import is_named_as_target
 from gradpath_rules.queries.naming import called, sentence
-from gradpath_rules.queries.protocol.reuse import Reuse, reuses
-from gradpath_rules.queries.steps import is_stepped_between
+from gradpath_rules.queries.protocol.reuse import Reuse, keeps_tensors, reuses
+from gradpath_rules.queries.steps import is_stepped_between, repeats
 from gradpath_rules.queries.walks import ancestors, in_order, is_recorded, leaf_of
 from gradpath_rules.rewrites import Reshape, SetKeyword
 from gradpath_rules.rule import Example, Finding, Rule
@@ -15,6 +16,7 @@ from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    yield from _sliced_into_batches(graph, code)
     for reuse in graph.ask(reuses):
         if reuse.carries:
             continue  # That is `carried-graph`.
@@ -23,6 +25,22 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             yield _computed_before_loop(reuse, code)
         else:
             yield _freed_too_soon(reuse, is_stepped, code)
+
+
+def _sliced_into_batches(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for batched in (each for each in graph.all(Batched) if keeps_tensors(each.tensor)):
+        backward = next((first for first, _ in repeats(graph) if first.time > batched.time), None)
+        if backward and backward.retains_graph is Fact.NO and batched.happens_whenever(backward):
+            detach = Fix(
+                "Detach it, as a constant", Safety.UNSAFE, (Reshape.around(batched.tensor.span, "{0}.detach()"),)
+            )
+            yield Finding(
+                batched.tensor.span,
+                f"{sentence(called(batched.tensor, 'this value'))} keeps its graph, which one batch frees",
+                related=(Related(batched.span, "Every batch is a slice of it"),),
+                fixes=[detach if code.expression(batched.tensor.span) else None],
+                calls=batched.tensor.moment.calls,
+            )
 
 
 def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:

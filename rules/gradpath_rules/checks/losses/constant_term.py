@@ -5,17 +5,46 @@ from collections.abc import Iterator
 
 from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Related
+from gradpath_rules.flow.events import (
+    NamedLoss,
+)
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Arithmetic, Node
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.flow.nodes import Arithmetic, Node, Origin
+from gradpath_rules.queries.reach import Reach
+from gradpath_rules.queries.steps import (
+    accumulations,
+)
+from gradpath_rules.queries.structure import (
     backpropagated,
 )
+from gradpath_rules.queries.walks import ancestors
+from gradpath_rules.queries.witnesses.terms import terms_of
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for backward in accumulations(graph) if graph.is_program else ():
+        _, parts = terms_of(graph.ask(Reach), backward.root)
+        for node in (
+            each for each in parts if each.name and not each.requires_grad and guesses.PENALTY.search(each.name)
+        ):
+            is_reduced = node.arithmetic is Arithmetic.REDUCTION or "loss" in (node.operator or "")
+            behind = ancestors([node])
+            is_evident = all(each.origin is Origin.COMPUTED and not each.cut for each in behind)
+            if is_reduced and is_evident and backward.root.requires_grad:
+                named = next((each for each in graph.all(NamedLoss) if each.node is node), None)
+                yield _finding(named.span if named else node.span, node.name or "", backward.root.span)
+
+
+def _finding(place: Span, name: str, added_at: Span) -> Finding:
+    message = f"The loss term `{name}` trains nothing: it is computed from the data alone"
+    related = (Related(added_at, "It is added to the loss here"),)
+    return Finding(place, message, related=related, repair="Compute it from the model's output")
+
+
+def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     suspects = {
         each.name: each
         for each in graph.measured.constants
@@ -39,12 +68,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         names = {ast.unparse(each) for operand in operands for each in ast.walk(operand) if isinstance(each, ast.expr)}
         for name, place, _ in (suspects[name] for name in names.intersection(suspects)):
             if place.path == span.path and not any(node.name == name for node in graph.nodes):
-                yield Finding(
-                    place,
-                    f"The loss term `{name}` trains nothing: it is computed from the data alone",
-                    related=(Related(span, "It is added to the loss here"),),
-                    repair="Compute it from the model's output",
-                )
+                yield _finding(place, name, span)
 
 
 def _is_data(node: Node) -> bool:
@@ -73,5 +97,6 @@ RULE = Rule(
 """,
         "AssertionError: trains nothing",
     ),
-    check_run=check,
+    check=check,
+    check_run=check_run,
 )

@@ -3,12 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.structure import (
     readings_of,
-    trained,
-    victims_of,
+    upstream_of,
 )
-from gradpath_rules.queries.walks import ancestors, is_recorded
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 
@@ -23,7 +21,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
                 loss.span,
                 f"`{loss.operator}` expects labels from 0 to 1, and these run from {low:g} to {high:g}",
                 calls=loss.moment.calls,
-                victims=victims_of(graph, ancestors([loss], is_recorded).intersection(graph.ask(trained))),
+                victims=upstream_of(graph, loss),
                 repair='Scale the labels, and mask out any that mean "ignore"',
             )
 

@@ -3,20 +3,20 @@ from __future__ import annotations
 import ast
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from gradpath_rules.diagnostic import Fix, Safety
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Node
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.flow.nodes import Arithmetic, Node
+from gradpath_rules.queries.operands import constant, operand
+from gradpath_rules.queries.shapes import Shape, shape_of
+from gradpath_rules.queries.structure import (
     backpropagated,
     consumers,
     readings_of,
-    trained,
-    victims_of,
+    upstream_of,
 )
-from gradpath_rules.queries.walks import ancestors, is_recorded
 from gradpath_rules.rewrites import Reshape
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
@@ -28,19 +28,42 @@ _ELEMENTWISE = {*_ARITHMETIC, "abs", "pow", "square", "sqrt", "neg", "clamp", "m
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for node in (each for each in graph.nodes if each.operator in (*_LOSSES, "sub") and len(each.edges) == 2):
+        one, other = (shape_of(operand(node, position)) for position in (0, 1))
+        if not (one and other and node.requires_grad and (_are_crossed(one, other) or _are_crossed(other, one))):
+            continue
+        if node in graph.ask(backpropagated) and (node.operator in _LOSSES or _is_accident(graph, node, code)):
+            yield _finding(
+                graph, node, f"Shapes {one} and {other} broadcast to a square", [one.sizes, other.sizes], code
+            )
+
+
+def _are_crossed(column: Shape, vector: Shape) -> bool:
+    """Where the column's rank is not known, it may be one sample, which a vector of one would suit."""
+    if vector.is_open or len(vector.sizes) != 1 or vector.sizes == (1,) or column.sizes[-1:] != (1,):
+        return False
+    return vector.sizes != (None,) if column.is_open else len(column.sizes) == 2 and column.sizes[0] != 1
+
+
+def _finding(graph: FlowGraph, node: Node, fault: str, shapes: Sequence[tuple[int | None, ...]], code: Code) -> Finding:
+    return Finding(
+        node.span,
+        f"{fault}: each sample meets every other",
+        fixes=[_squeeze(node.span, shapes, code)],
+        calls=node.moment.calls,
+        victims=upstream_of(graph, node),
+        repair="Give both operands the same shape",
+    )
+
+
+def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for reading in readings_of(graph, *_LOSSES, *_ARITHMETIC):
         node, shapes = reading.node, [each.shape or () for each in reading.operands]
         if len(shapes) != 2 or not _is_mismatch(*shapes):
             continue
         if node.operator in _LOSSES or (len(shapes[0]) != len(shapes[1]) and _is_accident(graph, node, code)):
-            yield Finding(
-                node.span,
-                f"Shapes {shapes[0]} and {shapes[1]} broadcast to {_broadcast(*shapes)}: each sample meets every other",
-                fixes=[_squeeze(node.span, shapes, code)],
-                calls=node.moment.calls,
-                victims=victims_of(graph, ancestors([node], is_recorded).intersection(graph.ask(trained))),
-                repair="Give both operands the same shape",
-            )
+            fault = f"Shapes {shapes[0]} and {shapes[1]} broadcast to {_broadcast(*shapes)}"
+            yield _finding(graph, node, fault, shapes, code)
 
 
 def _broadcast(one: tuple[int, ...], other: tuple[int, ...]) -> tuple[int, ...]:
@@ -59,20 +82,24 @@ def _is_accident(graph: FlowGraph, node: Node, code: Code) -> bool:
     if re.search(r"\bNone\b|unsqueeze|newaxis|\.m?T\b|\.t\(\)", code.text(node.span)):
         return False
     users, walked, pending = graph.ask(consumers), graph.ask(backpropagated), [node]
+    shapes = graph.measured.shapes
     for each in pending:
-        for user in (user for user in users.get(each, ()) if user in walked and graph.measured.shapes.get(user) != ()):
-            if user.operator not in _ELEMENTWISE or graph.measured.shapes.get(user) != graph.measured.shapes.get(node):
+        for user in (user for user in users.get(each, ()) if user in walked):
+            is_whole_mean = user.arithmetic is Arithmetic.REDUCTION and constant(user, "dim") is None
+            if shapes.get(user) == () if graph.observed else is_whole_mean:
+                continue
+            if user.operator not in _ELEMENTWISE or shapes.get(user) != shapes.get(node):
                 return False
             pending += [] if user in pending else [user]
     return True
 
 
-def _squeeze(span: Span, shapes: list[tuple[int, ...]], code: Code) -> Fix | None:
+def _squeeze(span: Span, shapes: Sequence[tuple[int | None, ...]], code: Code) -> Fix | None:
     match code.expression(span):
         case ast.BinOp(left=first, right=second) | ast.Call(args=[first, second]):
-            for operand, own, other in ((first, shapes[0], shapes[1]), (second, shapes[1], shapes[0])):
-                if own == (*other, 1):
-                    squeeze = Reshape.around(Span.of(span.path, operand), "{0}.squeeze(-1)")
+            for given, own, other in ((first, shapes[0], shapes[1]), (second, shapes[1], shapes[0])):
+                if own[-1:] == (1,) and len(other) == 1 != other[0]:
+                    squeeze = Reshape.around(Span.of(span.path, given), "{0}.squeeze(-1)")
                     return Fix("Drop the last axis", Safety.UNSAFE, (squeeze,))
     return None
 
@@ -92,12 +119,14 @@ RULE = Rule(
         """
   import torch
 
-  w, target = torch.zeros(3, 1, requires_grad=True), torch.tensor([1.0, 2.0, 6.0])
-- (w - target).square().mean().backward()
-+ (w.squeeze(-1) - target).square().mean().backward()
+  w, target = torch.nn.Parameter(torch.zeros(3)), torch.arange(3.0)
+  column = w.view(3, 1)
+- (column - target).square().mean().backward()
++ (column.squeeze(-1) - target).square().mean().backward()
   assert w.grad[0] != w.grad[2], "all alike"
 """,
         "AssertionError: all alike",
     ),
-    check_run=check,
+    check=check,
+    check_run=check_run,
 )

@@ -9,9 +9,11 @@ from gradpath_rules.flow.measurements import (
     Reading,
 )
 from gradpath_rules.flow.nodes import Layer, Node
-from gradpath_rules.queries.runs.ledger import site_of
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.operands import constant
+from gradpath_rules.queries.protocol.ledger import site_of
+from gradpath_rules.queries.structure import (
     backpropagated,
+    consumers,
     descendants,
 )
 from gradpath_rules.queries.walks import in_order
@@ -21,11 +23,46 @@ from gradpath_rules.syntax import Code, called_name
 
 _ATTENTION = "multi_head_attention_forward"
 _RECURRENT = ("gru", "lstm", "rnn_tanh", "rnn_relu")
+_LAYERS = ("gru", "lstm", "rnn", "multiheadattention")
 _BATCH_FIRST = (8, "batch_first")
 _MOST_READINGS = 64
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for node in (each for each in graph.nodes if each.operator in _LAYERS and each.applied and each.requires_grad):
+        assert node.applied
+        is_batch_first, call = constant(node, "batch_first"), code.expression(node.applied.span)
+        is_default = (
+            isinstance(call, ast.Call)
+            and len(call.args) < 5
+            and all(each.arg not in ("batch_first", None) for each in call.keywords)
+        )
+        if is_batch_first is None and not (
+            is_default and isinstance(call, ast.Call) and called_name(call) == node.applied.kind
+        ):
+            continue
+        batch = 0 if is_batch_first else 1
+        if use := next((each for each in graph.ask(consumers).get(node, ()) if _axis_of_time(each) == batch), None):
+            yield Finding(
+                node.applied.span,
+                f"`{node.applied.full_name}` mixes the samples of a batch: it takes axis {1 - batch} for time, and "
+                f"`{code.quote(use.span)}` takes axis {batch}",
+                related=(Related(use.span, "This sums up a sequence"),),
+                fixes=[None if is_batch_first else _set_batch_first(node.applied, code)],
+                victims=(node.applied.full_name,),
+                repair="Make `batch_first` agree with the input",
+            )
+
+
+def _axis_of_time(node: Node) -> object:
+    """The axis whose last entry it takes, or over which it averages."""
+    keys = constant(node, "index")
+    if isinstance(keys, tuple) and all(key in (-1, slice(None)) for key in keys) and keys.count(-1) == 1:
+        return keys.index(-1)
+    return constant(node, "dim") if node.operator == "mean" else None
+
+
+def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     walked = graph.ask(backpropagated)
     first: dict[object, Reading] = {}
     for reading in graph.measured.readings if graph.measured.inputs_are_real else ():
@@ -75,9 +112,9 @@ RULE = Rule(
     summary="A recurrent or attention layer runs across the batch, and not along each sequence.",
     explanation="""
     These layers take `(time, batch, features)` unless they are built with `batch_first=True`. Given the other order,
-    they raise nothing, and each sample is read as the sequel of the one before. The rule speaks when the axis that the
-    layer took for time is the size of a DataLoader's batches, or is the one axis that a later layer or the loss still
-    sees.
+    they raise nothing, and each sample is read as the sequel of the one before. The rule speaks when the code takes the
+    last step, or the mean, along the axis of the batch. A run also does when the axis that the layer took for time is
+    the size of a DataLoader's batches, or is the one axis that a later layer or the loss still sees.
 
     The fix sets `batch_first`.
     """,
@@ -94,5 +131,6 @@ RULE = Rule(
 """,
         "AssertionError: samples mix",
     ),
-    check_run=check,
+    check=check,
+    check_run=check_run,
 )

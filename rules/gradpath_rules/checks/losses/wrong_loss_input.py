@@ -5,17 +5,15 @@ from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Related, Safety
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.measurements import (
-    Reading,
-)
-from gradpath_rules.flow.nodes import Arithmetic, Node
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.flow.nodes import Node
+from gradpath_rules.queries.operands import constant, operand, producer
+from gradpath_rules.queries.shapes import shape_of
+from gradpath_rules.queries.structure import (
+    backpropagated,
     place_of,
     readings_of,
-    trained,
-    victims_of,
+    upstream_of,
 )
-from gradpath_rules.queries.walks import ancestors, is_recorded
 from gradpath_rules.rewrites import RenameAttribute
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code, called_name, receiver_of
@@ -25,24 +23,27 @@ _SQUASHED_TWICE = {
     "binary_cross_entropy_with_logits": ("sigmoid", "softmax"),
 }
 _OF_LOGS = ("nll_loss", "kl_div")
-_REARRANGING = ("permute", "transpose", "t", "getitem", "dropout")
+_RAW = ("linear", "conv1d", "conv2d", "conv3d", "relu", "tanh")
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    for reading in readings_of(graph, *_SQUASHED_TWICE, *_OF_LOGS):
-        loss, kind = reading.node, reading.node.operator or ""
-        source = _producer(loss.edges[0].source)
-        made, renamed = source.operator, None
+    peaks = {each.node: each.operands[0].high for each in readings_of(graph, *_OF_LOGS)}
+    for loss in (node for node in graph.nodes if node.operator in (*_SQUASHED_TWICE, *_OF_LOGS) and node.requires_grad):
+        given, kind = operand(loss, 0), loss.operator or ""
+        if given is None or loss not in graph.ask(backpropagated):
+            continue
+        source = producer(given)
+        made, renamed, peak = source.operator, None, peaks.get(loss) or 0
         if made in _SQUASHED_TWICE.get(kind, ()):
             fault = f"is given the result of `{made}`, and squashes it again"
             repair = f"Give it the raw scores, without `{made}`"
             renamed = "binary_cross_entropy" if kind != "cross_entropy" else None
         elif kind in _OF_LOGS and made in ("softmax", "sigmoid"):
             fault, repair = "is given probabilities, and expects their logarithms", "Use `log_softmax` before it"
-        elif kind in _OF_LOGS and (high := reading.operands[0].high or 0) > 0.01 and made != "log":
-            fault, repair = f"expects log-probabilities, and is given values up to {high:.2g}", "Add `log_softmax`"
+        elif kind in _OF_LOGS and (made in _RAW or (peak > 0.01 and made != "log")):
+            fault, repair = "is given raw scores, and expects log-probabilities", "Use `log_softmax` before it"
             renamed = "cross_entropy" if kind == "nll_loss" else None
-        elif kind in _OF_LOGS and _is_over_batch(source, loss, reading):
+        elif kind == "nll_loss" and source is given and made == "log_softmax" and _is_over_batch(graph, source):
             fault, repair = "is given a softmax over the batch, not over the classes", "Pass `dim=1` to the softmax"
         else:
             continue
@@ -52,27 +53,18 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             related=(Related(place_of(graph, source), "Its input is made here"),),
             fixes=[_rename(loss, renamed, code) if renamed else None],
             calls=loss.moment.calls,
-            victims=victims_of(graph, ancestors([loss], is_recorded).intersection(graph.ask(trained))),
+            victims=upstream_of(graph, loss),
             repair=repair,
         )
 
 
-def _producer(node: Node) -> Node:
-    while node.edges and (
-        (node.arithmetic is Arithmetic.SAME and node.operator != "neg") or node.operator in _REARRANGING
-    ):
-        node = node.edges[0].source
-    return node
-
-
-def _is_over_batch(source: Node, loss: Node, reading: Reading) -> bool:
-    is_direct = source is loss.edges[0].source and len(reading.operands[0].shape or ()) == 2
-    return (
-        is_direct
-        and loss.operator == "nll_loss"
-        and source.operator == "log_softmax"
-        and ("dim", 0) in source.constants
+def _is_over_batch(graph: FlowGraph, softmax: Node) -> bool:
+    """The scores of a lone sample have only the axis of the classes."""
+    shape = shape_of(softmax)
+    is_lone = len(graph.measured.shapes.get(softmax, (0, 0))) == 1 or (
+        shape and not shape.is_open and len(shape.sizes) == 1
     )
+    return constant(softmax, "dim") == 0 and not is_lone
 
 
 def _rename(loss: Node, name: str, code: Code) -> Fix | None:
@@ -100,7 +92,9 @@ RULE = Rule(
         """
   import torch
 
-  scores = torch.tensor([[9.0, -9.0]], requires_grad=True)
+  model = torch.nn.Linear(1, 2, bias=False)
+  torch.nn.init.eye_(model.weight)
+  scores = model(torch.tensor([[9.0]]))
 - loss = torch.nn.functional.nll_loss(scores, torch.tensor([0]))
 + loss = torch.nn.functional.cross_entropy(scores, torch.tensor([0]))
   loss.backward()
@@ -108,5 +102,5 @@ RULE = Rule(
 """,
         "AssertionError: falls without end",
     ),
-    check_run=check,
+    check=check,
 )

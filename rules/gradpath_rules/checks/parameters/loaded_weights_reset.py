@@ -2,14 +2,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from gradpath_rules.flow.events import (
+    Fill,
+)
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import (
     Start,
     Weight,
 )
-from gradpath_rules.flow.nodes import Layer, Node
+from gradpath_rules.flow.nodes import Layer, Node, Origin
 from gradpath_rules.queries.naming import modules_of, quoted
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.structure import (
     backpropagated,
 )
 from gradpath_rules.rule import Example, Finding, Rule
@@ -19,6 +22,34 @@ _MOST = 0.8
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    wiped: dict[Layer, dict[Node, Fill]] = {}
+    for fill in (each for each in graph.all(Fill) if each.is_random and each.leaf.layer):
+        assert fill.leaf.layer
+        lineage = fill.leaf.layer.lineage
+        loads = [(layer, load) for layer in lineage for load in layer.loads]
+        if any(load.guard is None or load.time > fill.time for _, load in loads):
+            continue
+        loaded = [layer for layer, load in loads if load.guard is not None and fill.moment.guard <= load.guard]
+        is_pretrained = lineage[0].is_outside and lineage[0].is_prepared and fill.moment.guard <= fill.leaf.moment.guard
+        for layer in loaded or lineage[: int(is_pretrained)]:
+            wiped.setdefault(layer, {})[fill.leaf] = fill
+    for layer, fills in wiped.items():
+        own = [
+            node for node in graph.nodes if node.origin is Origin.LEAF and node.layer and layer in node.layer.lineage
+        ]
+        matrices = [leaf for leaf in own if leaf.layer and leaf.name != "bias" and "Norm" not in leaf.layer.kind]
+        if all(leaf in fills for leaf in matrices):
+            fill = next(iter(fills.values()))
+            yield Finding(
+                fill.span,
+                f"This initialises `{layer.full_name}` again, which wipes its loaded weights",
+                calls=fill.moment.calls,
+                victims=(layer.full_name,),
+                repair="Initialise only the new layers, or load afterwards",
+            )
+
+
+def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     by_model: dict[Layer, dict[Node, Weight]] = {}
     for leaf, weight in graph.measured.weights.items():
         if weight.was_loaded and leaf.layer:
@@ -57,5 +88,6 @@ RULE = Rule(
 """,
         "AssertionError: wiped",
     ),
-    check_run=check,
+    check=check,
+    check_run=check_run,
 )

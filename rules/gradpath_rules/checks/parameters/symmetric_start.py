@@ -2,19 +2,71 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from gradpath_rules.flow.events import (
+    Backward,
+    Fill,
+    Step,
+)
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Node
+from gradpath_rules.flow.nodes import Node, Origin
 from gradpath_rules.queries.naming import subject
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.reach import UNKNOWN, Reach
+from gradpath_rules.queries.runs.zeros import symmetric_layers, zeroed
+from gradpath_rules.queries.steps import (
+    accumulations,
+)
+from gradpath_rules.queries.structure import (
     victims_of,
 )
-from gradpath_rules.queries.runs.zeros import symmetric_layers, zeroed
+from gradpath_rules.queries.walks import ancestors, in_order, is_recorded
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
+_MIXING = ("linear", "matmul", "mm", "conv1d", "conv2d", "conv3d")
+
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    """It takes a loss all of whose layers start at constants. With one that is random, the others may wake."""
+    latest = {fill.leaf: fill for fill in graph.all(Fill)}
+    backward = next(iter(accumulations(graph)), None)
+    if not (backward and graph.has(Step)) or graph.ask(Reach).live[backward.root] & UNKNOWN:
+        return
+    mixing = [node for node in ancestors([backward.root], is_recorded) if node.operator in _MIXING]
+    weights = in_order(
+        {
+            edge.source
+            for node in mixing
+            for edge in node.edges
+            if edge.source.origin is Origin.LEAF and edge.source.name != "bias"
+        }
+    )
+    places = [_constant_start(leaf, latest.get(leaf), backward) for leaf in weights]
+    is_deep = any(not ancestors([node], is_recorded).isdisjoint(set(mixing) - {node}) for node in mixing)
+    if is_deep and len(weights) > 1 and all(places) and places[0]:
+        victims = victims_of(graph, weights[:-1])
+        message = (
+            f"{subject(victims, 'gets')} the same gradient for each unit: all the units start with the same weights"
+        )
+        calls = latest[weights[0]].moment.calls if weights[0] in latest else ()
+        yield Finding(
+            places[0],
+            message,
+            calls=calls,
+            victims=victims,
+            repair="Start the weights at random, as torch does by default",
+        )
+
+
+def _constant_start(leaf: Node, fill: Fill | None, backward: Backward) -> Span | None:
+    if leaf.layer and any(layer.may_rest for layer in leaf.layer.lineage):
+        return None
+    if fill:
+        return fill.span if not fill.is_random and fill.happens_whenever(backward) else None
+    return leaf.span if leaf.operation in ("zeros", "ones") else None
+
+
+def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     by_place: dict[Span, list[Node]] = {}
     for leaf in graph.ask(symmetric_layers):
         filled = graph.measured.weights[leaf].filled
@@ -53,5 +105,6 @@ RULE = Rule(
 """,
         "AssertionError: all alike",
     ),
-    check_run=check,
+    check=check,
+    check_run=check_run,
 )

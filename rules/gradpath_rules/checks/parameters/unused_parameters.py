@@ -13,7 +13,7 @@ from gradpath_rules.flow.nodes import Layer, Node
 from gradpath_rules.liveness import assigned_name
 from gradpath_rules.queries.naming import subject
 from gradpath_rules.queries.reach import Reach
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.structure import (
     consumers,
     descendants,
     trained,

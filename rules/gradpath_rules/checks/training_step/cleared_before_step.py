@@ -11,8 +11,8 @@ from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.moment import ALWAYS
 from gradpath_rules.queries.naming import optimizer_name, sentence
 from gradpath_rules.queries.protocol.accumulation import conditional_steps, wasteful_clear
+from gradpath_rules.queries.protocol.ledger import ledger, site_of, window_of
 from gradpath_rules.queries.protocol.wasted_gradients import EarlyClear, dropped_batches, emptied_steps
-from gradpath_rules.queries.runs.ledger import ledger, site_of, window_of
 from gradpath_rules.queries.steps import between, is_periodic, surely_clears
 from gradpath_rules.rewrites import MoveStatements
 from gradpath_rules.rule import Example, Finding, Rule
@@ -37,6 +37,8 @@ def _dropped_within_a_round(graph: FlowGraph, code: Code) -> Iterator[EarlyClear
 
 def _seen_dropped(graph: FlowGraph) -> Iterator[EarlyClear]:
     """Yields the calls of a run that were cleared unread, where a step then applied the next call of their line."""
+    if not graph.observed:
+        return
     applied, fed = graph.ask(ledger)
     used = {backward for backwards in applied.values() for backward in backwards}
     dropped: dict[Step, EarlyClear] = {}

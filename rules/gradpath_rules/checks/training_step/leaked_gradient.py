@@ -4,13 +4,21 @@ import ast
 from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Related, Safety
-from gradpath_rules.fixes.placement import insert_before, receiver_text, siblings
-from gradpath_rules.flow.events import Backward, Optimizer, Step
+from gradpath_rules.fixes.placement import (
+    insert_before,
+    receiver_text,
+    siblings,
+)
+from gradpath_rules.flow.events import (
+    Backward,
+    Optimizer,
+    Step,
+)
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node
 from gradpath_rules.queries.naming import optimizer_name, quoted
-from gradpath_rules.queries.runs.ledger import ledger, site_of
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.protocol.ledger import ledger, site_of
+from gradpath_rules.queries.structure import (
     consumers,
     victims_of,
 )
@@ -20,6 +28,8 @@ from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    if len(graph.optimizers) < 2:
+        return
     applied, fed = graph.ask(ledger)
     for step, used in applied.items():
         if len(used) < 2:
@@ -84,5 +94,5 @@ RULE = Rule(
 """,
         "AssertionError: steps the wrong way",
     ),
-    check_run=check,
+    check=check,
 )

@@ -1,22 +1,34 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
 from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Fix, Related, Safety
-from gradpath_rules.fixes.placement import argument_span
+from gradpath_rules.fixes.placement import (
+    argument_span,
+    is_whole_statement,
+    statement_span,
+)
+from gradpath_rules.flow.events import (
+    SchedulerMade,
+    SchedulerStep,
+    Step,
+)
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import (
     Scheduler,
 )
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.steps import (
+    stepped_optimizers,
+)
+from gradpath_rules.queries.structure import (
     victims_of,
 )
-from gradpath_rules.queries.steps import stepped_optimizers
-from gradpath_rules.rewrites import SetKeyword
+from gradpath_rules.rewrites import MoveStatements, Replace, SetKeyword
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code, targets_of
@@ -24,10 +36,93 @@ from gradpath_rules.syntax import Code, targets_of
 _COLLAPSED = 1e-4
 _FEWEST_STEPS = 16
 _FEWEST_METRICS = 4
+_DECAYS = ("StepLR", "MultiStepLR", "ExponentialLR", "CosineAnnealingLR")
 _ONLY_READS = ("state_dict", "load_state_dict", "get_last_lr", "get_lr")
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for made in graph.all(SchedulerMade):
+        steps = [each for each in graph.all(Step) if each.optimizer is made.optimizer]
+        calls = [each for each in graph.all(SchedulerStep) if each.scheduler is made]
+        if not steps:
+            continue
+        if not calls:
+            finding = _forgotten(graph, made.span, code) if steps[0].moment.rounds else None
+        elif mode := made.constants.get("mode"):
+            finding = _against_the_name(made.span, mode == "max", calls[0].span, code)
+        else:
+            finding = _wrong_pace(made, calls[0], steps[0], code)
+        if finding:
+            yield replace(finding, calls=made.moment.calls, victims=victims_of(graph, made.optimizer.parameters))
+
+
+def _forgotten(graph: FlowGraph, span: Span, code: Code) -> Finding | None:
+    message, repair = "This scheduler is never stepped, so the rate never changes", "Call its `step()`"
+    return Finding(span, message, repair=repair) if _is_forgotten(graph, span, code) else None
+
+
+def _against_the_name(made: Span, wants_maximum: bool, place: Span, code: Code) -> Finding | None:
+    metric = argument_span(code, place)
+    name = code.text(metric) if metric else ""
+    is_loss, is_score = (bool(each.search(name)) for each in (guesses.PENALTY, guesses.SCORE))
+    if is_loss == is_score or is_loss != wants_maximum or "-" in name:
+        return None
+    return _misdirected(
+        made, wants_maximum, f"`{name}` {'falls' if is_loss else 'rises'} as the model learns", place, code
+    )
+
+
+def _misdirected(made: Span, wants_maximum: bool, evidence: str, place: Span, code: Code) -> Finding:
+    mode, call = '"min"' if wants_maximum else '"max"', code.expression(made)
+    fix = None
+    if isinstance(call, ast.Call):
+        given = argument_span(code, made, 1)
+        fix = Fix(
+            f"Pass `mode={mode}`", Safety.UNSAFE, (Replace(given, mode) if given else SetKeyword(made, "mode", mode),)
+        )
+    message = f"This waits for a {'maximum' if wants_maximum else 'minimum'}, and {evidence}: progress cuts the rate"
+    return Finding(
+        made, message, related=(Related(place, "The metric is given here"),), fixes=[fix], repair=f"Set `mode={mode}`"
+    )
+
+
+def _wrong_pace(made: SchedulerMade, call: SchedulerStep, step: Step, code: Code) -> Finding | None:
+    """The arguments tell the unit of the schedule, and the loops that of its calls."""
+    outer, loops = len(made.moment.rounds), [each.loop for each in step.moment.rounds]
+    building, stepping = code.expression(made.span), code.expression(call.span)
+    if (
+        len(loops) < outer + 2
+        or not isinstance(building, ast.Call)
+        or not isinstance(stepping, ast.Call)
+        or stepping.args
+    ):
+        return None
+    arguments = " ".join(ast.unparse(each) for each in (*building.args[1:], *building.keywords))
+    arguments = re.sub(r"last_epoch=\S+", "", arguments)
+    in_batches = made.kind == "OneCycleLR" and ("steps_per_epoch" in arguments or "len(" in arguments)
+    in_epochs = guesses.EPOCHS.search(arguments) and not guesses.BATCHES.search(arguments) and "*" not in arguments
+    period, gamma = made.constants.get("step_size", 1), made.constants.get("gamma")
+    is_steep = isinstance(period, int) and isinstance(gamma, float) and gamma ** (1 / max(period, 1)) < 0.97
+    in_epochs = made.kind in _DECAYS and (in_epochs or (is_steep and made.kind != "MultiStepLR"))
+    related, own = (Related(made.span, "The schedule is set here"),), [each.loop for each in call.moment.rounds]
+    if in_epochs and own == loops and call.happens_whenever(step) and not _is_conditional(call.span, loops[-1], code):
+        loop = code.statement(loops[-1])
+        is_movable = loop and is_whole_statement(code, call.span) and loops[-1].contains(call.span)
+        move = MoveStatements(statement_span(code, call.span), loops[-1], after=True)
+        message = "This schedule counts epochs and is stepped for each batch, so the rate falls far too soon"
+        fix = Fix("Step it once for each epoch", Safety.UNSAFE, (move,)) if is_movable else None
+        return Finding(call.span, message, related=related, fixes=[fix], repair="Step it once for each epoch")
+    if in_batches and own == loops[:-1]:
+        message = "This schedule counts batches and is stepped for each epoch, so the rate never leaves its start"
+        return Finding(call.span, message, related=related, repair="Step it for each batch")
+    return None
+
+
+def _is_conditional(span: Span, loop: Span, code: Code) -> bool:
+    return any(isinstance(each, ast.If) and not Span.of(span.path, each).contains(loop) for each in code.ancestry(span))
+
+
+def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     stepped = stepped_optimizers(graph)
     for scheduler in graph.measured.schedulers:
         if scheduler.optimizer and scheduler.optimizer in stepped and (finding := _judge(graph, scheduler, code)):
@@ -37,8 +132,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 def _judge(graph: FlowGraph, scheduler: Scheduler, code: Code) -> Finding | None:
     calls, horizon, place = scheduler.calls, scheduler.horizon, scheduler.stepped_at
     if place is None:
-        message, repair = "This scheduler is never stepped, so the rate never changes", "Call its `step()`"
-        return Finding(scheduler.span, message, repair=repair) if _is_forgotten(graph, scheduler.span, code) else None
+        return _forgotten(graph, scheduler.span, code)
     if scheduler.mode:
         return _wrong_direction(scheduler, place, code)
     related = (Related(scheduler.span, "The schedule is set here"),)
@@ -60,7 +154,11 @@ def _is_forgotten(graph: FlowGraph, span: Span, code: Code) -> bool:
     statement = code.statement(span)
     targets = targets_of(statement)
     is_whole_value = isinstance(statement, ast.Assign) and Span.of(span.path, statement.value) == span
-    if not is_whole_value or len(targets) != 1 or not (isinstance(targets[0], ast.Name) or graph.complete):
+    if (
+        not is_whole_value
+        or len(targets) != 1
+        or not (isinstance(targets[0], ast.Name) or (graph.complete and graph.is_program))
+    ):
         return False
     nodes = [node for node in ast.walk(code.tree(span.path)) if isinstance(node, (ast.Name, ast.Attribute))]
     harmless = {node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr in _ONLY_READS}
@@ -103,18 +201,8 @@ def _wrong_direction(scheduler: Scheduler, place: Span, code: Code) -> Finding |
         or "-" in name
     ):
         return None
-    mode, call = "min" if wants_maximum else "max", code.expression(scheduler.span)
-    rewrite = SetKeyword(scheduler.span, "mode", f'"{mode}"')
-    return Finding(
-        scheduler.span,
-        f"This waits for a {scheduler.mode}imum, and its metric improves from {metrics[0]:.3g} to {metrics[-1]:.3g}: "
-        "it cuts the rate while the model is learning",
-        related=(Related(place, "The metric is given here"),),
-        fixes=[Fix(f'Pass `mode="{mode}"`', Safety.UNSAFE, (rewrite,))]
-        if isinstance(call, ast.Call) and len(call.args) == 1
-        else [],
-        repair=f'Set `mode="{mode}"`',
-    )
+    evidence = f"its metric improves from {metrics[0]:.3g} to {metrics[-1]:.3g}"
+    return _misdirected(scheduler.span, wants_maximum, evidence, place, code)
 
 
 RULE = Rule(
@@ -129,7 +217,8 @@ RULE = Rule(
     | Stepped for each epoch | Training has outlasted a one-cycle schedule that has not reached its first quarter |
     | The wrong direction | `ReduceLROnPlateau` wants a maximum of a falling loss, or a minimum of a rising score |
 
-    For the last, the fix sets `mode`.
+    Without a run, the unit of a schedule is read from its arguments, and the direction from the name of its metric.
+    The fixes move the call out of the loop of batches, or set `mode`.
     """,
     example=Example(
         """
@@ -147,5 +236,6 @@ RULE = Rule(
 """,
         "AssertionError: never decays",
     ),
-    check_run=check,
+    check=check,
+    check_run=check_run,
 )

@@ -9,8 +9,8 @@ from gradpath_rules.fixes.placement import insert_after, insert_before, optimize
 from gradpath_rules.flow.events import Backward, Escape, Event, GradAssigned, ManualUpdate, Optimizer, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.queries.naming import called, optimizer_name
+from gradpath_rules.queries.protocol.ledger import ledger, site_of
 from gradpath_rules.queries.reach import Reach
-from gradpath_rules.queries.runs.ledger import ledger, site_of
 from gradpath_rules.queries.steps import accumulations, between, feeds, is_periodic, may_clear, repeats
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span

@@ -4,6 +4,7 @@ from gradpath_rules.diagnostic import Fix, Related, Safety
 from gradpath_rules.fixes.placement import insert_after, receiver_text, siblings
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.queries.naming import optimizer_name
+from gradpath_rules.queries.protocol.misdirection import misdirected_steps
 from gradpath_rules.queries.protocol.wasted_gradients import unapplied_gradients
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
@@ -12,6 +13,8 @@ from gradpath_rules.syntax import Code
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for backward, clear, optimizer in unapplied_gradients(graph):
+        if any(each.meant is optimizer for each in graph.ask(misdirected_steps)):
+            continue  # That is `wrong-optimizer`.
         yield Finding(
             backward.span,
             f"These gradients are never applied: {optimizer_name(optimizer)} is cleared, but never steps",

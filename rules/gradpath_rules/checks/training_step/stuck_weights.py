@@ -2,18 +2,23 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from gradpath_rules.flow.events import Optimizer
+from gradpath_rules.flow.events import (
+    Optimizer,
+)
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import (
     Sample,
 )
 from gradpath_rules.flow.nodes import Node
+from gradpath_rules.queries.escapes import is_handed_over
 from gradpath_rules.queries.naming import subject
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.runs.trends import vanishing
+from gradpath_rules.queries.steps import (
+    stepped_optimizers,
+)
+from gradpath_rules.queries.structure import (
     victims_of,
 )
-from gradpath_rules.queries.runs.trends import vanishing
-from gradpath_rules.queries.steps import stepped_optimizers
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 
@@ -22,6 +27,15 @@ _FEWEST_SAMPLES = 3
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for optimizer in stepped_optimizers(graph) if graph.complete else ():
+        is_set_elsewhere = is_handed_over(graph, optimizer) or "param_groups" in code.file_text(optimizer.span.path)
+        if optimizer.has_zero_rate and graph.is_program and not is_set_elsewhere:
+            victims = victims_of(graph, optimizer.parameters)
+            message = f"{subject(victims, 'does')} not move: the learning rate is 0"
+            yield Finding(optimizer.span, message, victims=victims, repair="Set a rate above zero")
+
+
+def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     measured = graph.measured
     for optimizer in stepped_optimizers(graph):
         samples = [each for each in measured.samples if each.rates.get(optimizer)]
@@ -68,16 +82,16 @@ RULE = Rule(
     summary="The optimizer steps on real gradients, and the weights do not move.",
     explanation="""
     Either the rate is zero, or each update is smaller than the gap between two numbers of the weights' type and is
-    rounded away. bfloat16 keeps about three digits. The rule speaks when half of an optimizer's weights are stuck in
+    rounded away. bfloat16 keeps about three digits. A run speaks when half of an optimizer's weights are stuck in
     every step that was sampled. A warm-up, whose rate is still rising, is left alone.
     """,
     example=Example(
         """
   import torch
 
-- w = torch.ones(8, dtype=torch.bfloat16, requires_grad=True)
-+ w = torch.ones(8, dtype=torch.float32, requires_grad=True)
-  optimizer = torch.optim.SGD([w], lr=1e-4)
+  w = torch.ones(8, requires_grad=True)
+- optimizer = torch.optim.SGD([w], lr=0)
++ optimizer = torch.optim.SGD([w], lr=1e-4)
   for _ in range(3):
       optimizer.zero_grad()
       w.sum().backward()
@@ -86,5 +100,6 @@ RULE = Rule(
 """,
         "AssertionError: never changes",
     ),
-    check_run=check,
+    check=check,
+    check_run=check_run,
 )

@@ -1,38 +1,132 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Related, Safety
-from gradpath_rules.flow.events import Backward, Step
+from gradpath_rules.flow.events import (
+    Backward,
+    ModeSet,
+    Step,
+)
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import (
     Reading,
     Start,
 )
+from gradpath_rules.flow.moment import compatible
 from gradpath_rules.flow.nodes import Cut, Layer, Node
-from gradpath_rules.queries.runs.ledger import ledger, site_of
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.escapes import escaped_nodes
+from gradpath_rules.queries.protocol.ledger import ledger, site_of
+from gradpath_rules.queries.steps import (
+    accumulations,
+    stepped_optimizers,
+)
+from gradpath_rules.queries.structure import (
+    backpropagated,
     descendants,
     trained,
 )
-from gradpath_rules.queries.steps import accumulations
 from gradpath_rules.queries.walks import ancestors, in_order, is_recorded, models_of
 from gradpath_rules.rewrites import SetKeyword
 from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code, called_name
 
 _DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout")
+_SETS_EVAL = re.compile(r"\.eval\(\)|\.train\([^)]")
 _JUDGING = ("argmax", "argmin", "max", "topk", "gt", "ge", "lt", "le", "eq", "round")
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    modal = [node for node in graph.nodes if _depends_on_mode(node)]
+    for node in modal:
+        if node.applied is None and (finding := _untold(node, code)) and _is_in_forward(node.span, code):
+            yield finding
+    if not (graph.is_program and graph.complete and graph.has(Step)) or ModeSet in graph.dormant:
+        return
+    learning = models_of(leaf for optimizer in stepped_optimizers(graph) for leaf in optimizer.parameters)
+    uses = [
+        (node, node.applied)
+        for node in modal
+        if node.applied and node.applied.root in learning - models_of(escaped_nodes(graph))
+    ]
+    yield from _predicted_training_in_eval(graph, uses)
+    # A call that was skipped may set the mode, so the text must show that nothing ever does.
+    paths = {span.path for node, _ in uses for span in (node.span, *node.moment.calls)}
+    if not any(each.trains is not True for each in graph.all(ModeSet)) and not any(
+        map(_SETS_EVAL.search, map(code.file_text, paths))
+    ):
+        yield from _predictions(
+            graph, [(node, layer) for node, layer in uses if not node.requires_grad], graph.all(ModeSet)
+        )
+
+
+def _is_in_forward(span: Span, code: Code) -> bool:
+    ancestry = code.ancestry(span)
+    is_asked = any("train" in ast.unparse(each.test) for each in ancestry if isinstance(each, (ast.If, ast.IfExp)))
+    return not is_asked and any(getattr(each, "name", None) == "forward" for each in ancestry)
+
+
+def _untold(node: Node, code: Code) -> Finding | None:
+    call = code.expression(node.span)
+    if not (isinstance(call, ast.Call) and called_name(call) == node.operator and node.operator in _DROPOUTS):
+        return None
+    if (
+        len(call.args) > 2
+        or any(each.arg in ("training", None) for each in call.keywords)
+        or node.operator == "alpha_dropout"
+    ):
+        return None
+    is_method = any(isinstance(each, ast.ClassDef) for each in code.ancestry(node.span))
+    fix = Fix("Pass `training=self.training`", Safety.UNSAFE, (SetKeyword(node.span, "training", "self.training"),))
+    message = f"`{node.operator}` still drops units after `eval()`: it is not told the mode"
+    return Finding(node.span, message, fixes=[fix] if is_method else [], calls=node.moment.calls)
+
+
+def _predicted_training_in_eval(graph: FlowGraph, uses: list[tuple[Node, Layer]]) -> Iterator[Finding]:
+    """Yields each `eval()` that still holds when a line that trained in training mode comes round."""
+    trains_at: set[object] = set()
+    for node, layer in (use for use in uses if use[0] in graph.ask(backpropagated)):
+        switches = (
+            each
+            for each in reversed(graph.all(ModeSet))
+            if each.time < node.time and compatible(each.moment.guard, node.moment.guard)
+        )
+        switch = next((each for each in switches if each.layer is None or each.layer in layer.lineage), None)
+        if switch is None or switch.trains:
+            trains_at.add((site_of(node), layer))
+            continue
+        has_lapsed = switch.trains is False and switch.layer is layer.root and (site_of(node), layer) in trains_at
+        if has_lapsed and node.moment.next_round_of(switch.moment) and _is_stepped_after(graph, node, layer.root):
+            yield _left_in_eval(switch.span, node, layer.root, "when the loop comes round")
+
+
+def _left_in_eval(span: Span, node: Node, model: Layer, when: str) -> Finding:
+    what = "batch normalisation keeps its old statistics" if node.operator == "batch_norm" else "dropout is off"
+    message = f"`{model.full_name}` trains in evaluation mode {when}, so {what}"
+    related = (Related(node.span, "This follows the mode"),) if span != node.span else ()
+    return Finding(
+        span,
+        message,
+        related=related,
+        calls=node.moment.calls,
+        victims=(model.full_name,),
+        repair="Call `train()` before training goes on",
+    )
+
+
+def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     modal = [each for each in graph.measured.readings if each.layer and _depends_on_mode(each.node)]
     models = models_of(graph.ask(trained))
     yield from _ignored_mode(modal, code)
     modal = [each for each in modal if each.layer and each.layer.root in models]
     yield from _training_in_eval(graph, modal)
-    yield from _predicting_in_train(graph, modal)
+    unrecorded = (each for each in modal if each.model_trains and each.layer_trains and not each.grad_enabled)
+    yield from _predictions(
+        graph, [(each.node, each.layer) for each in unrecorded if each.layer], graph.measured.mode_sets
+    )
 
 
 def _depends_on_mode(node: Node) -> bool:
@@ -40,19 +134,7 @@ def _depends_on_mode(node: Node) -> bool:
 
 
 def _ignored_mode(modal: list[Reading], code: Code) -> Iterator[Finding]:
-    for node in (each.node for each in modal if each.layer_trains is False and each.node.operator in _DROPOUTS):
-        call = code.expression(node.span)
-        if not (
-            isinstance(call, ast.Call) and called_name(call) == node.operator and ("training", True) in node.constants
-        ):
-            continue
-        if len(call.args) < 3 and all(each.arg not in ("training", None) for each in call.keywords):
-            is_method = any(isinstance(each, ast.ClassDef) for each in code.ancestry(node.span))
-            fix = Fix(
-                "Pass `training=self.training`", Safety.UNSAFE, (SetKeyword(node.span, "training", "self.training"),)
-            )
-            message = f"`{node.operator}` still drops units after `eval()`: it is not told the mode"
-            yield Finding(node.span, message, fixes=[fix] if is_method else [], calls=node.moment.calls)
+    return filter(None, (_untold(each.node, code) for each in modal if each.layer_trains is False))
 
 
 def _training_in_eval(graph: FlowGraph, modal: list[Reading]) -> Iterator[Finding]:
@@ -69,7 +151,11 @@ def _training_in_eval(graph: FlowGraph, modal: list[Reading]) -> Iterator[Findin
             last.layer.root,
             [each for each in readings if each.model_trains is False and not each.layer_trains],
         )
-        if last not in resting or len({each.step for each in resting}) < 2 or not _is_stepped_after(graph, last, model):
+        if (
+            last not in resting
+            or len({each.step for each in resting}) < 2
+            or not _is_stepped_after(graph, last.node, model)
+        ):
             continue
         own = [
             weight for leaf, weight in graph.measured.weights.items() if leaf.layer is last.layer and not weight.frozen
@@ -79,38 +165,23 @@ def _training_in_eval(graph: FlowGraph, modal: list[Reading]) -> Iterator[Findin
                 each for each in graph.measured.mode_sets if not each.trains and each.time < resting[0].node.time
             ]
             switch = next((each for each in reversed(switches) if each.layer is model), None)
-            what = (
-                "batch normalisation keeps its old statistics"
-                if last.node.operator == "batch_norm"
-                else "dropout is off"
-            )
-            yield Finding(
-                switch.span if switch else last.node.span,
-                f"`{model.full_name}` trains in evaluation mode from step {resting[0].step}, so {what}",
-                victims=(model.full_name,),
-                repair="Call `train()` before training goes on",
+            yield _left_in_eval(
+                switch.span if switch else last.node.span, last.node, model, f"from step {resting[0].step}"
             )
 
 
-def _is_stepped_after(graph: FlowGraph, reading: Reading, model: Layer) -> bool:
+def _is_stepped_after(graph: FlowGraph, node: Node, model: Layer) -> bool:
     """A critic may rest in evaluation mode while another model is trained through it."""
-    backward = next((each for each in accumulations(graph) if each.time > reading.node.time), None)
+    backward = next((each for each in accumulations(graph) if each.time > node.time), None)
     return any(backward and model in models_of(used.get(backward, ())) for used in graph.ask(ledger).applied.values())
 
 
-def _predicting_in_train(graph: FlowGraph, modal: list[Reading]) -> Iterator[Finding]:
-    suspects = [each for each in modal if each.model_trains and each.layer_trains and not each.grad_enabled]
-    losses = ancestors(each.root for each in graph.all(Backward)) if suspects else set()
-    firsts = {(site_of(each.node), each.layer and each.layer.root): each for each in reversed(suspects)}
-    for reading in firsts.values():
-        assert reading.layer
-        node, model = reading.node, reading.layer.root
+def _predictions(graph: FlowGraph, uses: list[tuple[Node, Layer]], switches: list[ModeSet]) -> Iterator[Finding]:
+    """`uses` are in training mode, and record no graph."""
+    losses = ancestors(each.root for each in graph.all(Backward)) if uses else set()
+    for node, model in {(site_of(node), layer.root): (node, layer.root) for node, layer in reversed(uses)}.values():
         latest = max((each.time for each in graph.all(Step) if each.time < node.time), default=None)
-        if (
-            latest is None
-            or node in losses
-            or any(each.trains and latest < each.time < node.time for each in graph.measured.mode_sets)
-        ):
+        if latest is None or node in losses or any(each.trains and latest < each.time < node.time for each in switches):
             continue
         later = descendants(graph, [node])
         verdicts = [each for each in later if each.operator in _JUDGING or any(edge.is_target for edge in each.edges)]
@@ -158,5 +229,6 @@ RULE = Rule(
 """,
         "AssertionError: still random",
     ),
-    check_run=check,
+    check=check,
+    check_run=check_run,
 )

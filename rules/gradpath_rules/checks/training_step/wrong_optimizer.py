@@ -2,18 +2,23 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from itertools import pairwise
 
 from gradpath_rules.diagnostic import Fix, Related, Safety
-from gradpath_rules.fixes.placement import receiver_text, siblings
-from gradpath_rules.flow.events import Backward, Optimizer, Step, ZeroGrad
+from gradpath_rules.fixes.placement import (
+    receiver_text,
+    siblings,
+)
+from gradpath_rules.flow.events import (
+    Optimizer,
+    Step,
+    ZeroGrad,
+)
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.queries.naming import optimizer_name, subject
-from gradpath_rules.queries.runs.ledger import ledger, site_of, window_of
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.protocol.misdirection import misdirected_steps
+from gradpath_rules.queries.structure import (
     victims_of,
 )
-from gradpath_rules.queries.steps import stepped_optimizers
 from gradpath_rules.rewrites import Replace
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
@@ -21,37 +26,18 @@ from gradpath_rules.syntax import Code, receiver_of
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    applied, fed = graph.ask(ledger)
-    stepped = {leaf for optimizer in stepped_optimizers(graph) for leaf in optimizer.parameters}
-    stepped |= {leaf for sample in graph.measured.samples for leaf in sample.updates}
-    used: set[tuple[Optimizer, Backward]] = set()
-    suspects: dict[object, list[tuple[Step, Backward, Optimizer]]] = {}
-    for earlier, step in pairwise(each for each in graph.events if type(each) in (Backward, Step)):
-        if type(step) is not Step:
-            continue
-        own = {(step.optimizer, backward) for backward in applied[step]}
-        if (
-            type(earlier) is Backward
-            and (not own or own & used)
-            and window_of(graph, earlier) == window_of(graph, step)
-        ):
-            neglected = fed.get(earlier, set()) - stepped
-            if meant := next((each for each in graph.optimizers if neglected.intersection(each.parameters)), None):
-                suspects.setdefault(site_of(step), []).append((step, earlier, meant))
-        used |= own
-    for (step, backward, meant), *again in suspects.values():
-        if again:
-            victims = victims_of(graph, fed[backward].intersection(meant.parameters))
-            yield Finding(
-                step.span,
-                f"{subject(victims, 'is')} never trained: its loss is followed by a step of "
-                f"{optimizer_name(step.optimizer)}, which does not hold it",
-                related=(Related(meant.span, "This holds it, and never steps"),),
-                fixes=[_step_instead(graph, step, meant, code)],
-                calls=step.moment.calls,
-                victims=victims,
-                repair=f"Step {optimizer_name(meant)}",
-            )
+    for step, leaves, meant in graph.ask(misdirected_steps):
+        victims = victims_of(graph, leaves)
+        yield Finding(
+            step.span,
+            f"{subject(victims, 'is')} never trained: the loss is followed by a step of "
+            f"{optimizer_name(step.optimizer)}, which holds other parameters",
+            related=(Related(meant.span, "This is the right optimizer, and it never steps"),),
+            fixes=[_step_instead(graph, step, meant, code)],
+            calls=step.moment.calls,
+            victims=victims,
+            repair=f"Step {optimizer_name(meant)}",
+        )
 
 
 def _step_instead(graph: FlowGraph, step: Step, meant: Optimizer, code: Code) -> Fix | None:
@@ -90,5 +76,5 @@ RULE = Rule(
 """,
         "AssertionError: never changes",
     ),
-    check_run=check,
+    check=check,
 )

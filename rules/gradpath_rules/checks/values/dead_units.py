@@ -9,8 +9,10 @@ from gradpath_rules.flow.measurements import (
 )
 from gradpath_rules.flow.nodes import Node
 from gradpath_rules.queries.naming import subject
-from gradpath_rules.queries.runs.ledger import site_of
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.protocol.ledger import site_of
+from gradpath_rules.queries.runs.trends import has_converged
+from gradpath_rules.queries.runs.zeros import blockages
+from gradpath_rules.queries.structure import (
     holder_of,
     place_of,
     readings_of,
@@ -18,8 +20,6 @@ from gradpath_rules.queries.runs.structure import (
     trained,
     victims_of,
 )
-from gradpath_rules.queries.runs.trends import has_converged
-from gradpath_rules.queries.runs.zeros import blockages
 from gradpath_rules.queries.walks import ancestors, in_order, is_recorded
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code

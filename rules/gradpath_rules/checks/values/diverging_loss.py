@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Related
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.runs.trends import divergences
+from gradpath_rules.queries.structure import (
     holder_of,
     victims_of,
 )
-from gradpath_rules.queries.runs.trends import divergences
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 

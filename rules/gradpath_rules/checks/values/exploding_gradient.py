@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from gradpath_rules.diagnostic import Related
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.queries.naming import called
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.structure import (
     victims_of,
     weights_in_order,
 )

@@ -1,19 +1,27 @@
 from __future__ import annotations
 
+import ast
+import re
 from collections.abc import Iterator
 
-from gradpath_rules.diagnostic import Related
+from gradpath_rules.diagnostic import Fix, Related, Safety
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import (
     Extent,
     Singularity,
 )
+from gradpath_rules.flow.nodes import Node
 from gradpath_rules.queries.naming import quoted
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.operands import operand
+from gradpath_rules.queries.runs.trends import divergences
+from gradpath_rules.queries.singularities import hazards
+from gradpath_rules.queries.structure import (
+    upstream_of,
     victims_of,
 )
-from gradpath_rules.queries.runs.trends import divergences
+from gradpath_rules.rewrites import Replace
 from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 _KEEP_POSITIVE = "Keep the operand above zero, as by adding a small constant, before the operation"
@@ -32,6 +40,34 @@ _SOURCES = {
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for node, reason, repair, mask in hazards(graph):
+        yield Finding(
+            node.span,
+            f"The gradient can be NaN: {reason}",
+            related=(Related(mask.span, "This passes back a zero, and zero times infinity is NaN"),) if mask else (),
+            fixes=[_stay_inside(node, code)],
+            calls=node.moment.calls,
+            victims=upstream_of(graph, node),
+            repair=repair,
+        )
+
+
+def _stay_inside(node: Node, code: Code) -> Fix | None:
+    clamp = operand(node, 0)
+    call = code.expression(clamp.span) if clamp and clamp.operator in ("clamp", "clamp_min") else None
+    if not (clamp and isinstance(call, ast.Call)):
+        return None
+    inside = {-1: "-1 + 1e-6", 1: "1 - 1e-6"} if node.operator in ("acos", "asin") else {0: "1e-12"}
+    given = {
+        Span.of(clamp.span.path, each): ast.unparse(each)
+        for each in (*call.args, *(each.value for each in call.keywords))
+    }
+    bounds = {span: float(text) for span, text in given.items() if re.fullmatch(r"-?\d(\.0*)?", text)}
+    rewrites = tuple(Replace(span, inside[int(bound)]) for span, bound in bounds.items() if bound in inside)
+    return Fix("Clamp to just inside the range", Safety.UNSAFE, rewrites) if rewrites else None
+
+
+def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     if graph.ask(divergences) or not graph.measured.inputs_are_real:
         return
     for event in graph.measured.nonfinite[:1]:  # The later ones follow from it.
@@ -69,8 +105,10 @@ RULE = Rule(
     name="non-finite-gradient",
     summary="A gradient is NaN or infinite.",
     explanation="""
-    One such step ruins the weights for good. The run names the step, the operator at which the first NaN or infinity
-    appeared, whether in forward or in backward, and the operand's value there. `--steps all` runs until it happens.
+    One such step ruins the weights for good. Without a run, the rule finds a mask that comes too late, a clamp that
+    allows the very point where the slope is infinite, and the root of a point's distance to itself; the fix moves such
+    a clamp inside. A run names the step, the operator at which the first NaN or infinity appeared, whether in forward
+    or in backward, and the operand's value there. `--steps all` runs until it happens.
 
     A mask does not help afterwards: `where` and `nan_to_num` pass back a zero, and zero times infinity is NaN. Make the
     operand safe before the operation. A GradScaler's overflows are normal, unless 20 come in a row.
@@ -80,11 +118,12 @@ RULE = Rule(
   import torch
 
   w = torch.zeros(2, requires_grad=True)
-- w.square().sum().sqrt().backward()
-+ (w.square().sum() + 1e-8).sqrt().backward()
+- w.sum().clamp(min=0).sqrt().backward()
++ w.sum().clamp(min=1e-12).sqrt().backward()
   assert w.grad.isfinite().all(), "not finite"
 """,
         "AssertionError: not finite",
     ),
-    check_run=check,
+    check=check,
+    check_run=check_run,
 )

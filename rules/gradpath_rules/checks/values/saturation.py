@@ -2,23 +2,30 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gradpath_rules.flow.events import Backward
+from gradpath_rules.flow.events import (
+    Backward,
+)
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import (
     Reading,
 )
 from gradpath_rules.flow.nodes import Node
 from gradpath_rules.queries.naming import subject
-from gradpath_rules.queries.runs.ledger import site_of
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.operands import constant, operand
+from gradpath_rules.queries.protocol.ledger import site_of
+from gradpath_rules.queries.runs.trends import divergences, has_converged
+from gradpath_rules.queries.runs.zeros import blockages
+from gradpath_rules.queries.shapes import shape_of
+from gradpath_rules.queries.structure import (
+    backpropagated,
+    consumers,
     place_of,
     readings_of,
     share_of,
     trained,
+    upstream_of,
     victims_of,
 )
-from gradpath_rules.queries.runs.trends import divergences, has_converged
-from gradpath_rules.queries.runs.zeros import blockages
 from gradpath_rules.queries.walks import ancestors, is_recorded
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
@@ -28,6 +35,31 @@ _LEAST_SHARE = 0.1
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for node in (
+        each
+        for each in graph.nodes
+        if each.operator in ("softmax", "log_softmax") and each in graph.ask(backpropagated)
+    ):
+        shape, axis = shape_of(operand(node, 0)), constant(node, "dim")
+        if not shape or shape.sizes[-1:] != (1,):
+            continue
+        # Attention scores a sequence as (batch, time, 1), and a loss takes (batch, classes).
+        is_judged = any(
+            edge.is_target or "entropy" in (user.operator or "")
+            for user in graph.ask(consumers).get(node, ())
+            for edge in user.edges
+        )
+        if axis == -1 or (axis == 1 and (is_judged if shape.is_open else len(shape.sizes) == 2)):
+            yield Finding(
+                place_of(graph, node),
+                "A softmax over one score is always 1, so nothing before it gets a gradient",
+                calls=node.moment.calls,
+                victims=upstream_of(graph, node),
+                repair="Use a sigmoid, or give the softmax the axis of the classes",
+            )
+
+
+def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     by_place: dict[object, list[Reading]] = {}
     for reading in readings_of(graph, "sigmoid", "tanh", "softmax") if not graph.ask(divergences) else ():
         by_place.setdefault((site_of(reading.node), reading.layer), []).append(reading)
@@ -73,26 +105,21 @@ RULE = Rule(
     Far from zero these functions have no slope, so what lies before them stops learning. The usual cause is input that
     was never normalised. A softmax over one score is always 1.
 
-    The rule speaks when nine tenths of the values are flat in every traced step, and a tenth of the model can get its
+    A run speaks when nine tenths of the values are flat in every traced step, and a tenth of the model can get its
     gradient no other way. A model that grows confident as it learns is left alone.
     """,
     example=Example(
         """
   import torch
 
-  torch.manual_seed(0)
-  counts = 9000 + torch.rand(8, 50)
-- inputs = counts
-+ inputs = counts - counts.mean()
-  model = torch.nn.Linear(50, 2)
-  optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-  for _ in range(3):
-      optimizer.zero_grad()
-      (model(inputs).tanh() - 0.5).square().mean().backward()
-      optimizer.step()
+  model = torch.nn.Linear(4, 1)
+- risk = model(torch.ones(8, 4)).softmax(-1)
++ risk = model(torch.ones(8, 4)).sigmoid()
+  (risk - 0.1).square().mean().backward()
   assert model.weight.grad.any(), "only zeros"
 """,
         "AssertionError: only zeros",
     ),
-    check_run=check,
+    check=check,
+    check_run=check_run,
 )

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.queries.naming import called
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.runs.trends import divergences, vanishing
+from gradpath_rules.queries.structure import (
     trained,
     victims_of,
 )
-from gradpath_rules.queries.runs.trends import divergences, vanishing
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 

@@ -2,23 +2,40 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from gradpath_rules.diagnostic import Fix, Safety
+from gradpath_rules.flow.events import (
+    Backward,
+)
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic
 from gradpath_rules.queries.naming import subject
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.runs.zeros import blockages, zeroed
+from gradpath_rules.queries.structure import (
     share_of,
     victims_of,
 )
-from gradpath_rules.queries.runs.zeros import blockages, zeroed
 from gradpath_rules.queries.walks import models_of
+from gradpath_rules.rewrites import RenameAttribute
 from gradpath_rules.rule import Example, Finding, Rule
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, receiver_of
 
 _CLAMPS = ("clamp", "clamp_min", "clamp_max", "hardtanh", "threshold")
 _JUDGED_APART = ("relu", "relu6", "sigmoid", "tanh", "softmax")
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    for backward in graph.all(Backward):
+        seed = backward.seed
+        if seed and seed.operator in ("zeros", "zeros_like") and backward.span.contains(seed.span):
+            call = code.expression(seed.span)
+            rename = RenameAttribute(seed.span, seed.operator.replace("zeros", "ones"))
+            fix = Fix("Seed it with ones", Safety.UNSAFE, (rename,)) if receiver_of(call) else None
+            yield Finding(
+                seed.span, "This gradient is all zeros: it is seeded with zeros", fixes=[fix], calls=seed.moment.calls
+            )
+
+
+def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for node, leaves, since in graph.ask(blockages):
         silent = [leaf for leaf in graph.ask(zeroed) if models_of([leaf]) <= models_of(leaves)]
         is_grave = share_of(graph, leaves) >= 0.1 if node.operator in _CLAMPS else share_of(graph, silent) == 1
@@ -48,17 +65,14 @@ RULE = Rule(
         """
   import torch
 
-  torch.manual_seed(0)
-  model = torch.nn.Linear(2, 1)
-  optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-  for _ in range(3):
-      optimizer.zero_grad()
--     (model(torch.randn(8, 2)).clamp(min=9) - 20).abs().mean().backward()
-+     (model(torch.randn(8, 2)).exp() - 20).abs().mean().backward()
-      optimizer.step()
-  assert model.weight.grad.any(), "only zeros"
+  w = torch.ones(2, requires_grad=True)
+  y = w * 3
+- y.backward(torch.zeros_like(y))
++ y.backward(torch.ones_like(y))
+  assert w.grad.any(), "only zeros"
 """,
         "AssertionError: only zeros",
     ),
-    check_run=check,
+    check=check,
+    check_run=check_run,
 )

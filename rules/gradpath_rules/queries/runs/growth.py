@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from gradpath_rules.flow.events import Backward, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node
-from gradpath_rules.queries.runs.ledger import site_of
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.protocol.ledger import site_of
+from gradpath_rules.queries.structure import (
     backpropagated,
 )
 from gradpath_rules.queries.walks import ancestors, in_order, is_recorded

@@ -12,10 +12,10 @@ from gradpath_rules.flow.measurements import (
     Sample,
 )
 from gradpath_rules.flow.nodes import Node
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.steps import accumulations
+from gradpath_rules.queries.structure import (
     weights_in_order,
 )
-from gradpath_rules.queries.steps import accumulations
 
 _CONVERGED = 0.01
 _DIVERGED = 1000

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node, Origin
-from gradpath_rules.queries.runs.structure import (
+from gradpath_rules.queries.runs.trends import has_converged
+from gradpath_rules.queries.structure import (
     consumers,
     descendants,
     is_beneath_training,
     trained,
 )
-from gradpath_rules.queries.runs.trends import has_converged
 from gradpath_rules.queries.walks import ancestors, in_order, is_recorded
 
 _LATEST = 3

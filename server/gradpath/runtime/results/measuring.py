@@ -7,11 +7,10 @@ from typing import Any
 
 from gradpath.runtime.probe import records
 from gradpath.semantics.canonical import canonical_operator
-from gradpath_rules.flow.events import Optimizer
+from gradpath_rules.flow.events import ModeSet, Optimizer
 from gradpath_rules.flow.measurements import (
     Extent,
     Measurements,
-    ModeSet,
     NonFinite,
     Place,
     Reading,
@@ -75,8 +74,8 @@ class Measuring:
                 scheduler.stepped_at = self._place(stack, "step").span
                 scheduler.calls, scheduler.steps, scheduler.metrics = calls, steps, metrics
             case records.ModeSet(stack, module, trains):
-                span = self._place(stack, "train" if trains else "eval").span
-                measured.mode_sets.append(ModeSet(time, span, self._layers.get(module), trains))
+                place = self._place(stack, "train" if trains else "eval")
+                measured.mode_sets.append(ModeSet(time, *place, self._layers.get(module), trains))
             case records.Batches(size):
                 measured.batch_sizes.add(size)
 

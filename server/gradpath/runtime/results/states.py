@@ -11,9 +11,9 @@ from gradpath.runtime.results.observation import Observation
 from gradpath_rules.flow.events import Backward, Step
 from gradpath_rules.flow.nodes import Cut, Flow, Node
 from gradpath_rules.queries.gradient_states import PRECEDENCE, Gradient, State, obstacles
-from gradpath_rules.queries.runs.ledger import site_of
-from gradpath_rules.queries.runs.structure import place_of
+from gradpath_rules.queries.protocol.ledger import site_of
 from gradpath_rules.queries.runs.zeros import blockages
+from gradpath_rules.queries.structure import place_of
 from gradpath_rules.span import Span
 
 

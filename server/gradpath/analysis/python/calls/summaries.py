@@ -37,8 +37,10 @@ from gradpath_rules.flow.events import (
     GradAssigned,
     GradRead,
     ManualUpdate,
+    ModeSet,
     RetainGrad,
     ScalerUpdate,
+    SchedulerStep,
     Step,
     Unscale,
     ZeroGrad,
@@ -49,6 +51,7 @@ from gradpath_rules.queries.walks import ancestors, is_open
 _FEWEST_STEPS = 12
 """A shorter call is as quick to follow."""
 _PROTOCOL = (Backward, Step, ZeroGrad, Clip, Unscale, ScalerUpdate, ManualUpdate, GradRead, GradAssigned, RetainGrad)
+_REGIME = (ModeSet, SchedulerStep)
 
 
 @dataclass
@@ -117,7 +120,9 @@ def _signature(m: Machine, value: Value) -> object:
 
 def _is_said_once(event: object) -> bool:
     """Returns whether the event would tell nothing new if it came again."""
-    return not isinstance(event, _PROTOCOL) and not (type(event) is Escape and (event.everything or event.optimizers))
+    return not isinstance(event, (*_PROTOCOL, *_REGIME)) and not (
+        type(event) is Escape and (event.everything or event.optimizers)
+    )
 
 
 def _is_data(value: Value, began: int, depth: int = 0) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from gradpath.analysis.state.values.code import Call, Class
 from gradpath.analysis.state.values.plain import Const, OneOf, Store, Value, alternatives
-from gradpath_rules.flow.events import GradRead, NamedLoss, Optimizer
+from gradpath_rules.flow.events import GradRead, NamedLoss, Optimizer, SchedulerMade
 from gradpath_rules.flow.nodes import Node
 
 
@@ -57,6 +57,8 @@ class Symbol(Store):
     """The string that it is, apart from its digits."""
     optim: Optim | None = None
     """The optimizer that it is taken to be."""
+    scheduler: SchedulerMade | None = None
+    """The scheduler that it is."""
     weights: Symbol | None = None
     """The one leaf that stands for all its parameters."""
     whole: Symbol | None = None

@@ -45,6 +45,8 @@ def backpropagate(m: Machine, root: Value, call: Call, accumulates: bool = True,
     m.builder.backward_calls += 1
     scaler = root.scaled_by if type(root) is Symbol else None
     event = m.builder.emit(Backward, span, node, retains, accumulates, wanted, scaler)
+    seed = call.argument(0, "gradient") or call.keywords.get("grad_outputs")
+    event.seed = m.values.node_of(seed) if type(seed) is Symbol else None
     if accumulates and not m.builder.is_dry_run:
         m.builder.last_backward = event, call.is_open or truth_of(m, flags[1] or FALSE) is not False
     return node

@@ -100,7 +100,7 @@ def call_layer(m: Machine, module: Module, kind: LayerKind, call: Call) -> Value
     if call.is_discarded and _is_pure(m, module, kind, bool(weights)):
         note_discard(m, kind.name, call, Kind.TENSOR)
     node = m.builder.computed(span, kind.name, _saving(kind, edges, weights))
-    node.operator, node.constants = applied.operator, applied.constants
+    node.operator, node.constants, node.applied = applied.operator, applied.constants, module.layer
     node.saves_inputs = any(edge.saved for edge in node.edges) or bool(weights)
     node.saves_result = kind.saves_result and kind.returns == "T"
     return _shaped(m, kind.returns, node, first)

@@ -36,7 +36,7 @@ from gradpath.analysis.torch.tensors.flags import set_flag
 from gradpath.semantics.arguments import CONVERSIONS
 from gradpath.source.lexical import bare_code
 from gradpath_rules import guesses
-from gradpath_rules.flow.events import PartListed, ZeroGrad
+from gradpath_rules.flow.events import Fill, ModeSet, PartListed, ZeroGrad
 from gradpath_rules.flow.nodes import Cut, Edge, Layer, Load
 
 _NEARBY = 6
@@ -71,6 +71,8 @@ def _switch_mode(m: Machine, module: Module, name: str, call: Call) -> Value:
     mode = FALSE if name == "eval" else call.argument(0, "mode") or TRUE
     is_evaluating = name == "eval" and (module.layer.is_evaluating or not m.builder.backward_calls)
     m.heap.edit(module.layer).is_evaluating = is_evaluating
+    trains = truth_of(m, mode)
+    m.builder.emit(ModeSet, m.span(call.site), module.layer, trains if isinstance(trains, bool) else None)
     for member in descendants(m, module):
         if type(member.value) is Module and (member.value.cls or "inplace" in member.value.fields):
             m.heap.write(member.value, "training", mode)
@@ -181,12 +183,22 @@ def _apply(m: Machine, module: Module, name: str, call: Call) -> Value:
     function = action.function if type(action) is Bound else action
     if action is None or type(function) is not Function:
         forget_frozen_flags(m)
-    elif guesses.SETS_FLAGS.search(function.text):
+    elif guesses.SETS_FLAGS.search(function.text) or _may_spoil_weights(m, module, function.text, call):
         for member in descendants(m, module):
             if type(member.value) is Module:
                 m.call(action, Call(call.site, [member.value], {}, is_discarded=True))
     m.heap.edit(module).is_touched = True
     return module
+
+
+def _may_spoil_weights(m: Machine, module: Module, text: str, call: Call) -> bool:
+    """Returns whether an initialiser is worth following. A library's model has no layers to follow it into."""
+    if not guesses.DRAWS_WEIGHTS.search(text):
+        return bool(guesses.FILLS_WEIGHTS.search(text))
+    leaves = leaves_in(m, module)
+    for leaf in (leaf for leaf in leaves if leaf.layer and leaf.layer.is_outside and guesses.MAIN_LAYERS.search(text)):
+        m.builder.emit(Fill, m.span(call.site), leaf, is_random=True)
+    return any(layer.loads for leaf in leaves if leaf.layer for layer in leaf.layer.lineage)
 
 
 @MODULE_METHODS.on("save_hyperparameters")

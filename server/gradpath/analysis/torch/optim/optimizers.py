@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from gradpath.analysis.python.calls.escapes import escape
 from gradpath.analysis.python.containers import PARAMETERS, elements, sequence_of
 from gradpath.analysis.state.machine import Machine
@@ -11,6 +13,7 @@ from gradpath.analysis.state.values import (
     NONE,
     Bound,
     Call,
+    Const,
     Function,
     Key,
     Mapping,
@@ -28,11 +31,17 @@ from gradpath_rules.flow.local_events import GivenToOptimizer
 from gradpath_rules.flow.nodes import Fact, Node, Origin
 from gradpath_rules.queries.walks import leaf_of
 
+_ADAPTIVE = re.compile("Ada[mgd]|RMS")
+
 
 def make_optimizer(m: Machine, call: Call) -> Optim:
     optim = Optim(
         Optimizer(m.span(call.site), m.builder.tick(), algorithm=last_name(call.site), guard=m.conditions.guard)
     )
+    optimizer, momentum = optim.optimizer, call.argument(2, "momentum")
+    optimizer.moment = m.builder.moment()
+    optimizer.remembers = bool(_ADAPTIVE.search(optimizer.algorithm) or (type(momentum) is Const and momentum.value))
+    optimizer.has_zero_rate = type(rate := call.argument(1, "lr")) is Const and rate.value == 0
     if not m.builder.is_dry_run:
         m.budget.note_training()
         m.builder.graph.optimizers.append(optim.optimizer)
@@ -47,6 +56,7 @@ def _add_groups(m: Machine, optim: Optim, given: Value, site: Syntax) -> None:
             inner = _flattened(m, optim, entry.fields.get("params") or m.values.untracked(), site)
             m.heap.edit(optim.groups).append([each for each in inner if type(each) is Symbol])
             _keep_listed(m, entry)
+            m.heap.edit(optim.optimizer).has_zero_rate = False
         elif type(entry) is Symbol:
             loose.append(entry)
     if loose:
@@ -147,6 +157,7 @@ def optimizer_attribute(m: Machine, optim: Optim, name: str, site: Syntax) -> Va
         return Native(lambda call: optimizer_method(m, optim, name, call), optim)
     if name != "param_groups":
         return m.values.untracked()
+    m.heap.edit(optim.optimizer).has_zero_rate = False
     if guesses.TOUCHES_GROUPS.search(
         m.stack.scope.source.line(site.lineno) + m.stack.scope.source.line(site.lineno + 1)
     ):

@@ -13,14 +13,17 @@ from gradpath.analysis.torch.autograd import backward
 from gradpath.analysis.torch.modules import attributes, layers
 from gradpath.analysis.torch.modules.library import library_model, output_record
 from gradpath.analysis.torch.optim import optimizers
+from gradpath.analysis.torch.optim.schedulers import make_scheduler
 from gradpath.analysis.torch.tensors import numeric
 from gradpath.analysis.torch.tensors.constructors import new_tensor, wanted_flag
 from gradpath.analysis.torch.tensors.distributions import make_distribution
 from gradpath.analysis.torch.tensors.flags import set_flag
 from gradpath.analysis.torch.tensors.operations import apply, differentiable
+from gradpath.analysis.torch.tensors.writes import note_fill
 from gradpath.semantics.frameworks import Role, role_of
 from gradpath.semantics.operators import Result, layer_kind, operator
 from gradpath_rules import guesses
+from gradpath_rules.flow.events import Batched
 
 _HARMLESS_PACKAGES = (sys.stdlib_module_names - {"functools", "threading", "multiprocessing", "concurrent"}) | {
     "matplotlib",
@@ -30,7 +33,6 @@ _HARMLESS_PACKAGES = (sys.stdlib_module_names - {"functools", "threading", "mult
 _HARMLESS_PREFIXES = (
     "torch.cuda.",
     "torch.backends.",
-    "torch.optim.lr_scheduler.",
     "torchvision.transforms.",
     "torch.utils.data.",
 )
@@ -59,7 +61,9 @@ def call_external(m: Machine, callee: External, call: Call) -> Value:
         return numeric.outside_torch(m, name, call, Kind.ARRAY if root in numeric.ARRAY_PACKAGES else Kind.PLAIN)
     if guesses.OPTIMIZER_CLASS.match(last) and call.args:
         return optimizers.make_optimizer(m, call)
-    if guesses.SCHEDULER_CLASS.search(last) or _is_harmless(m, name, root, call):
+    if guesses.SCHEDULER_CLASS.search(last) or package == "torch.optim.lr_scheduler":
+        return make_scheduler(m, last, call)
+    if _is_harmless(m, name, root, call):
         return m.values.untracked()
     return unknown_call(m, None, call, Kind.UNKNOWN if guesses.CLASS.match(last) or last == guesses.LOADING else None)
 
@@ -89,7 +93,9 @@ def _call_torch(m: Machine, name: str, package: str, last: str, call: Call) -> V
     if package == "torch.optim" and last[0].isupper():
         return optimizers.make_optimizer(m, call)
     if package == "torch.nn.init":
-        return call.argument(0, "tensor") or m.values.untracked()
+        tensor = call.argument(0, "tensor") or m.values.untracked()
+        note_fill(m, tensor, last.strip("_"), m.span(call.site))
+        return tensor
     if package.startswith("torch.distributions"):
         return make_distribution(m, last, call)
     if package == "torch.nn.utils.rnn":
@@ -140,6 +146,9 @@ def apply_role(m: Machine, role: Role, name: str, call: Call) -> Value:
         return library_model(m, name, call)
     if role is Role.OUTPUT:
         return output_record(m, call)
+    if name.endswith(".TensorDataset"):
+        for node in (node for value in call.args for node in m.values.nodes_in(value)):
+            m.builder.emit(Batched, m.span(call.site), node)
     if role is Role.BACKWARD and first:
         backward.backpropagate(m, first, call.with_args())
     elif role is Role.CLIP:

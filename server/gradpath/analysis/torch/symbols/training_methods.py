@@ -29,7 +29,7 @@ from gradpath.analysis.torch.tensors.operations import is_integer_type
 from gradpath.semantics.arguments import CONVERSIONS
 from gradpath.semantics.frameworks import Role
 from gradpath_rules import guesses
-from gradpath_rules.flow.events import ZeroGrad
+from gradpath_rules.flow.events import ModeSet, SchedulerStep, ZeroGrad
 from gradpath_rules.flow.local_events import BackwardResult
 from gradpath_rules.queries.walks import leaf_of
 
@@ -43,6 +43,9 @@ def _is_model(symbol: Symbol) -> bool:
 @SYMBOL_METHODS.on(*CONVERSIONS, "train", "eval")
 def _convert(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
     """The receiver may be a model, which must stay the same object."""
+    if name in ("train", "eval") and call.is_discarded:
+        layer = receiver.weights.node.layer if receiver.weights else None
+        m.builder.emit(ModeSet, m.span(call.site), layer, None if call.values else name == "train")
     if name in MOVES and may_be_in_place(receiver, call):
         return receiver
     if name in CONVERSIONS and (receiver.is_tensor or any(map(is_integer_type, call.values))):
@@ -123,7 +126,9 @@ def _train(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
         return scaler_method(m, receiver, name, call)
     if name not in ("step", "zero_grad"):
         return None
-    if guesses.SCHEDULER.search(written):
+    if receiver.scheduler and name == "step":
+        m.builder.emit(SchedulerStep, m.span(call.site), receiver.scheduler)
+    if receiver.scheduler or guesses.SCHEDULER.search(written):
         return m.values.untracked()
     if receiver.optim or (guesses.OPTIMIZER.search(written) and not _is_model(receiver)):
         return optimizers.optimizer_method(m, optimizers.optim_for(m, receiver, call.site), name, call)

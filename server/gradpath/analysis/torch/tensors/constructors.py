@@ -12,6 +12,7 @@ from gradpath.analysis.state.registry import Registry
 from gradpath.analysis.state.values import FALSE, TRUE, Call, Kind, OneOf, Seq, Symbol, Value, alternatives
 from gradpath.analysis.torch.tensors.moves import note_data
 from gradpath.analysis.torch.tensors.operations import cut_off, is_integer_type
+from gradpath.analysis.torch.tensors.writes import note_fill
 from gradpath.semantics.names import words
 from gradpath_rules.flow.nodes import Arithmetic, Cut, Edge, Fact, Node
 
@@ -90,6 +91,7 @@ def _parameter(m: Machine, call: Call) -> Value:
 @FUNCTIONS.on(*(f"torch.nn.init.{name}{end}" for name in _RANDOM_INITIALISERS for end in ("", "_")))
 def _draw(m: Machine, call: Call) -> Value:
     tensor = call.argument(0, "tensor") or m.values.untracked()
+    note_fill(m, tensor, "normal", m.span(call.site))
     filled = (tensor.data_of or tensor) if type(tensor) is Symbol else None
     if filled and filled.kind is Kind.TENSOR and not filled.is_parameter:
         m.heap.edit(filled.memo).setdefault(IS_DRAWN, True)

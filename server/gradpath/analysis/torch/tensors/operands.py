@@ -7,6 +7,8 @@ from gradpath.analysis.state.values import (
     Call,
     Const,
     Kind,
+    Seq,
+    Slice,
     Symbol,
     Value,
 )
@@ -16,6 +18,8 @@ from gradpath_rules.flow.moment import ALWAYS
 from gradpath_rules.flow.nodes import Edge, Fact, Flow
 
 _CHOOSING = frozenset({"where", "masked_fill"})
+_RESHAPING = ("view", "reshape")
+_FACTORIES = ("randn", "rand", "zeros", "ones", "empty", "randint")
 
 
 def edges_of(m: Machine, operator: Operator, call: Call) -> list[Edge]:
@@ -54,6 +58,30 @@ def constants_of(parameters: tuple[str, ...], call: Call) -> tuple[tuple[int | s
         if type(literal) is Const:
             constants.append((name_of(slot, parameters), literal.value))
     return tuple(constants)
+
+
+def layout_of(name: str, call: Call) -> tuple[tuple[int | str, object], ...]:
+    """The constants that say what shape the result has: its `size`, or an `index`, with None for what is unknown."""
+    given = call.args[name in _RESHAPING :]
+    if name == "getitem" and len(call.args) == 2:
+        key = call.args[1]
+        keys = key.items.values if type(key) is Seq and key.type == "tuple" and key.items.exact else [key]
+        return (("index", tuple(map(_index_of, keys))),)
+    if name not in (*_RESHAPING, *_FACTORIES) or call.is_open or not given:
+        return ()
+    if type(listed := given[-1] if name == "randint" else given[0]) is Seq and listed.items.exact:
+        given = list(listed.items.values)
+    elif name == "randint" or (len(given) == 1 and type(given[0]) is not Const):
+        return ()
+    return (("size", tuple(each.value if type(each) is Const and each.value != -1 else None for each in given)),)
+
+
+def _index_of(key: Value) -> object:
+    if type(key) is Slice:
+        return key.bounds or slice(None, None, 1)
+    if type(key) is Const:
+        return "new" if key.value is None else key.value
+    return None
 
 
 def _with_saved(operator: Operator, edges: list[Edge]) -> list[Edge]:

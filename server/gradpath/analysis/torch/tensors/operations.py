@@ -18,7 +18,7 @@ from gradpath.analysis.state.values import (
     text_of,
 )
 from gradpath.analysis.torch.tensors.discards import note_discard
-from gradpath.analysis.torch.tensors.operands import constants_of, edges_of
+from gradpath.analysis.torch.tensors.operands import constants_of, edges_of, layout_of
 from gradpath.analysis.torch.tensors.views import share_memory
 from gradpath.analysis.torch.tensors.writes import Applied, write
 from gradpath.semantics.arguments import ARITHMETIC, INTEGER_TYPE, short_name
@@ -40,7 +40,8 @@ def apply(m: Machine, operator: Operator, call: Call, kind: Kind = Kind.TENSOR) 
         return m.values.unknown(span, name, (), kind)  # That would raise, so code out of sight has filled it.
     edges = [] if result is Result.FRESH else edges_of(m, operator, call)
     first = call.args[0] if call.args else None
-    applied = Applied(canonical_operator(operator.name), constants_of(operator.parameters, call), operator.saves_result)
+    constants = (*constants_of(operator.parameters, call), *layout_of(name, call))
+    applied = Applied(canonical_operator(operator.name), constants, operator.saves_result)
     if target := _written(operator, call):
         return write(m, target, name, edges, result, span, applied)
     node = _node_for(m, span, name, result, edges)

@@ -11,7 +11,7 @@ from gradpath.analysis.state.values import Kind, OneOf, Symbol, Value
 from gradpath.semantics.arguments import ARITHMETIC
 from gradpath.semantics.names import words
 from gradpath.semantics.operators import Result
-from gradpath_rules.flow.events import ManualUpdate, Write, ZeroGrad
+from gradpath_rules.flow.events import Fill, ManualUpdate, Write, ZeroGrad
 from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Node, Origin
 from gradpath_rules.queries.protocol.rebinding import uses_gradient
 from gradpath_rules.queries.walks import ancestors, leaf_of
@@ -19,6 +19,7 @@ from gradpath_rules.span import Span
 
 _REPLACING = words("copy fill zero normal uniform random exponential geometric cauchy log_normal")
 _DRAWS = words("rand randn rand_like randn_like normal uniform")
+_FILLS = words("zero zeros ones fill constant")
 _CHOSEN = (Origin.LEAF, Origin.INPUT, Origin.UNKNOWN)
 
 
@@ -95,9 +96,16 @@ def _note_effects(m: Machine, target: Symbol, name: str, operands: list[Edge], s
     elif (leaf := leaf_of(m.values.node_of(owner))) and any(uses_gradient(edge.source) for edge in operands):
         m.builder.emit(ManualUpdate, span, leaf)
     else:
+        note_fill(m, target, name, span)
         note_chosen_weights(m, leaf, [edge.source for edge in operands], replaces=name == "copy")
         if owner is not target:
             assign_data(m, owner.base or owner, [edge.source for edge in operands if edge.flow is Flow.GRADIENT], span)
+
+
+def note_fill(m: Machine, target: Value, name: str, span: Span) -> None:
+    owner = (target.data_of or target) if type(target) is Symbol else None
+    if owner and owner.is_parameter and (leaf := leaf_of(m.values.node_of(owner))) and name in (*_FILLS, *_DRAWS):
+        m.builder.emit(Fill, span, leaf, is_random=name not in _FILLS)
 
 
 def note_chosen_weights(m: Machine, leaf: Node | None, sources: list[Node], replaces: bool) -> None:

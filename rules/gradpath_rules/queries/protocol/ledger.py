@@ -1,4 +1,4 @@
-"""Which backward calls each step really applied, and which were thrown away, as `.grad` itself showed it."""
+"""Which backward calls each step really applied. In a run, `.grad` itself shows it."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ import math
 from bisect import bisect_left
 from typing import NamedTuple
 
-from gradpath_rules.flow.events import Backward, Event, Step
+from gradpath_rules.flow.events import Backward, Event, GradAssigned, GradRead, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node
+from gradpath_rules.queries.reach import Reach
+from gradpath_rules.queries.steps import accumulations, events_before, may_clear
 from gradpath_rules.span import Span
 
 
@@ -20,6 +22,29 @@ class Ledger(NamedTuple):
 
 
 def ledger(graph: FlowGraph) -> Ledger:
+    return _observed(graph) if graph.observed else _predicted(graph)
+
+
+def _predicted(graph: FlowGraph) -> Ledger:
+    """It lists only the calls that surely come before a step, with nothing between that may clear or use them."""
+    if not graph.has(Step):
+        return Ledger({}, {})
+    reach = graph.ask(Reach)
+    found = Ledger(
+        {}, {each: set(reach.leaves(reach.live[each.root])) for each in accumulations(graph) if not each.inputs}
+    )
+    for step in graph.all(Step):
+        held, used = step.optimizer.parameters, []
+        for event in reversed(events_before(graph, step)):
+            if may_clear(event, step.optimizer, held) or type(event) in (GradRead, GradAssigned):
+                break
+            if type(event) is Backward and event.happens_whenever(step):
+                used.append((event, [leaf for leaf in held if leaf in found.fed.get(event, ())]))
+        found.applied[step] = {backward: leaves for backward, leaves in reversed(used) if leaves}
+    return found
+
+
+def _observed(graph: FlowGraph) -> Ledger:
     measured, found = graph.measured, Ledger({}, {})
     pending: dict[Node, list[Backward]] = {}
     window = 0

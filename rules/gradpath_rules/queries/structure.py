@@ -1,18 +1,20 @@
-"""The shape of an observed graph: what is trained, and what follows from what."""
+"""The shape of a graph: what is trained, and what follows from what."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
-from gradpath_rules.flow.events import Backward, Optimizer
+from gradpath_rules.flow.events import Optimizer
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import (
     Reading,
 )
-from gradpath_rules.flow.nodes import Flow, Layer, Node
+from gradpath_rules.flow.nodes import Flow, Layer, Node, Origin
+from gradpath_rules.queries.gradient_states import losses
 from gradpath_rules.queries.naming import modules_of
+from gradpath_rules.queries.reach import Reach
 from gradpath_rules.queries.steps import stepped_optimizers
-from gradpath_rules.queries.walks import ancestors, in_order, is_recorded, models_of
+from gradpath_rules.queries.walks import ancestors, in_order, is_open, is_recorded, models_of
 from gradpath_rules.span import Span
 
 
@@ -32,7 +34,7 @@ def share_of(graph: FlowGraph, leaves: Iterable[Node]) -> float:
 
 
 def victims_of(graph: FlowGraph, leaves: Iterable[Node]) -> tuple[str, ...]:
-    return modules_of(in_order(set(leaves)), graph.measured.weights)
+    return modules_of(in_order(set(leaves)), graph.measured.weights or graph.ask(Reach).leaves(-1))
 
 
 def holder_of(graph: FlowGraph, leaves: Iterable[Node]) -> Optimizer | None:
@@ -41,8 +43,15 @@ def holder_of(graph: FlowGraph, leaves: Iterable[Node]) -> Optimizer | None:
 
 
 def backpropagated(graph: FlowGraph) -> set[Node]:
-    """The nodes that some backward call walks."""
-    return ancestors((each.root for each in graph.all(Backward)), is_recorded)
+    """The nodes that some backward call walks. Where the call is out of sight, a result stands in for its loss."""
+    return ancestors(losses(graph), lambda edge: is_open(edge) and bool(edge.source.requires_grad))
+
+
+def upstream_of(graph: FlowGraph, node: Node) -> tuple[str, ...]:
+    """Names what would learn through the node."""
+    return victims_of(
+        graph, (each for each in ancestors([node], is_recorded) if each.origin is Origin.LEAF and each.layer)
+    )
 
 
 def consumers(graph: FlowGraph) -> dict[Node, list[Node]]:
@@ -100,7 +109,7 @@ def readings_of(graph: FlowGraph, *operators: str) -> list[Reading]:
 
 def place_of(graph: FlowGraph, node: Node) -> Span:
     """Where an operation was chosen: for `nn.Sigmoid()`, that call, and not the call of the model."""
-    layer = graph.ask(_layers_by_node).get(node)
+    layer = node.applied or graph.ask(_layers_by_node).get(node)
     applies_it = layer and layer.kind.lower() == (node.operator or "").replace("_", "")
     return layer.span if layer and applies_it else node.span
 
