@@ -27,9 +27,9 @@ from gradpath_rules.syntax import Code
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for backward in accumulations(graph) if graph.is_program else ():
         _, parts = terms_of(graph.ask(Reach), backward.root)
-        for node in (
-            each for each in parts if each.name and not each.requires_grad and guesses.PENALTY.search(each.name)
-        ):
+        constants = [part for part in parts if not part.requires_grad]
+        constants += [edge.source for part in constants if part.arithmetic is Arithmetic.PRODUCT for edge in part.edges]
+        for node in (each for each in constants if each.name and guesses.PENALTY.search(each.name)):
             is_reduced = node.arithmetic is Arithmetic.REDUCTION or "loss" in (node.operator or "")
             behind = ancestors([node])
             is_evident = all(each.origin is Origin.COMPUTED and not each.cut for each in behind)

@@ -10,6 +10,7 @@ from gradpath_rules.queries.operands import constant, operand, producer
 from gradpath_rules.queries.shapes import shape_of
 from gradpath_rules.queries.structure import (
     backpropagated,
+    consumers,
     place_of,
     readings_of,
     upstream_of,
@@ -51,7 +52,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             loss.span,
             f"`{kind}` {fault}",
             related=(Related(place_of(graph, source), "Its input is made here"),),
-            fixes=[_rename(loss, renamed, code) if renamed else None],
+            fixes=[_rename(loss, renamed, code) if renamed else None, _take_logs(graph, loss, source, code)],
             calls=loss.moment.calls,
             victims=upstream_of(graph, loss),
             repair=repair,
@@ -65,6 +66,19 @@ def _is_over_batch(graph: FlowGraph, softmax: Node) -> bool:
         shape and not shape.is_open and len(shape.sizes) == 1
     )
     return constant(softmax, "dim") == 0 and not is_lone
+
+
+def _take_logs(graph: FlowGraph, loss: Node, source: Node, code: Code) -> Fix | None:
+    """It is manual if the probabilities have another use that the change would spoil."""
+    place = place_of(graph, source)
+    call = code.expression(place)
+    if not (loss.operator in _OF_LOGS and isinstance(call, ast.Call) and receiver_of(call)):
+        return None
+    name = {"softmax": "log_softmax", "Softmax": "LogSoftmax"}.get(called_name(call))
+    alike = (node for node in graph.nodes if node.operator == "softmax" and place_of(graph, node) == place)
+    uses = {user.operator for node in alike for user in graph.ask(consumers).get(node, ())}
+    safety = Safety.UNSAFE if graph.is_program and uses <= {*_OF_LOGS, "argmax", "max"} else Safety.MANUAL
+    return Fix(f"Use `{name}`", safety, (RenameAttribute(place, name),)) if name else None
 
 
 def _rename(loss: Node, name: str, code: Code) -> Fix | None:

@@ -1,7 +1,9 @@
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
+from gradpath_rules.diagnostic import Fix, Safety
 from gradpath_rules.flow.events import (
     Backward,
 )
@@ -27,8 +29,10 @@ from gradpath_rules.queries.structure import (
     victims_of,
 )
 from gradpath_rules.queries.walks import ancestors, is_recorded
+from gradpath_rules.rewrites import Reshape
 from gradpath_rules.rule import Example, Finding, Rule
-from gradpath_rules.syntax import Code
+from gradpath_rules.span import Span
+from gradpath_rules.syntax import Code, called_name, receiver_of
 
 _FLAT = 0.9
 _LEAST_SHARE = 0.1
@@ -54,9 +58,21 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
                 place_of(graph, node),
                 "A softmax over one score is always 1, so nothing before it gets a gradient",
                 calls=node.moment.calls,
+                fixes=[_use_sigmoid(place_of(graph, node), code)],
                 victims=upstream_of(graph, node),
                 repair="Use a sigmoid, or give the softmax the axis of the classes",
             )
+
+
+def _use_sigmoid(place: Span, code: Code) -> Fix | None:
+    call = code.expression(place)
+    owner = receiver_of(call)
+    if not (isinstance(call, ast.Call) and owner and called_name(call).lower() == "softmax"):
+        return None
+    is_layer, is_method = called_name(call) == "Softmax", len(call.args) + len(call.keywords) == 1
+    subject = Span.of(place.path, owner if is_method else call.args[0]) if is_method or call.args else None
+    template = "{0}.Sigmoid()" if is_layer else "{0}.sigmoid()"
+    return Fix("Use a sigmoid", Safety.UNSAFE, (Reshape(place, template, (subject,)),)) if subject else None
 
 
 def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
