@@ -4,7 +4,8 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules import guesses
+from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.placement import insert_after, insert_before, optimizer_text, siblings
 from gradpath_rules.flow.events import Backward, Escape, Event, GradAssigned, ManualUpdate, Optimizer, Step
 from gradpath_rules.flow.graph import FlowGraph
@@ -82,10 +83,17 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         yield Finding(
             _place(backward, update, code),
             f"The gradients of {owner} are never cleared: each step also applies those of all earlier steps",
+            Severity.HINT if _is_timed(backward, code) else Severity.WARNING,
             related=(Related(backward.span, "This adds to the gradients that are already there"),),
             fixes=[fix],
             calls=update.moment.calls,
         )
+
+
+def _is_timed(backward: Backward, code: Code) -> bool:
+    """A loop that only measures its own speed need not learn."""
+    function = next((each for each in code.ancestry(backward.span) if isinstance(each, ast.FunctionDef)), None)
+    return bool(function and guesses.TEST_OR_BENCHMARK.search(function.name) and "time" in ast.unparse(function))
 
 
 def _place(backward: Backward, update: Step | ManualUpdate, code: Code) -> Span:

@@ -62,7 +62,10 @@ def _fed_through_undefined(graph: FlowGraph, reach: Reach) -> int:
         return 0
     roots = (backward.root for backward in graph.all(Backward))
     used = ancestors(roots, lambda edge: edge.flow is Flow.GRADIENT and not edge.is_target)
-    read_at = max((node.time for node in names if node in used), default=0)
+    read_at = max(
+        (node.time for node in used if any(edge.source in names and not edge.is_target for edge in node.edges)),
+        default=0,
+    )
     return reach.fed_by(node for node in reach.nodes if node.time < read_at and node.edges)
 
 

@@ -65,7 +65,10 @@ def record_attributes(m: Machine, module: Module) -> None:
                     tensor, is_drawn = m.values.node_of(value), value.memo.get(IS_DRAWN, False)
                     m.builder.emit(ModuleAttribute, span, name, is_module, tensor=tensor, is_drawn=is_drawn)
             elif not isinstance(value, Module):
-                hidden = (each for each in _hidden(value, module, (), set()) if not each[0].is_registered)
+                found = list(_hidden(value, module, (), set()))
+                if type(value) is Mapping and any(held.is_registered for held, _ in found):
+                    continue  # It is a table to choose from.
+                hidden = (each for each in found if not each[0].is_registered)
                 if holdings := tuple(_holding(m, module, held, path) for held, path in hidden):
                     is_container = isinstance(value, (Seq, Mapping))
                     m.builder.emit(ModuleAttribute, span, name, is_module, holdings=holdings, is_container=is_container)
