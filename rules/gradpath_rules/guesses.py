@@ -241,12 +241,15 @@ JUDGE = _Loose(r"critic|discrim|judge|scorer|reward|victim|oracle|simulat|dynami
 LOSS_TERM = _Loose(r"loss|penalt|(^|_)(reg|kld?|cost|nll|mse|term)($|_|ular)|entropy|objective")
 """Where no backward call is in sight, only its name says that a value is meant to train something."""
 FILLS_WEIGHTS = re.compile(r"(zeros|ones|constant)_?\([\w.]*\.weight|\.weight(\.data)?\.(zero|fill)_")
+"""An initialiser that sets weights to a constant is worth following into each layer."""
 DRAWS_WEIGHTS = re.compile(r"(normal|uniform|orthogonal)_?\([\w.]*\.weight|\.weight(\.data)?\.(normal|uniform)_")
+"""One that draws them at random is worth it only where weights have been loaded."""
 MAIN_LAYERS = re.compile(r"isinstance\(.*(Linear|Conv)|find\(.(Linear|Conv)")
-"""These three say what a function that is given to `Module.apply` would do, without following it into each layer."""
+"""One that picks these layers reaches most weights of a library's model."""
 EPOCHS = _Loose(r"epoch")
-BATCHES = _Loose(r"len\(|steps|iter|batches|per_")
 """A schedule's length is in the unit that its arguments name."""
+BATCHES = _Loose(r"len\(|steps|iter|batches|per_")
+"""Epochs times the length of one are batches."""
 PENALTY = _Loose(r"loss|penalt|(^|_)reg($|_|ular)")
 """Such a term is meant to train something. An entropy or a normaliser may well be a constant."""
 SCORE = _Loose(

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 
 from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Related
-from gradpath_rules.flow.events import (
-    NamedLoss,
-)
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic, Node, Origin
+from gradpath_rules.liveness import assigned_name
 from gradpath_rules.queries.reach import Reach
 from gradpath_rules.queries.steps import (
     accumulations,
@@ -34,8 +32,11 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             behind = ancestors([node])
             is_evident = all(each.origin is Origin.COMPUTED and not each.cut for each in behind)
             if is_reduced and is_evident and backward.root.requires_grad:
-                named = next((each for each in graph.all(NamedLoss) if each.node is node), None)
-                yield _finding(named.span if named else node.span, node.name or "", backward.root.span)
+                sites = (*node.moment.calls, node.span)
+                place = next(
+                    (each for each in reversed(sites) if assigned_name(code.statement(each)) == node.name), node.span
+                )
+                yield _finding(place, node.name or "", backward.root.span)
 
 
 def _finding(place: Span, name: str, added_at: Span) -> Finding:

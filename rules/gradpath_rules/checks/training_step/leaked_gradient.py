@@ -13,11 +13,13 @@ from gradpath_rules.flow.events import (
     Backward,
     Optimizer,
     Step,
+    ZeroGrad,
 )
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node
 from gradpath_rules.queries.naming import optimizer_name, quoted
 from gradpath_rules.queries.protocol.ledger import ledger, site_of
+from gradpath_rules.queries.steps import may_clear
 from gradpath_rules.queries.structure import (
     consumers,
     victims_of,
@@ -32,8 +34,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         return
     applied, fed = graph.ask(ledger)
     for step, used in applied.items():
-        if len(used) < 2:
-            continue
+        if len(used) < 2 or not any(may_clear(each, step.optimizer, []) for each in graph.all(ZeroGrad)):
+            continue  # With no clearing at all, it is `never-cleared`.
         *earlier, own = used
         for foreign in earlier:
             users = [each for each, its in applied.items() if foreign in its and each.time < own.time]
@@ -85,6 +87,7 @@ RULE = Rule(
 
   maker, critic = torch.ones(1, requires_grad=True), torch.ones(1, requires_grad=True)
   maker_optimizer, critic_optimizer = torch.optim.SGD([maker], lr=0.1), torch.optim.SGD([critic], lr=0.1)
+  maker_optimizer.zero_grad()
   (critic * maker).sum().backward()
   critic_optimizer.step()
 + maker_optimizer.zero_grad()
