@@ -9,7 +9,7 @@ from support.judging import diagnose, failure_of, fixed
 RULES = [rule for rule in all_rules().values() if rule.check]
 WITHOUT_FIX = {
     *("module-backward", "missing-parameters", "step-before-backward", "loaded-weights-reset", "symmetric-start"),
-    *("rebuilt-optimizer", "stuck-weights", "misused-scheduler", "retained-loss", "constant-term"),
+    *("rebuilt-optimizer", "stuck-weights", "misused-scheduler", "retained-loss", "constant-term", "unused-parameters"),
 }
 # The user must still say whose gradient was meant.
 FIX_IS_A_FIRST_STEP = {"backward-result-used"}

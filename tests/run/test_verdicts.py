@@ -5,7 +5,11 @@ from gradpath_rules.registry import all_rules
 from support.running import run_program
 from support.watching import faults, in_process, watch_each
 
-RULES = [rule for rule in all_rules().values() if rule.check_run or rule.code in ("GP410", "GP411", "GP510", "GP702")]
+RULES = [
+    rule
+    for rule in all_rules().values()
+    if rule.check_run or rule.code in ("GP410", "GP411", "GP415", "GP510", "GP702")
+]
 
 
 def loop(model, loss, optimizer="torch.optim.SGD(model.parameters(), lr=0.05)", steps=6, after="pass"):
@@ -25,8 +29,19 @@ for step in range({steps}):
 MLP = "model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 1))"
 NORMED = "model = nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.Dropout(), nn.Linear(8, 1))"
 MSE = "F.mse_loss(model(x), x[:, :1])"
+ONCE = "model(torch.ones(4, 4)).sum().backward()"
 SCHEDULED = "torch.optim.SGD(model.parameters(), lr=0.05); schedule = torch.optim.lr_scheduler."
 HEALTHY = {
+    "a closure that is called many times a step": """
+        model, x = nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 1)), torch.randn(32, 4)
+        optimizer = torch.optim.LBFGS(model.parameters(), max_iter=4)
+        def closure():
+            optimizer.zero_grad()
+            (loss := F.mse_loss(model(x), x[:, :1])).backward()
+            return loss
+        for _ in range(4):
+            optimizer.step(closure)
+        """,
     "a last layer of zeros": loop(f"{MLP}; nn.init.zeros_(model[2].weight)", MSE),
     "a warm-up from a rate of zero": loop(
         MLP, MSE, SCHEDULED + "LambdaLR(optimizer, lambda n: n / 1e4)", 6, "schedule.step()"
@@ -77,6 +92,11 @@ HEALTHY = {
         """,
 }
 FAULTY = {
+    "GP601 line 6: The loss is NaN at step 1: `log` of": loop(MLP, "(model(x) - 9).log().mean()"),
+    "GP602 line 2: `model[0]` gets only zeros": f"\n{MLP}; model[0].bias.data.fill_(-99)\n{ONCE}",
+    "GP704 line 6: `view` mixes the samples": loop(
+        "model = nn.GRU(4, 3)", "model(x.view(2, 16, 4).view(16, 2, 4))[1].mean()"
+    ),
     "GP412 line 3: `model` does not move: the learning rate is 0": loop(
         MLP, MSE, "torch.optim.SGD(model.parameters(), lr=0)"
     ),

@@ -17,6 +17,7 @@ _POLES = ("log", "log2", "log10", "sqrt", "rsqrt", "reciprocal")
 _COMPARISONS = ("gt", "ge", "lt", "le", "eq", "ne")
 _PASSING = ("add", "sub", "mul", "neg", "abs", "sum", "mean")
 _SQUARING = ("pow", "square", "mse_loss")
+_KEEPING_SAFE = ("add", "clamp", "clamp_min", "exp", "softplus", "maximum", "max")
 _NEAR = 4
 
 
@@ -81,7 +82,10 @@ def _cleaned_late(node: Node) -> Hazard | None:
         has_data = each.operator == "mse_loss" or (
             base and base.operator == "sub" and sum(map(is_recorded, base.edges)) == 1
         )
-        if each.requires_grad and (_singular_operand(each) or (each.operator in _SQUARING and has_data)):
+        value = _singular_operand(each)
+        if each.requires_grad and (
+            (value and value.operator not in _KEEPING_SAFE) or (each.operator in _SQUARING and has_data)
+        ):
             reason = f"`nan_to_num` cleans the result of `{each.operator}`, but not its gradient"
             return Hazard(each, reason, f"Clean or clamp the operands before `{each.operator}`", node)
     return None

@@ -64,6 +64,13 @@ def _axis_of_time(node: Node) -> object:
 
 def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     walked = graph.ask(backpropagated)
+    for node, _, operands, *_ in graph.measured.readings if graph.measured.inputs_are_real else ():
+        users = graph.ask(consumers).get(node, []) if node.operator in ("view", "reshape") else []
+        if any(user in walked and user.operator in (*_RECURRENT, _ATTENTION) for user in users):
+            message = (
+                f"`{node.operator}` mixes the samples of a batch: it does not swap the axes of {operands[0].shape}"
+            )
+            yield Finding(node.span, message, calls=node.moment.calls, repair="Use `transpose(0, 1)`")
     first: dict[object, Reading] = {}
     for reading in graph.measured.readings if graph.measured.inputs_are_real else ():
         if reading.node.operator in (*_RECURRENT, _ATTENTION) and reading.node in walked:
@@ -116,7 +123,7 @@ RULE = Rule(
     last step, or the mean, along the axis of the batch. A run also does when the axis that the layer took for time is
     the size of a DataLoader's batches, or is the one axis that a later layer or the loss still sees.
 
-    The fix sets `batch_first`.
+    So does a `view` that stands in for a transpose. The fix sets `batch_first`.
     """,
     example=Example(
         """

@@ -23,7 +23,7 @@ from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
-_MIXING = ("linear", "matmul", "mm", "conv1d", "conv2d", "conv3d")
+_MIXING = ("linear", "matmul", "mm", "conv1d", "conv2d", "conv3d", "embedding")
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
@@ -43,6 +43,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     )
     places = [_constant_start(leaf, latest.get(leaf), backward) for leaf in weights]
     is_deep = any(not ancestors([node], is_recorded).isdisjoint(set(mixing) - {node}) for node in mixing)
+    products = (node for node in ancestors([backward.root], is_recorded) if node.operator in ("mul", "matmul", "bmm"))
+    is_deep |= any(sum(edge.source in mixing for edge in node.edges) == 2 for node in products)
     if is_deep and len(weights) > 1 and all(places) and places[0]:
         victims = victims_of(graph, weights[:-1])
         message = (

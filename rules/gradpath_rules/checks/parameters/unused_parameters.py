@@ -3,13 +3,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from gradpath_rules.diagnostic import Severity
+from gradpath_rules.diagnostic import Related, Severity
 from gradpath_rules.flow.events import Backward, Output
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import (
     Start,
 )
-from gradpath_rules.flow.nodes import Layer, Node
+from gradpath_rules.flow.nodes import Layer, Node, Origin
 from gradpath_rules.liveness import assigned_name
 from gradpath_rules.queries.naming import subject
 from gradpath_rules.queries.reach import Reach
@@ -26,6 +26,38 @@ from gradpath_rules.syntax import Code, called_name, targets_of
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
+    """A spare layer is mostly harmless. One whose like is called twice instead has been lost to a copy and paste."""
+    calls: dict[Layer, set[Span]] = {}
+    for node in graph.nodes:
+        if node.applied and node.applied.parent:
+            calls.setdefault(node.applied, set()).add(node.span)
+    twice = [layer for layer, spans in calls.items() if len(spans) > 1 and _in_one_function(spans, code)]
+    leaves = (node for node in graph.nodes if twice and node.origin is Origin.LEAF and node.name == "weight")
+    for leaf in leaves:
+        layer = leaf.layer
+        if not layer or layer in calls or layer.may_rest or not _is_unmentioned(layer.span, layer.name, code):
+            continue
+        alike = (
+            each for each in twice if each.parent is layer.parent and code.text(each.span) == code.text(layer.span)
+        )
+        if other := next(alike, None):
+            yield Finding(
+                max(calls[other]),
+                f"`{layer.full_name}` gets no gradient: nothing calls it, and `{other.full_name}` is called twice",
+                related=(Related(layer.span, "It is built here"),),
+                victims=(layer.full_name,),
+                repair="Call it here, or remove it",
+            )
+
+
+def _in_one_function(spans: set[Span], code: Code) -> bool:
+    functions = {
+        next((each for each in code.ancestry(span) if isinstance(each, ast.FunctionDef)), None) for span in spans
+    }
+    return len(functions) == 1
+
+
+def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     measured, reach = graph.measured, graph.ask(Reach)
     fed = measured.fed.union(graph.norms)
     learning = models_of(fed)
@@ -80,15 +112,18 @@ def _uncalled(graph: FlowGraph, leaf: Node, code: Code) -> tuple[Span, str] | No
     if idle and idle[-1] not in graph.measured.users_layers:
         return None
     span, name = (idle[-1].span, idle[-1].name) if idle else (leaf.span, (leaf.name or "").rpartition(".")[2])
-    statement = code.statement(span)
-    if not any(isinstance(node, ast.Attribute) and node.attr == name for node in _stored_by(statement)):
-        return None
+    return (span, "nothing calls it" if idle else "nothing uses it") if _is_unmentioned(span, name, code) else None
+
+
+def _is_unmentioned(span: Span, name: str | None, code: Code) -> bool:
+    if not any(isinstance(node, ast.Attribute) and node.attr == name for node in _stored_by(code.statement(span))):
+        return False
     nodes = list(ast.walk(code.tree(span.path)))
     is_read = any(
         isinstance(node, ast.Attribute) and node.attr == name and isinstance(node.ctx, ast.Load) for node in nodes
     )
     is_dynamic = any(isinstance(node, ast.Call) and called_name(node) == "getattr" for node in nodes)
-    return None if is_read or is_dynamic else (span, "nothing calls it" if idle else "nothing uses it")
+    return not (is_read or is_dynamic)
 
 
 def _stored_by(statement: ast.stmt | None) -> Iterator[ast.AST]:
@@ -107,9 +142,10 @@ RULE = Rule(
     name="unused-parameters",
     summary="A layer is built and optimised, and no loss depends on it.",
     explanation="""
-    Its `forward` never calls it, or drops what it returns. The rule speaks of layers that your own code builds with
-    fresh weights, where the text confirms the run: nothing else mentions the attribute, or nothing reads the result. So
-    an expert that is seldom chosen, or a head for a later phase, is left alone.
+    Its `forward` never calls it, or drops what it returns. Without a run, the rule speaks only when an equal layer
+    beside it is called twice. A run speaks of layers that your own code builds with fresh weights, where the text
+    confirms the run: nothing else mentions the attribute, or nothing reads the result. So an expert that is seldom
+    chosen, or a head for a later phase, is left alone.
 
     Under `DistributedDataParallel` any unused parameter is reported, because the next step raises.
     """,
@@ -120,11 +156,13 @@ RULE = Rule(
   class Net(torch.nn.Module):
       def __init__(self):
           super().__init__()
-          self.body, self.head = torch.nn.Linear(2, 2), torch.nn.Linear(2, 1)
+          self.first = torch.nn.Linear(2, 2)
+          self.second = torch.nn.Linear(2, 2)
 
       def forward(self, x):
--         return self.head(x)
-+         return self.head(self.body(x))
+          x = self.first(x)
+-         return self.first(x).sum()
++         return self.second(x).sum()
 
   net = Net()
   net(torch.ones(2)).backward()
@@ -132,5 +170,6 @@ RULE = Rule(
 """,
         "AssertionError: no gradient",
     ),
-    check_run=check,
+    check=check,
+    check_run=check_run,
 )

@@ -44,7 +44,9 @@ def _seen_dropped(graph: FlowGraph) -> Iterator[EarlyClear]:
     dropped: dict[Step, EarlyClear] = {}
     for earlier, later in pairwise(fed):
         step = next((step for step, backwards in applied.items() if later in backwards), None)
-        if not step or earlier in used or site_of(earlier) != site_of(later) or not fed[earlier]:
+        # An optimizer that calls a closure uses each of its gradients before the next.
+        is_dropped = step and earlier not in used and step.span not in later.moment.calls
+        if not (step and is_dropped and fed[earlier]) or site_of(earlier) != site_of(later):
             continue
         events = between(graph, earlier.time, later.time, ALWAYS)
         is_finite = all(norm is None or isfinite(norm) for _, norm, _ in graph.measured.arrivals[earlier])

@@ -14,6 +14,7 @@ from gradpath_rules.fixes.placement import (
     statement_span,
 )
 from gradpath_rules.flow.events import (
+    Escape,
     SchedulerMade,
     SchedulerStep,
     Step,
@@ -31,7 +32,7 @@ from gradpath_rules.queries.structure import (
 from gradpath_rules.rewrites import MoveStatements, Replace, SetKeyword
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code, targets_of
+from gradpath_rules.syntax import Code, called_name, targets_of
 
 _COLLAPSED = 1e-4
 _FEWEST_STEPS = 16
@@ -58,7 +59,18 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 
 def _forgotten(graph: FlowGraph, span: Span, code: Code) -> Finding | None:
     message, repair = "This scheduler is never stepped, so the rate never changes", "Call its `step()`"
-    return Finding(span, message, repair=repair) if _is_forgotten(graph, span, code) else None
+    is_idle = _is_forgotten(graph, span, code) or _only_optimizers_step(graph, span, code)
+    return Finding(span, message, repair=repair) if is_idle else None
+
+
+def _only_optimizers_step(graph: FlowGraph, span: Span, code: Code) -> bool:
+    """Returns whether the whole program is in sight, and each call of a `step` in its text is an optimizer's."""
+    steps = graph.all(Step)
+    paths = {span.path, *(site.path for step in steps for site in (step.span, *step.moment.calls))}
+    calls = ((path, node) for path in paths for node in ast.walk(code.tree(path)) if isinstance(node, ast.Call))
+    written = {Span.of(path, call) for path, call in calls if "step" in called_name(call).lower().split("_")}
+    is_whole = graph.is_program and graph.complete and len(paths) == 1 and not graph.has(Escape)
+    return is_whole and written == {step.span for step in steps}
 
 
 def _against_the_name(made: Span, wants_maximum: bool, place: Span, code: Code) -> Finding | None:

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Related
+from gradpath_rules.flow.events import Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import (
     Reading,
@@ -36,6 +37,14 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         if share_of(graph, victims) >= _LEAST_SHARE:
             harm = f"only zeros {f'since step {since}' if since > 1 else 'from the start'}"
             yield _finding(graph, node, victims, f"{harm}: every unit of {_name(graph, node)} is dead", since > 1)
+    for reading in readings_of(graph, *_RECTIFIERS) if not graph.has(Step) else ():
+        behind = ancestors([reading.node], is_recorded).intersection(graph.ask(trained)) if reading.flat == 1 else set()
+        victims = [leaf for leaf in in_order(behind) if not any(graph.norms.get(leaf, ()))]
+        if share_of(graph, victims) >= _LEAST_SHARE:
+            yield _finding(
+                graph, reading.node, victims, f"only zeros: every unit of {_name(graph, reading.node)} is dead", False
+            )
+            return
     by_layer: dict[object, list[Reading]] = {}
     for reading in readings_of(graph, *_RECTIFIERS) if not dead else ():
         if reading.flat is not None and (reading.operands[0].shape or (0,))[0] >= _FEWEST_UNITS:

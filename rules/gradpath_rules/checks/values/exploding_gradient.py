@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from gradpath_rules.diagnostic import Related
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.queries.naming import called
+from gradpath_rules.queries.steps import accumulations
 from gradpath_rules.queries.structure import (
+    consumers,
     victims_of,
     weights_in_order,
 )
@@ -22,7 +24,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for layers in graph.ask(weights_in_order) if graph.measured.inputs_are_real else ():
         sample = next((each for each in graph.measured.samples if layers[0] in each.gradients), None)
         norms = {leaf: norm for leaf in layers if sample and (norm := sample.gradients.get(leaf)) and norm < math.inf}
-        if len(norms) < _FEWEST_LAYERS:
+        first = next((each.time for each in accumulations(graph)), 0)
+        if sum(use.time < first for leaf in norms for use in graph.ask(consumers)[leaf]) < _FEWEST_LAYERS:
             continue
         mark = min(_VAST, _STEEP * max(1, *list(norms.values())[-2:]))
         if harmed := [leaf for leaf, norm in norms.items() if norm > mark]:
@@ -45,8 +48,9 @@ RULE = Rule(
     summary="The gradient of a deep model is vast from the first step.",
     explanation="""
     Each layer scales the activations and the gradient, and many large factors make any step far too long. The rule
-    speaks when a model of four layers or more starts with a gradient above 1e10, or above 1e5 and a hundred thousand
-    times that of its last layer. The finding is on the layer, counted from the loss, at which it passes that mark.
+    speaks when a model of four layers or recurrences starts with a gradient above 1e10, or above 1e5 and a hundred
+    thousand times that of its last layer. The finding is on the layer, counted from the loss, at which it passes that
+    mark.
     """,
     example=Example(
         """

@@ -72,11 +72,12 @@ def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         return
     for event in graph.measured.nonfinite[:1]:  # The later ones follow from it.
         origin, victims = event.origin, victims_of(graph, event.leaves)
+        harm = f"The gradient of {quoted(victims)} is not finite" if event.leaves else "The loss is NaN"
         place = origin.place if origin else event.backward
         cause, repair = _explain(origin) if origin else ("it begins inside this backward call", None)
         yield Finding(
             place.span,
-            f"The gradient of {quoted(victims)} is not finite at step {event.step}: {cause}",
+            f"{harm} at step {event.step}: {cause}",
             related=(Related(event.backward.span, "Backward starts here"),) if origin else (),
             calls=place.moment.calls,
             victims=victims,

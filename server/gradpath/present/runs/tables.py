@@ -15,6 +15,7 @@ from gradpath_rules.span import Span
 
 _PARAMETERS = ("where", "parameters", "count", "state", "norm", "optimizer", "moved", "cause")
 _TENSORS = ("where", "tensor", "shape", "state", "norm", "cause")
+_LONGEST_NAME = 56
 _INDEX = re.compile(r"\[\d+\]")
 _STYLES = {
     State.GRADIENT: "green",
@@ -56,7 +57,7 @@ def _parameter_rows(result: RunResult) -> Iterator[_Row]:
         first = members[0]
         moved = {None: "", True: "yes", False: "no"}[first.has_moved]
         holder = first.optimizer or ("none" if result.steps and first.state is not State.FROZEN else "")
-        cells = name, str(len(members)), _state(first), _norms(members), holder, moved
+        cells = _shortened(name), str(len(members)), _state(first), _norms(members), holder, moved
         yield _Row(first.state, (_where(first.span, result), *cells, _where(first.cause, result)))
 
 
@@ -79,6 +80,11 @@ def _aligned(headings: Sequence[str], rows: list[_Row], paint: Palette) -> Itera
         padded = [cell.ljust(width) for cell, width in zip(cells, widths, strict=True)]
         yield "  ".join([*padded[:3], paint("  ".join(padded[3:]).rstrip(), style)])
     yield ""
+
+
+def _shortened(name: str) -> str:
+    """The end of a deep name tells most."""
+    return name if len(name) <= _LONGEST_NAME else f"{name.partition('.')[0]}...{name[-_LONGEST_NAME + 12 :]}"
 
 
 def _state(tensor: TensorResult) -> str:

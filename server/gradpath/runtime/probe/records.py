@@ -295,7 +295,7 @@ class Origin(NamedTuple):
 
 
 class NonFinite(NamedTuple):
-    """The gradients of these leaves have stopped being finite."""
+    """The gradients of these leaves have stopped being finite. With none, only the loss is NaN."""
 
     stack: int
     step: int

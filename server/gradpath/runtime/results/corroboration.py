@@ -18,14 +18,14 @@ from gradpath_rules.syntax import Code
 _MOST_FILES = 40
 _CUTS = "GP2"
 _UNTRAINED = ("GP301", "GP302", "GP303", "GP304", "GP305", "GP306", "GP307", "GP309", "GP310")
-_SYMPTOMS = {**dict.fromkeys(("GP306", "GP311"), _UNTRAINED), "GP502": ("GP501", "GP502")}
+_SYMPTOMS = {"GP306": _UNTRAINED, "GP311": (*_UNTRAINED, "GP415"), "GP502": ("GP501", "GP502")}
 """Each code, with those that give its cause. A run may see only that parameters are left out, and the text why."""
 
 Lines = dict[str, set[int]]
 """The lines of each of the user's files at which a run saw torch at work."""
 
 
-def predicted(lines: Lines, project: Project, code: Code, notes: list[str]) -> Iterator[Diagnostic]:
+def predicted(lines: Lines, project: Project, code: Code, notes: list[str], is_watch: bool) -> Iterator[Diagnostic]:
     from gradpath import analysis
 
     for path in list(lines)[:_MOST_FILES]:
@@ -35,7 +35,7 @@ def predicted(lines: Lines, project: Project, code: Code, notes: list[str]) -> I
             notes.append(f"The text of {path} was not checked ({error}).")
             continue
         serious = (each for each in found if each.severity is not Severity.HINT and not each.is_presumed)
-        yield from (each for each in serious if _has_run(each, lines, code))
+        yield from (each for each in serious if _has_run(each, lines, code) and (not is_watch or _is_amid(each, lines)))
 
 
 def merge(
@@ -71,7 +71,7 @@ def _trains_everything(graph: FlowGraph) -> bool:
 
 
 def _is_same_fault(observed: Diagnostic, foreseen: Diagnostic) -> bool:
-    if observed.code == "GP311":
+    if observed.code == "GP311" and foreseen.code != "GP311":
         return _line(observed.span) == _line(foreseen.span)
     places = {_line(observed.span), *(_line(each.span) for each in observed.related)}
     is_near = _line(foreseen.span) in places or _line(observed.span) in {_line(each.span) for each in foreseen.related}
@@ -80,6 +80,12 @@ def _is_same_fault(observed: Diagnostic, foreseen: Diagnostic) -> bool:
 
 def _line(span: Span) -> tuple[str, int]:
     return span.path, span.line
+
+
+def _is_amid(diagnostic: Diagnostic, lines: Lines) -> bool:
+    """A watch sees only some statements of the block that holds it, so there a line beside the fault must have run."""
+    spans = (diagnostic.span, *(each.span for each in diagnostic.related))
+    return any(not lines.get(span.path, set()).isdisjoint(range(span.line - 1, span.end_line + 2)) for span in spans)
 
 
 def _has_run(diagnostic: Diagnostic, lines: Lines, code: Code) -> bool:

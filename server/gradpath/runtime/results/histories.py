@@ -53,7 +53,9 @@ def _history(graph: FlowGraph, leaf: Node, holders: list[Optimizer]) -> History:
     norms = [each.gradients.get(leaf) for each, own in zip(turns, states, strict=True) if own is state]
     earlier = [index for index, each in enumerate(states[:-1]) if each not in (state, None)]
     since = turns[earlier[-1] + 1].step if earlier and state is not State.GRADIENT else None
-    return history._replace(state=state, norm=norms[-1], since=since)
+    return history._replace(
+        state=state, norm=next((each for each in reversed(norms) if each is not None), None), since=since
+    )
 
 
 def _state(norm: float | None) -> State:

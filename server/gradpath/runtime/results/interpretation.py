@@ -52,7 +52,7 @@ def interpret(outcome: Outcome, project: Project, file: str, qualname: str | Non
             by_rank[rank] = list_tensors(seen, gradients)
             diagnostics += diagnose_run(seen, gradients, failure.message if failure else None, code)
         tensors = ranks.merge(by_rank)
-        foreseen = corroboration.predicted(_lines_run(outcome), project, code, notes)
+        foreseen = corroboration.predicted(_lines_run(outcome), project, code, notes, outcome.is_watch)
         frames = [span for seen in observations for span in seen.failure]
         graphs = [seen.graph for seen in observations]
         diagnostics = corroboration.merge(diagnostics, foreseen, graphs, frames)

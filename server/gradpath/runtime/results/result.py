@@ -9,7 +9,7 @@ from enum import Enum
 from gradpath.runtime.probe.records import Arguments as Arguments
 from gradpath.runtime.probe.records import Status as Status
 from gradpath.source import SourceFile
-from gradpath_rules.diagnostic import Diagnostic
+from gradpath_rules.diagnostic import Diagnostic, Severity
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Layer, Node
 from gradpath_rules.queries.gradient_states import Gradient
@@ -125,6 +125,6 @@ class RunResult:
         count = f"{reached} of {len(counted)} {noun}{'' if len(counted) == 1 else 's'} got gradients"
         count += f", {frozen} frozen" if frozen else ""
         ending = [] if self.status in (Status.FINISHED, Status.STOPPED) else [self.status.value]
-        if self.is_inconclusive:
+        if self.is_inconclusive and all(each.severity is Severity.HINT for each in self.diagnostics):
             ending, count = ["inconclusive", *ending], count if self.saw_training else "no training was seen"
         return " · ".join([*ending, count, self.device, f"{self.seconds:.1f} s"])

@@ -30,8 +30,8 @@ _BINDINGS = {
     "staticmethod": "staticmethod",
     "classmethod": "classmethod",
     "property": "property",
-    "cached_property": "property",
-    "lazy_property": "property",
+    "cached_property": "cached_property",
+    "lazy_property": "cached_property",
 }
 _HARMLESS = words("compile script export ignore unused wraps overload override abstractmethod")
 _TORCH_MODES = frozenset({"no_grad", "enable_grad", "inference_mode", "set_grad_enabled"})

@@ -82,7 +82,12 @@ def bound(m: Machine, found: Value, receiver: Value, site: Syntax) -> Value:
     if type(receiver) is Class:
         return found
     method = Bound(found, receiver)
-    return m.call(method, Call(site, [], {})) if found.binding == "property" else method
+    if found.binding not in ("property", "cached_property"):
+        return method
+    value = m.call(method, Call(site, [], {}))
+    if found.binding == "cached_property" and isinstance(receiver, Instance):
+        m.heap.write(receiver, found.name, value)
+    return value
 
 
 def known_attribute(m: Machine, instance: Instance, name: str, site: Syntax) -> Value | None:

@@ -49,7 +49,7 @@ class Function(Value):
         self.scope = scope
         self.owner = owner
         self.binding = "method"
-        """The other bindings are `staticmethod`, `classmethod` and `property`."""
+        """The other bindings are `staticmethod`, `classmethod`, `property` and `cached_property`."""
         self.grad_mode: Value | None = None
         self.defaults: dict[ast.expr, Value] = {}
         """Those that are variables of an enclosing function, as they were when it was defined."""

@@ -37,5 +37,5 @@ def attribute_assignment(owner: object, name: str, sites: Sites) -> int | None:
 
 
 def _assignments(path: str, target: str, lines: range) -> list[int]:
-    pattern = re.compile(rf"\s*([\w.]+, *)*{re.escape(target)}(, *[\w.]+)* *(:[^=]+)?=[^=]")
+    pattern = re.compile(rf"(.*;)?\s*([\w.]+, *)*{re.escape(target)}(, *[\w.]+)* *(:[^=]+)?=[^=]")
     return [line for line in lines if pattern.match(linecache.getline(path, line))]

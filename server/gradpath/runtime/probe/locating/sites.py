@@ -21,7 +21,8 @@ PROBE_FOLDER = os.path.dirname(records.__file__) + os.sep
 TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
 CELL = re.compile(r"ipykernel_\d+|<i?python-input-")
 """The paths under which an interactive shell compiles what is typed."""
-_NOT_THE_USERS = (PROBE_FOLDER, TORCH_FOLDER, sysconfig.get_path("stdlib") + os.sep)
+_GRADPATH_FOLDER = os.path.normpath(os.path.join(PROBE_FOLDER, os.pardir, os.pardir)) + os.sep
+_NOT_THE_USERS = (_GRADPATH_FOLDER, TORCH_FOLDER, sysconfig.get_path("stdlib") + os.sep)
 _SCRIPTS = sysconfig.get_path("scripts")
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _PACKAGE_FOLDERS = {"site-packages", "dist-packages"}

@@ -27,7 +27,7 @@ def _dead_units(args: Sequence[Any], kwargs: dict[str, Any], result: torch.Tenso
         return (), None
     axis = 1 if values.dim() > 3 else values.dim() - 1
     if values.numel() < _FEWEST_SAMPLES * values.shape[axis]:
-        return (), None
+        return (Extent((values.shape[axis],)),), 1.0 if values.numel() >= _FEWEST_SAMPLES and not values.any() else None
     peaks = values.amax([each for each in range(values.dim()) if each != axis])
     return (Extent(tuple(peaks.shape)),), 1 - int(peaks.count_nonzero()) / len(peaks)
 
@@ -67,11 +67,18 @@ def _outer_broadcast(args: Sequence[Any], kwargs: dict[str, Any], result: torch.
     return _shapes(args, kwargs, result) if result.numel() > args[0].numel() == args[1].numel() else None
 
 
+def _swapped_axes(args: Sequence[Any], kwargs: dict[str, Any], result: torch.Tensor) -> Reading | None:
+    given, made = tuple(args[0].shape), tuple(result.shape)
+    is_swapped = len(given) > 2 and made != given and made == (given[1], given[0], *given[2:]) and min(given[:2]) > 1
+    return ((Extent(given),), None) if is_swapped else None
+
+
 def _mode(args: Sequence[Any], kwargs: dict[str, Any], result: torch.Tensor) -> Reading | None:
     return (), None
 
 
 MODAL = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout", "batch_norm")
+EVEN_ON_DATA = (*MODAL, "view", "reshape")
 INSPECTORS: dict[str, Inspector] = {
     name: inspector
     for names, inspector in {
@@ -84,6 +91,7 @@ INSPECTORS: dict[str, Inspector] = {
         "binary_cross_entropy binary_cross_entropy_with_logits nll_loss kl_div": _ranges,
         "add sub rsub mul div truediv": _outer_broadcast,
         " ".join(MODAL): _mode,
+        "view reshape": _swapped_axes,
     }.items()
     for name in names.split()
 }

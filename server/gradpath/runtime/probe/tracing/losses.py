@@ -48,7 +48,7 @@ class Losses:
         broken = tuple(node for node, norm in arrivals.norms.items() if norm is not None and not math.isfinite(norm))
         is_scaled = arrivals.scale is not None
         is_reported = False
-        if broken:
+        if broken or (loss.value is not None and math.isnan(loss.value)):
             record = NonFinite(loss.stack, recorder.pace.step + 1, broken, origin, loss.broken is None)
             count, first = self._streaks.get(loss.stack, (0, record))
             self._streaks[loss.stack] = count + 1, first

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ..locating.running import running_modules
-from ..measuring.inspection import INSPECTORS, MODAL
+from ..measuring.inspection import EVEN_ON_DATA, INSPECTORS, MODAL
 from ..records import Inspected
 from ..tensors import grad_fn, is_continuous, shape_of, tensors_in
 from .catalogue import Function, Risk
@@ -34,7 +34,12 @@ class Measurements:
             for tensor in (tensor for tensor in tensors_in(result) if grad_fn(tensor) is not None):
                 recorder.gradients.watch(tensor, recorder.node_of(tensor))
         inspect = INSPECTORS.get(function.word)
-        if inspect and args and (has_graph or function.word in MODAL) and (reading := inspect(args, kwargs, first)):
+        if (
+            inspect
+            and args
+            and (has_graph or function.word in EVEN_ON_DATA)
+            and (reading := inspect(args, kwargs, first))
+        ):
             modules = running_modules()
             inner = recorder.inventory.discover(modules)
             modes = (modules[0].training, modules[-1].training) if modules else (None, None)
