@@ -18,10 +18,12 @@ class Parsed(Protocol):
     def text(self) -> str: ...
     @property
     def tree(self) -> ast.Module: ...
+    def cell_of(self, line: int) -> tuple[int | None, int]: ...
 
 
 class _File:
     def __init__(self, parsed: Parsed | None) -> None:
+        self.parsed = parsed
         self.text = parsed.text if parsed else ""
         self.tree = parsed.tree if parsed else ast.Module([], [])
 
@@ -60,6 +62,12 @@ class Code:
         """The text on one line, shortened to fit in a message."""
         text = " ".join(self.text(span).split())
         return text if len(text) <= _LONGEST_QUOTE else f"{text[: _LONGEST_QUOTE - 3]}..."
+
+    def cite(self, span: Span) -> str:
+        """`line 3`, or `line 3 of cell 2`. A span's own number counts through all the cells of a notebook."""
+        parsed = self._file(span.path).parsed
+        cell, line = parsed.cell_of(span.line) if parsed else (None, span.line)
+        return f"line {line}" if cell is None else f"line {line} of cell {cell + 1}"
 
     def ancestry(self, span: Span) -> list[ast.AST]:
         """The nodes that contain the span, innermost first, ending with the module."""

@@ -53,7 +53,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         name = called(weight, "a weight")
         yield Finding(
             step.span,
-            f"The backward call of line {sink.span.line} raises: this changes {name}, which it still needs",
+            f"The backward call of {code.cite(sink.span)} raises: this changes {name}, which it still needs",
             Severity.ERROR,
             (Related(user.span, "This saves the weights for backward"), Related(sink.span, "This needs them")),
             calls=step.moment.calls,

@@ -19,7 +19,7 @@ def finding(failure: str, frames: Sequence[Span], cut: Node | None, code: Code) 
     related = [Related(call, "called from here") for call in dict.fromkeys(reversed(calls))][:_MOST_CALLERS]
     if cut:
         cause = cut.cause or cut.span
-        message += f" (the graph was lost at `{code.quote(cause)}`, line {cause.line})"
+        message += f" (the graph was lost at `{code.quote(cause)}`, {code.cite(cause)})"
         related.insert(0, Related(cause, "the graph is lost here"))
     return Finding(span, sentence(message), Severity.ERROR, tuple(related), calls=tuple(calls))
 

@@ -92,6 +92,9 @@ RULE = Rule(
     or `nn.Parameter(...) * 0.1`, since any operation on a Parameter gives a plain tensor. A tensor that is given to an
     optimizer by hand is left alone.
 
+    The rule is silent on `nn.Parameter(data).to(device)` when `data` may already be on that device, as when it was
+    made with `device=`, was moved before, or comes from a caller. The move then returns the Parameter itself.
+
     A plain tensor that `nn.init` fills at random counts too, unless it is a buffer, is made with `requires_grad=False`,
     or is updated by the class itself.
 

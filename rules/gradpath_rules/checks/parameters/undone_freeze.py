@@ -28,7 +28,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             thaw, freeze = thaws[0], undone[0]
             yield Finding(
                 thaw.span,
-                f"This undoes the freeze of line {freeze.span.line} before the first step, so nothing stays frozen",
+                f"This undoes the freeze of {code.cite(freeze.span)} before the first step, so nothing stays frozen",
                 related=(Related(freeze.span, "They are frozen here"),),
                 fixes=[_leave_flags(thaw, code)],
                 calls=thaw.moment.calls,

@@ -126,7 +126,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for loss, place in replaced_losses(graph):
         yield Finding(
             place,
-            f"The `{loss.name}` of line {loss.span.line} is never backpropagated: this replaces it first",
+            f"The `{loss.name}` of {code.cite(loss.span)} is never backpropagated: this replaces it first",
             related=(Related(loss.span, "This loss is computed, and never used"),),
             calls=loss.moment.calls,
         )

@@ -35,7 +35,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for node, victims, since in dead:
         if share_of(graph, victims) >= _LEAST_SHARE:
             harm = f"only zeros {f'since step {since}' if since > 1 else 'from the start'}"
-            yield _finding(graph, node, victims, f"{harm}: every unit of {_name(graph, node)} is dead", since > 1)
+            name = _name(graph, node, code)
+            yield _finding(graph, node, victims, f"{harm}: every unit of {name} is dead", since > 1)
     by_layer: dict[object, list[Reading]] = {}
     for reading in readings_of(graph, *_RECTIFIERS) if not dead else ():
         if reading.flat is not None and (reading.operands[0].shape or (0,))[0] >= _FEWEST_UNITS:
@@ -45,18 +46,18 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         if len(latest) > 1 and min(latest) >= _NEARLY_ALL and (first.flat or 0) < 0.8:
             node = later[-1].node
             victims = in_order(ancestors([node], is_recorded).intersection(graph.ask(trained)))
-            harm = f"little gradient: {latest[-1]:.0%} of the units of {_name(graph, node)} have died"
+            harm = f"little gradient: {latest[-1]:.0%} of the units of {_name(graph, node, code)} have died"
             if victims and not has_converged(graph, node):
                 yield _finding(graph, node, victims, harm, has_died=True)
                 return
 
 
-def _name(graph: FlowGraph, node: Node) -> str:
+def _name(graph: FlowGraph, node: Node, code: Code) -> str:
     layer = next((each.layer for each in graph.measured.readings if each.node is node), None)
     return (
         f"`{layer.full_name}`"
         if layer and layer.span == place_of(graph, node)
-        else f"the ReLU of line {node.span.line}"
+        else f"the ReLU of {code.cite(node.span)}"
     )
 
 
