@@ -90,3 +90,29 @@ def test_every_fix_parses_and_fixing_twice_changes_nothing(gradpath, example):
     compile(once, example.name, "exec")
     gradpath(*FIX, "--select", "ALL")
     assert gradpath.read(example.name) == once
+
+
+SHARED_HELPER = """\
+import torch
+actor = torch.nn.Linear(2, 1)
+optimizer = torch.optim.SGD(actor.parameters(), lr=0.1)
+@torch.no_grad()
+def act(state):
+    return actor(state)
+old, offset = act(torch.ones(2)), torch.ones(1, requires_grad=True)
+for _ in range(3):
+    optimizer.zero_grad()
+    (act(torch.ones(2)) - old.exp() + offset).sum().backward()
+    optimizer.step()
+"""
+
+
+@pytest.mark.parametrize("selection", [(), ("--select", "GP101,GP208")])
+def test_a_fix_that_brings_a_finding_is_withdrawn_and_the_others_are_kept(gradpath, selection):
+    gradpath.write({"a.py": DISCARDED, "b.py": SHARED_HELPER + DISCARDED, "c.py": DISCARDED})
+    status, out, err = gradpath(*FIX, *selection)
+    assert status == 1
+    assert "b.py:4: the fix for GP208 was withdrawn, since it would bring GP5" in err
+    assert "can be fixed" not in out
+    assert gradpath.read("b.py") == SHARED_HELPER + DISCARDED_FIXED
+    assert gradpath.read("a.py") == gradpath.read("c.py") == DISCARDED_FIXED

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
 from gradpath.check.checker import FileResult, check_file
+from gradpath.check.regressions import Withdrawal, new_error, new_finding
 from gradpath.check.reports import Reader, Report
 from gradpath.check.selection import select_reports
 from gradpath.project import Project
@@ -17,6 +19,7 @@ from gradpath.project.configuration import Configuration
 from gradpath.source import SourceFile
 from gradpath.source.changes import edited
 from gradpath.source.file import Content
+from gradpath_rules.diagnostic import Safety
 from gradpath_rules.fixes.document import ParserMissing, TextEdit, Unfixable
 from gradpath_rules.fixes.edits import in_order, overlap, text_edits
 
@@ -32,6 +35,16 @@ class _Planned(NamedTuple):
     edits: list[TextEdit]
 
 
+class _Sight(NamedTuple):
+    """What a check of some contents shows."""
+
+    reports: list[Report]
+    """Those that are left to fix."""
+    sources: dict[str, SourceFile | None]
+    """The writable files, as the analysis saw them."""
+    results: list[FileResult]
+
+
 @dataclass
 class Repair:
     originals: dict[str, Content] = field(default_factory=dict)
@@ -41,6 +54,13 @@ class Repair:
     linked: list[frozenset[str]] = field(default_factory=list)
     """The files that one fix changed together."""
     problems: set[str] = field(default_factory=set)
+    withdrawn: list[Withdrawal] = field(default_factory=list)
+
+    def as_left(self, report: Report) -> Report:
+        """The report, no longer promising a bulk fix that was withdrawn."""
+        if all(_fault(each.report) != _fault(report) for each in self.withdrawn):
+            return report
+        return replace(report, fixes=tuple(replace(fix, safety=Safety.MANUAL) for fix in report.fixes))
 
 
 def apply_edits(edits: Iterable[TextEdit], read: Reader) -> dict[str, Content]:
@@ -66,40 +86,72 @@ def fix_all(
     wanted: Callable[[Report], bool] = lambda _: True,
 ) -> Repair:
     """Fix what checking `paths` finds in the `writable` files. Nothing is saved, and the project is left as it was."""
-    repair = Repair()
-    futile: set[_Fault] = set()
+    look = partial(_look, project, configuration, paths, writable, baseline, wanted)
+    first = look({})
+    attempt = partial(_attempt, look, first, configuration, unsafe)
+    suspects = {_fault(report): report for report in first.reports if report.bulk_fix(unsafe=True)}
+    withdrawn: dict[_Fault, Withdrawal] = {}
+    repair, harm = attempt(())
+    while harm:
+        # With none of the fixes there is no harm, and with all there is. Find the one that makes the difference.
+        faults = [fault for fault in suspects if fault not in withdrawn]
+        harmless, harmful = 0, len(faults)
+        while harmful - harmless > 1:
+            middle = (harmless + harmful) // 2
+            if found := attempt([*withdrawn, *faults[middle:]])[1]:
+                harmful, harm = middle, found
+            else:
+                harmless = middle
+        withdrawn[faults[harmless]] = Withdrawal(suspects[faults[harmless]], harm)
+        repair, harm = attempt(withdrawn)
+    repair.withdrawn = list(withdrawn.values())
+    return repair
+
+
+def _attempt(
+    look: Callable[[dict[str, Content]], _Sight],
+    first: _Sight,
+    configuration: Configuration,
+    unsafe: bool,
+    skipped: Iterable[_Fault],
+) -> tuple[Repair, Report | None]:
+    """Fix all but the skipped faults. Also returns a finding that the fixes have brought, if there is one."""
+    repair, sight, futile = Repair(), first, set(skipped)
     tries: Counter[tuple[_Fault, int]] = Counter()
     for _ in range(_MOST_ROUNDS):
-        reports, sources = _remaining_reports(project, configuration, paths, writable, repair.contents, baseline)
-        reports = [report for report in reports if wanted(report) and _fault(report) not in futile]
+        reports = [report for report in sight.reports if _fault(report) not in futile]
         standing = Counter(map(_fault, reports))
         if stuck := {fault for fault, count in standing.items() if tries[fault, count] >= _MOST_TRIES}:
             # A fix that does not cure its fault would pile up. Start again, so that none of its edits stay.
             futile |= stuck
-            repair, tries = Repair(), Counter()
+            repair, sight, tries = Repair(), first, Counter()
             continue
-        fixes, changed = _apply(_plan(reports, configuration, sources.get, unsafe, repair), sources.get)
+        read = sight.sources.get
+        fixes, changed = _apply(_plan(reports, configuration, read, unsafe, repair), read)
         if not changed:
             break
         tries.update({(fix.fault, standing[fix.fault]) for fix in fixes})
         for path in changed:
-            if source := sources[path]:
+            if source := read(path):
                 repair.originals.setdefault(path, source.content)
         repair.contents.update(changed)
         repair.counts.update(fix.edits[0].span.path for fix in fixes)
         repair.linked += [frozenset(edit.span.path for edit in fix.edits) for fix in fixes]
-    return repair
+        sight = look(repair.contents)
+        if error := new_error(first.results, sight.results):
+            return repair, error
+    return repair, new_finding(first.results, sight.results)
 
 
-def _remaining_reports(
+def _look(
     project: Project,
     configuration: Configuration,
     paths: Sequence[str],
     writable: Collection[str],
-    contents: dict[str, Content],
     baseline: bool,
-) -> tuple[list[Report], dict[str, SourceFile | None]]:
-    """The reports that are left in these contents, and the writable files as the analysis saw them."""
+    wanted: Callable[[Report], bool],
+    contents: dict[str, Content],
+) -> _Sight:
     with project.supposing(contents):
         checks = [check_file(path, project) for path in paths]
     # Edits must be made on the very text that was analysed, even if a file has changed on disk since.
@@ -107,7 +159,8 @@ def _remaining_reports(
     results = [result for result, _ in checks if result.path in writable]
     results += [FileResult(path) for path in sources.keys() - set(paths)]
     callers = [result for result, _ in checks if result.path not in writable]
-    return select_reports(results, configuration, hints=False, baseline=baseline, callers=callers), sources
+    reports = select_reports(results, configuration, hints=False, baseline=baseline, callers=callers)
+    return _Sight(list(filter(wanted, reports)), sources, [result for result, _ in checks])
 
 
 def _fault(report: Report) -> _Fault:

@@ -53,7 +53,7 @@ class CheckRun:
         args = self._args
         paths = self._paths()
         results = self._check(paths)
-        fixed = 0
+        fixed, repair = 0, None
         if args.fix or args.diff:
             repair = self._repair(results)
             if args.diff:
@@ -65,7 +65,7 @@ class CheckRun:
         if args.write_baseline:
             self._write_baseline(results)
             return _FAILED if self._failed else _CLEAN
-        reports = self._select(results)
+        reports = [repair.as_left(report) if repair else report for report in self._select(results)]
         # With `--fix`, standard output carries the fixed input.
         stream = sys.stderr if self._stdin and args.fix else sys.stdout
         stream.write(FORMATS[args.output_format](reports))
@@ -121,15 +121,17 @@ class CheckRun:
             for result in (*results, *self._callers)
             if any((each.place, each.code) in fixable for report in result.reports for each in report.variants)
         ]
+        # A fix may break a caller that has no finding of its own.
+        finders += callers_of(sorted({place.path for place, _ in fixable}), self._project)
         repair = fix_all(
             self._project,
             self._configuration,
-            finders,
+            list(dict.fromkeys(finders)),
             writable={result.path for result in results},
             unsafe=self._args.unsafe_fixes,
             baseline=not self._args.no_baseline,
         )
-        for problem in sorted(repair.problems):
+        for problem in (*sorted(repair.problems), *(each.message for each in repair.withdrawn)):
             complain(f"warning: {problem}")
         return repair
 

@@ -61,6 +61,8 @@ def fix_everything(path: str, finders: Sequence[str], cell: int | None, kind: st
         repair = fix_all(project, project.configuration, finders, {path}, unsafe=False, wanted=wanted)
         if repair.problems and not repair.contents:
             raise ParserMissing(min(repair.problems))
+        if repair.withdrawn and not repair.contents:
+            raise Unfixable(repair.withdrawn[0].message)
         return {each: (repair.originals[each], content) for each, content in repair.contents.items()}
 
     return Action("Fix all gradpath problems", kind, build)

@@ -38,6 +38,7 @@ from gradpath.source.lexical import bare_code
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Fill, ModeSet, PartListed, ZeroGrad
 from gradpath_rules.flow.nodes import Cut, Edge, Layer, Load
+from gradpath_rules.queries.walks import leaf_of
 
 _NEARBY = 6
 """In lines."""
@@ -142,7 +143,9 @@ def _state_dict(m: Machine, module: Module, name: str, call: Call) -> Value:
     span, leaves = m.span(call.site), leaves_in(m, module)
     if is_constant(call.keywords.get("keep_vars", FALSE), False):
         return Symbol(m.builder.cut(span, name, Cut.STATE_DICT, leaves), Kind.UNKNOWN)
-    return Symbol(m.builder.computed(span, name, map(Edge, leaves)), Kind.UNKNOWN)
+    versions = (node for member in parameters(m, module) for node in m.values.nodes_in(member.value))
+    current = {leaf_of(node): node for node in versions}  # A frozen parameter stays frozen.
+    return Symbol(m.builder.computed(span, name, [Edge(current.get(leaf, leaf)) for leaf in leaves]), Kind.UNKNOWN)
 
 
 @MODULE_METHODS.on("requires_grad_")
