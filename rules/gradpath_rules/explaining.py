@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from gradpath_rules.diagnostic import Fix, Related, Severity
 from gradpath_rules.flow.events import Backward
 from gradpath_rules.queries.causes import Cause
-from gradpath_rules.queries.naming import sentence
-from gradpath_rules.queries.witnesses.evidence import Harm, Witness
+from gradpath_rules.queries.naming import quoted, sentence
+from gradpath_rules.queries.witnesses.evidence import Harm
 from gradpath_rules.rule import Finding
 from gradpath_rules.span import Span
 
@@ -19,7 +19,7 @@ def finding(cause: Cause, reason: str, fixes: Sequence[Fix | None] = (), span: S
     """`reason` completes "`G` gets no gradient: ..."."""
     return Finding(
         span or cause.outermost.span,
-        f"{sentence(_harm(cause.witness, cause.victim_name))}: {reason}",
+        f"{sentence(_harm(cause))}: {reason}",
         Severity.ERROR if cause.witness.harm is Harm.RAISES else Severity.WARNING,
         tuple(_path(cause)),
         fixes,
@@ -29,14 +29,17 @@ def finding(cause: Cause, reason: str, fixes: Sequence[Fix | None] = (), span: S
     )
 
 
-def _harm(witness: Witness, victim: str | None) -> str:
+def _harm(cause: Cause) -> str:
+    witness, victim, gets = cause.witness, cause.victim_name, "gets"
+    if victim and len(cause.victim_names) > 1:
+        victim, gets = quoted(cause.victim_names), "get"
     if witness.harm is Harm.RAISES:
-        lack = f"{victim} gets no gradient" if victim else "the loss has no graph"
+        lack = f"{victim} {gets} no gradient" if victim else "the loss has no graph"
         return f"{lack}, and backward raises"
     if witness.harm is Harm.DEAD_TERM:
         term = f"the loss term `{witness.start.name}`" if witness.start.name else "this loss term"
         return f"{term} does not train {victim}" if victim else f"{term} trains nothing"
-    starved = f"{victim or 'what comes before'} gets no gradient"
+    starved = f"{victim or 'what comes before'} {gets} no gradient"
     return f"{starved} from this loss" if witness.harm is Harm.FRESH_LOSS else starved
 
 

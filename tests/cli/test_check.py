@@ -196,3 +196,9 @@ def test_a_file_named_like_a_standard_module_is_checked_and_not_run(gradpath, jo
     done = subprocess.run(command, capture_output=True, text=True)
     assert not os.path.exists("ran")
     assert done.stdout.count("GP101") == len(names)
+
+
+def test_a_message_about_a_notebook_cites_the_cell(gradpath):
+    first = "import torch\nw = torch.ones(2, requires_grad=True)\ny = w.exp()\ny.sum().backward()"
+    gradpath.write({"work.ipynb": notebook(first, "# Again", "z = y.mean()\nz.backward()")})
+    assert "the backward call of line 2 of cell 3 raises" in gradpath("check").out

@@ -123,3 +123,10 @@ def test_saving_a_notebook_reads_the_disk_again(editor):
     write(editor.root, {"pyproject.toml": '[tool.gradpath]\nignore = ["GP101"]\n'})
     editor.notify("notebookDocument/didSave", {"notebookDocument": {"uri": notebook.uri}})
     assert editor.published(notebook.cells[0], []) == []
+
+
+def test_a_message_counts_the_code_cells(editor):
+    first = "import torch\nw = torch.ones(2, requires_grad=True)\ny = w.exp()\ny.sum().backward()"
+    cells = Notebook(editor, first, "# Again", "z = y.mean()\nz.backward()").cells
+    (found,) = editor.published(cells[0])
+    assert "line 2 of code cell 2" in found["message"]

@@ -8,7 +8,7 @@ from support.judging import diagnose, failure_of, fixed
 
 RULES = [rule for rule in all_rules().values() if rule.check]
 WITHOUT_FIX = {
-    *("module-backward", "missing-parameters", "step-before-backward", "loaded-weights-reset", "symmetric-start"),
+    *("module-backward", "missing-parameters", "loaded-weights-reset", "symmetric-start"),
     *("rebuilt-optimizer", "stuck-weights", "misused-scheduler", "retained-loss", "saturation", "constant-term"),
 }
 # The user must still say whose gradient was meant.

@@ -68,3 +68,46 @@ def test_a_state_that_the_loss_needs_is_detached_where_it_is_read_again():
     (found,) = diagnose(text)
     assert fixed(text, found.fixes[0]) == text.replace("(x, self.state)", "(x, self.state.detach())")
     assert failure_of(fixed(text, found.fixes[0])) is None
+
+
+ACTOR_CRITIC = """\
+import torch
+actor, critic = torch.nn.Linear(2, 2), torch.nn.Linear(2, 1)
+acting, judging = torch.optim.SGD(actor.parameters(), lr=0.1), torch.optim.SGD(critic.parameters(), lr=0.1)
+for state in torch.ones(3, 2):
+    value = critic(actor(state))
+    actor_loss = -value.mean()
+    judging.zero_grad()
+    critic(state).pow(2).mean().backward()
+    judging.step()
+    acting.zero_grad()
+    actor_loss.backward()
+    acting.step()
+"""
+
+
+@pytest.mark.parametrize(("read", "passes"), [("pass", 1), ("print(value)", 2)])
+def test_a_forward_pass_moves_behind_the_step_unless_it_is_read_before(read, passes):
+    text = ACTOR_CRITIC.replace("    judging.step()", f"    {read}\n    judging.step()")
+    (found,) = diagnose(text)
+    repaired = fixed(text, found.fixes[0])
+    assert "modified by an inplace operation" in failure_of(text)
+    assert (failure_of(repaired), diagnose(repaired), repaired.count("value =")) == (None, [], passes)
+
+
+@pytest.mark.parametrize("change", ["state = state + 1", "value = value * 2"])
+def test_a_forward_pass_whose_variables_change_is_not_moved(change):
+    (found,) = diagnose(ACTOR_CRITIC.replace("    judging.step()", f"    {change}\n    judging.step()"))
+    assert (found.code, found.fixes) == ("GP505", ())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "def f(x):\n    x.transpose(0, 1)\n    return x",
+        "def f(loss_layer):\n    loss = loss_layer.backward()\n    return loss",
+    ],
+)
+def test_a_guess_that_it_is_a_tensor_earns_no_bulk_fix(text):
+    (found,) = diagnose(f"import torch\n{text}\n")
+    assert {fix.safety.value for fix in found.fixes} == {"manual"}

@@ -18,6 +18,10 @@ _GOES_ON = re.compile(r"[ \t)\]}]|(?:else|elif|except|finally)\b|$")
 class _Masked(NamedTuple):
     text: str
     tree: ast.Module
+    original: Parsed
+
+    def cell_of(self, line: int) -> tuple[int | None, int]:
+        return self.original.cell_of(line)
 
 
 def masked(line: str) -> str:
@@ -36,7 +40,7 @@ class Transcript(Document):
             if prompt := PROMPT.match(pasted.line(span.line)):
                 self._margins.update(dict.fromkeys(range(span.line, span.end_line + 1), prompt[1]))
         lines = (masked(line) if number in self._margins else line for number, line in enumerate(pasted.lines, 1))
-        super().__init__(path, _Masked("".join(lines), parsed.tree))
+        super().__init__(path, _Masked("".join(lines), parsed.tree, parsed))
 
     def with_prompts(self, edits: Sequence[TextEdit]) -> Iterator[TextEdit]:
         """The edits, which are in source order, as replacements of whole lines that have their prompts."""

@@ -214,6 +214,8 @@ class ModeSet(Event):
     layer: Layer | None
     """It is None when it is not known whose mode is set."""
     trains: bool | None
+    weights: Node | None = None
+    """The leaf that stands for a module whose code is not followed."""
 
 
 @dataclass(slots=True, eq=False)

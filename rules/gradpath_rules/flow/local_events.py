@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from gradpath_rules.flow.events import Event
-from gradpath_rules.flow.nodes import Node
+from gradpath_rules.flow.nodes import Layer, Node
 from gradpath_rules.span import Span
 
 
@@ -71,6 +71,8 @@ class BackwardResult(LocalEvent):
     is_discarded: bool
     is_autograds: bool
     """The method is evidently that of a tensor."""
+    is_of_tensor: bool = True
+    """More than its name says that the receiver is a tensor."""
 
 
 @dataclass(slots=True, eq=False)
@@ -94,6 +96,10 @@ class FlagAssignment(LocalEvent):
 
     attribute: str
     on_module: bool
+    wanted: bool | None = None
+    """The value, if it is known."""
+    owner: Node | Layer | None = None
+    """The tensor or module whose attribute is set, or the leaf that stands for that module."""
 
 
 @dataclass(slots=True, eq=False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gradpath_rules.flow.events import Backward, Output
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Node
 from gradpath_rules.queries.naming import full_name, modules_of, trainables
@@ -51,20 +52,24 @@ def causes(graph: FlowGraph) -> dict[Cut, list[Cause]]:
     for witness in graph.ask(witnesses):
         for cause in _causes_of(reach, witness):
             by_place.setdefault((cause.cut.cut, cause.cut.cause or cause.outermost.span), []).append(cause)
+    fed = reach.fed_by([*(each.root for each in graph.all(Backward)), *(each.root for each in graph.all(Output))])
     found: dict[Cut, list[Cause]] = {}
     for (cut, _), at_place in by_place.items():
         assert cut is not None
-        found.setdefault(cut, []).append(_merged(reach, at_place))
+        found.setdefault(cut, []).append(_merged(reach, at_place, fed))
     return found
 
 
-def _merged(reach: Reach, at_place: list[Cause]) -> Cause:
+def _merged(reach: Reach, at_place: list[Cause], fed: int) -> Cause:
     gravest = at_place[0]
     alike = (cause for cause in at_place if cause.witness.harm is gravest.witness.harm)
     mask = reach.mask(victim for cause in alike for victim in cause.victims)
-    victims = reach.leaves(mask)
-    name = trainables(victims, reach.leaves(~mask)) if victims and full_name(victims[0]) else None
-    return gravest._replace(victims=victims, victim_name=name, victim_names=modules_of(victims, reach.leaves(~mask)))
+    # What still learns by another path is named only if nothing is left without gradient.
+    worst = mask & ~fed or mask
+    named, spared = reach.leaves(worst), reach.leaves(~worst)
+    name = trainables(named, spared) if named and full_name(named[0]) else None
+    victims = named + reach.leaves(mask & ~worst)
+    return gravest._replace(victims=victims, victim_name=name, victim_names=modules_of(named, spared))
 
 
 def _causes_of(reach: Reach, witness: Witness) -> Iterator[Cause]:

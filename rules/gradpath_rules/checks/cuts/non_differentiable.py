@@ -1,7 +1,8 @@
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 
-from gradpath_rules.diagnostic import Fix, Safety
+from gradpath_rules.diagnostic import Fix, Safety, Severity
 from gradpath_rules.explaining import finding
 from gradpath_rules.fixes.spelling import operand_text, spell
 from gradpath_rules.flow.graph import FlowGraph
@@ -21,7 +22,15 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for cause in causes_by(graph, Cut.NON_DIFFERENTIABLE):
         operation = cause.cut.operation.strip("_")
         effect = "has zero gradient everywhere" if cause.cut.requires_grad else "has no gradient"
-        yield finding(cause, f"{_described(operation)} {effect}", _relaxations(cause, operation, code))
+        found = finding(cause, f"{_described(operation)} {effect}", _relaxations(cause, operation, code))
+        yield replace(found, severity=Severity.HINT) if _only_wraps_data(cause) else found
+
+
+def _only_wraps_data(cause: Cause) -> bool:
+    """Returns whether it is `LongTensor(batch)` or the like, behind which nothing is known to learn."""
+    sources = (edge.source for edge in cause.cut.edges)
+    is_data = not cause.victims and not any(source.is_tensor for source in sources)
+    return is_data and cause.cut.operation.endswith("Tensor")
 
 
 def _described(operation: str) -> str:
@@ -76,7 +85,8 @@ RULE = Rule(
     explanation="""
     `argmax`, comparisons, integer casts and discrete samples give no gradient; `round`, `sign` and `floor` give zeros.
     Masks, indices and metrics are fine as long as the trainable reaches the loss some other way. So is a label
-    or a mask that `forward` returns as its prediction.
+    or a mask that `forward` returns as its prediction. `LongTensor(batch)`, with no trainable in sight behind it, gets
+    a hint.
 
     There is no single repair, so the fixes are manual. Softmax or sigmoid changes the values to smooth ones; it is
     written for the last dimension. A straight-through estimator keeps the hard values and borrows the smooth gradient.

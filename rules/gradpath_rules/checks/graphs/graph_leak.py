@@ -1,13 +1,15 @@
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
 from gradpath_rules import guesses
-from gradpath_rules.diagnostic import Safety
+from gradpath_rules.diagnostic import Safety, Severity
 from gradpath_rules.fixes.carrying import detach_stored
 from gradpath_rules.flow.events import Backward, Carry, Escape
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic, Fact, Flow, Node
+from gradpath_rules.liveness import assigned_name
 from gradpath_rules.queries.protocol.displacement import displaced_leaves
 from gradpath_rules.queries.protocol.reuse import keeps_tensors
 from gradpath_rules.queries.runs.growth import growing_chains
@@ -19,6 +21,7 @@ from gradpath_rules.syntax import Code
 
 _MOST_COMPARED = 16
 """The carries of one place are compared in pairs, and a run may record thousands."""
+_FEW_ROUNDS = 16
 _RESCALING = (Arithmetic.SAME, Arithmetic.PRODUCT, Arithmetic.QUOTIENT, Arithmetic.REDUCTION)
 
 
@@ -139,11 +142,29 @@ def _recorded_sources(node: Node) -> list[Node]:
     return [edge.source for edge in node.edges if is_recorded(edge)]
 
 
+def _is_short_lived(graph: FlowGraph, carry: Carry, code: Code) -> bool:
+    """Returns whether it is a state apart from the loss, which starts afresh after a few rounds."""
+    if carry.is_collection or carry.name is None or _is_freed(graph, carry):
+        return False
+    loops = [each for each in code.ancestry(carry.span) if isinstance(each, (ast.For, ast.While))]
+    if len(loops) < 2 or not _has_few_rounds(loops[0]):
+        return False
+    return any(assigned_name(each) == carry.name and each.lineno < loops[0].lineno for each in loops[1].body)
+
+
+def _has_few_rounds(loop: ast.For | ast.While) -> bool:
+    match loop:
+        case ast.For(iter=ast.Call(func=ast.Name(id="range"), args=[ast.Constant(value=int(count))])):
+            return count <= _FEW_ROUNDS
+    return False
+
+
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for carry in leaks(graph):
         yield Finding(
             carry.span,
             "Memory grows with every step: this keeps each step's graph alive, and no backward call needs it",
+            Severity.HINT if _is_short_lived(graph, carry, code) else Severity.WARNING,
             fixes=[detach_stored(carry, Safety.UNSAFE, code)],
             calls=carry.nodes[0].moment.calls,
         )
@@ -163,6 +184,7 @@ RULE = Rule(
     explanation="""
     `total += loss` and `history.append(loss)` keep the loss's graph as well as its value, so memory grows until the
     loop ends. A moving average of activations does the same, and so does a stored dict with the loss in it.
+    A state that is no part of the loss, and that an outer loop resets after at most 16 rounds, gets a hint.
 
     The fix stores the value detached, or each tensor of a dict.
     """,

@@ -78,8 +78,7 @@ def _freed_too_soon(reuse: Reuse, is_stepped: bool, code: Code) -> Finding:
     fix = Fix("Pass `retain_graph=True`", Safety.MANUAL if is_stepped else Safety.UNSAFE, (retain,))
     return Finding(
         first.span,
-        f"This frees the graph of {called(shared, 'a value')}, "
-        f"so the backward call of {code.cite(second.span)} raises",
+        f"This frees the graph of {called(shared, 'a value')}, so the backward call of {code.cite(second.span)} raises",
         Severity.ERROR,
         (Related(shared.span, "Both calls go through this"), Related(second.span, "This needs the graph again")),
         [fix] if isinstance(code.expression(first.span), ast.Call) else [],

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gradpath_rules.diagnostic import Related, Severity
+from gradpath_rules.fixes.recomputing import compute_after
 from gradpath_rules.flow.events import Backward, Output, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Node
@@ -13,6 +14,7 @@ from gradpath_rules.queries.protocol.overwrites import needed_after, savers
 from gradpath_rules.queries.protocol.reuse import reuses
 from gradpath_rules.queries.reach import Reach
 from gradpath_rules.queries.steps import accumulations
+from gradpath_rules.queries.walks import ancestors, in_order, is_recorded
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 
@@ -48,6 +50,17 @@ def _moved_by(graph: FlowGraph, step: Step) -> list[Node]:
     return [leaf for leaf in fed if leaf not in frozen]
 
 
+def _stale(graph: FlowGraph, step: Step, root: Node) -> set[Node]:
+    """What the root was computed from before the step, by way of the weights that it changes."""
+    saved = graph.ask(savers)
+    users = {user for weight in _moved_by(graph, step) for user in saved.get(weight, ())}
+    stale: set[Node] = set()
+    for node in in_order(each for each in ancestors((root,), is_recorded) if each.time < step.time):
+        if node in users or any(edge.source in stale for edge in node.edges):
+            stale.add(node)
+    return stale
+
+
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for step, weight, user, sink in early_steps(graph):
         name = called(weight, "a weight")
@@ -56,6 +69,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             f"The backward call of {code.cite(sink.span)} raises: this changes {name}, which it still needs",
             Severity.ERROR,
             (Related(user.span, "This saves the weights for backward"), Related(sink.span, "This needs them")),
+            [compute_after(step, _stale(graph, step, sink.root), code)],
             calls=step.moment.calls,
         )
 
@@ -68,8 +82,9 @@ RULE = Rule(
     A step changes the weights in place. A graph that was recorded before it, such as a generator's loss through the
     discriminator, or a hidden state kept with `retain_graph=True`, can then no longer be backpropagated.
 
-    Run that forward pass again after the step, or call every backward before any step. Which is right depends on the
-    method, so there is no automatic fix.
+    The fix runs that forward pass after the step: it moves the assignments there, or repeats those that the first
+    backward call needs too. There is none for a graph from an earlier round or another function. Calling every
+    backward before any step also runs, but adds the second loss's gradient to the first optimizer's step.
     """,
     example=Example(
         """

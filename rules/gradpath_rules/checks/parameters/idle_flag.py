@@ -3,9 +3,13 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from gradpath_rules.diagnostic import Fix, Safety
+from gradpath_rules.diagnostic import Fix, Safety, Severity
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import BareExpression, FlagAssignment
+from gradpath_rules.flow.moment import compatible
+from gradpath_rules.flow.nodes import Fact, Node
+from gradpath_rules.queries.modes import is_evaluating
+from gradpath_rules.queries.walks import models_of
 from gradpath_rules.rewrites import RenameAttribute, Replace
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
@@ -24,6 +28,7 @@ class _Attempt(NamedTuple):
     span: Span
     fault: FlagFault
     on_module: bool
+    is_needless: bool = False
 
 
 _REASONS = {
@@ -36,20 +41,40 @@ _REASONS = {
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    for attempt in _attempts(graph):
+    for attempt in _attempts(graph, code):
         verb = "" if attempt.fault is FlagFault.COMPARED else "Setting "
         message = f"{verb}`{code.quote(attempt.span)}` has no effect: {_REASONS[attempt.fault]}"
-        yield Finding(attempt.span, message, fixes=_fixes(attempt, code))
+        severity = Severity.HINT if attempt.is_needless else Severity.WARNING
+        yield Finding(attempt.span, message, severity, fixes=_fixes(attempt, code))
 
 
-def _attempts(graph: FlowGraph) -> Iterator[_Attempt]:
+def _attempts(graph: FlowGraph, code: Code) -> Iterator[_Attempt]:
     for bare in graph.all(BareExpression):
         if bare.is_comparison and bare.name == "requires_grad":
             yield _Attempt(bare.span, FlagFault.COMPARED, False)
     for assignment in graph.all(FlagAssignment):
         misplaced = FlagFault.ON_MODULE if assignment.on_module else FlagFault.ON_TEMPORARY
         faults = {"requires_grad": misplaced, "requires_grad_": FlagFault.METHOD_ASSIGNED}
-        yield _Attempt(assignment.span, faults.get(assignment.attribute, FlagFault.MISSPELT), assignment.on_module)
+        fault = faults.get(assignment.attribute, FlagFault.MISSPELT)
+        yield _Attempt(assignment.span, fault, assignment.on_module, _is_needless(graph, assignment, code))
+
+
+def _is_needless(graph: FlowGraph, assignment: FlagAssignment, code: Code) -> bool:
+    """Returns whether the same things would be trained if the assignment worked."""
+    owner = assignment.owner
+    if owner is None or assignment.wanted is None:
+        return False
+    if isinstance(owner, Node) and not assignment.on_module:
+        return owner.requires_grad is (Fact.MUST if assignment.wanted else Fact.NO)
+    if isinstance(owner, Node):  # The graph does not say what holds a module whose code is not followed.
+        is_variable = isinstance(getattr(code.expression(assignment.span), "value", None), ast.Name)
+        is_part = graph.is_constructor or not is_variable
+    else:
+        is_part = owner.parent is not None
+    if assignment.wanted or is_part or not is_evaluating(graph, [owner], assignment):
+        return False
+    optimizers = (each for each in graph.optimizers if compatible(each.guard, assignment.moment.guard))
+    return all(each.known and owner not in (*each.parameters, *models_of(each.parameters)) for each in optimizers)
 
 
 def _fixes(attempt: _Attempt, code: Code) -> tuple[Fix, ...]:
@@ -87,6 +112,9 @@ RULE = Rule(
     | `p.requires_grad == False` | A comparison, whose answer is thrown away |
     | `module.requires_grad = False` | A plain attribute, unless the class reads it itself |
     | `p.data.requires_grad = False` | The flag of a temporary, as with the tensors of `state_dict()` |
+
+    It is a hint if the tensor's flag already has that value, or if it would freeze a whole model that is in evaluation
+    mode and that no optimizer holds.
     """,
     example=Example(
         """

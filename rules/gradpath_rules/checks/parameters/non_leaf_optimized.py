@@ -5,6 +5,7 @@ from gradpath_rules.fixes.leaves import make_leaf, original_leaf
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import GivenToOptimizer
 from gradpath_rules.flow.nodes import Fact, Origin
+from gradpath_rules.queries.devices import is_already_there
 from gradpath_rules.queries.naming import called, sentence
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
@@ -17,10 +18,13 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         fix = make_leaf(tensor, code)
         may_copy = tensor.operation in ("to", "type", "type_as", "cuda")
         effect = "is not a leaf if this conversion copies" if may_copy else "is computed here, so it is not a leaf"
+        severity = Severity.WARNING if may_copy else Severity.ERROR
+        if may_copy and tensor.edges and is_already_there(tensor.edges[0].source, tensor.span, code):
+            severity = Severity.HINT
         yield Finding(
             tensor.span if original_leaf(tensor) else event.span,
             f"{sentence(called(tensor, 'this tensor'))} {effect}, and an optimizer refuses it",
-            Severity.WARNING if may_copy else Severity.ERROR,
+            severity,
             (Related(tensor.span, "It is computed here"), Related(event.span, "It is given to the optimizer here")),
             [fix],
             tensor.moment.calls,
@@ -33,7 +37,8 @@ RULE = Rule(
     summary="An optimizer is given a tensor that is not a leaf.",
     explanation="""
     `torch.randn(n, requires_grad=True) * 0.1` is the result of a product, and the leaf is the nameless tensor before
-    it. `.to(device)` does the same whenever it copies, so such code works on the CPU and fails on a GPU.
+    it. `.to(device)` does the same whenever it copies, so such code works on the CPU and fails on a GPU. It is a hint
+    if the tensor was already put on that device.
 
     The fix makes the finished value the leaf.
     """,

@@ -1,12 +1,13 @@
 import ast
 from collections.abc import Iterator
 
-from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.placement import block_of, siblings
 from gradpath_rules.fixes.writing import copy_in_place
-from gradpath_rules.flow.events import Displace, Optimizer, Rebind
+from gradpath_rules.flow.events import Attach, Displace, Event, Optimizer, Rebind
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Origin
+from gradpath_rules.queries.intent import may_be_fixed
 from gradpath_rules.queries.naming import optimizer_name, trainables
 from gradpath_rules.queries.protocol.displacement import displaced_leaves
 from gradpath_rules.queries.protocol.staleness import stale_optimizers
@@ -27,6 +28,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         yield Finding(
             change.span,
             f"{name} is never trained: {optimizer_name(optimizer)} was built earlier, and does not hold its parameters",
+            Severity.HINT if _refreshes_resting_part(change, optimizer) else Severity.WARNING,
             related=(Related(optimizer.span, "The optimizer takes its parameters here"),),
             fixes=_fixes(optimizer, next(filter(None, places), None), code),
             calls=change.moment.calls,
@@ -43,6 +45,13 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             fixes=[] if _draws_on_others(displacement) else [copy_in_place(displacement.span, code)],
             calls=displacement.moment.calls,
         )
+
+
+def _refreshes_resting_part(change: Event, optimizer: Optimizer) -> bool:
+    """Returns whether chosen weights go into a module of which the optimizer never held any part."""
+    if not isinstance(change, Attach) or not all(map(may_be_fixed, change.leaves)):
+        return False
+    return not any(leaf.layer and change.owner in leaf.layer.lineage for leaf in optimizer.parameters)
 
 
 def _draws_on_others(change: Displace) -> bool:
@@ -72,7 +81,8 @@ RULE = Rule(
     explanation="""
     An optimizer holds tensors, not names. After `model = torch.load(...)` or `model.fc = nn.Linear(...)` it goes on
     stepping the old ones, and the new ones never change. So it is after `w = w.clamp(0, 1)`, or any other operation
-    whose result takes the place of an optimised tensor.
+    whose result takes the place of an optimised tensor. Copied or loaded weights that go into a module which the
+    optimizer never held, such as a target network, get a hint.
 
     The fix builds the optimizer after the change, if nothing in between uses it. A computed value is instead copied
     into the old tensor.

@@ -1,11 +1,13 @@
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 
-from gradpath_rules.diagnostic import Fix, Safety
+from gradpath_rules.diagnostic import Fix, Safety, Severity
 from gradpath_rules.fixes.placement import receiver_text
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import BackwardResult
 from gradpath_rules.guesses import LOSS_TERM
+from gradpath_rules.liveness import assigned_name, possible_reads
 from gradpath_rules.rewrites import InsertStatement, Replace
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
@@ -24,7 +26,18 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             continue
         message = "`backward()` returns None: it leaves the gradients in the `.grad` of each leaf"
         fixes = _fixes(parent, event.span, code) if isinstance(parent, ast.Assign) else ()
-        yield Finding(event.span, message, fixes=fixes)
+        if not event.is_of_tensor:
+            fixes = tuple(replace(fix, safety=Safety.MANUAL) for fix in fixes)
+        severity = Severity.HINT if _is_unread(parent, event.span.path, code) else Severity.WARNING
+        yield Finding(event.span, message, severity, fixes=fixes)
+
+
+def _is_unread(statement: ast.AST, path: str, code: Code) -> bool:
+    name = assigned_name(statement)
+    if not isinstance(statement, ast.Assign) or name is None or possible_reads(code, path, statement, name):
+        return False
+    # Code that reads an attribute of that name is after this value.
+    return not any(isinstance(node, ast.Attribute) and node.attr == name for node in ast.walk(code.tree(path)))
 
 
 def _fixes(statement: ast.Assign, call: Span, code: Code) -> tuple[Fix, ...]:
@@ -48,6 +61,7 @@ RULE = Rule(
     returns them. The fix is manual, unless the variable was evidently meant to hold the loss.
 
     `return loss.backward()`, and a lambda that only calls it, are left alone.
+    A variable that nothing reads gets a hint.
     """,
     example=Example(
         """

@@ -2,9 +2,12 @@ import ast
 from collections.abc import Iterator
 
 from gradpath_rules import guesses
-from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import Receiver, UnusedResult
+from gradpath_rules.flow.nodes import Node, Origin
+from gradpath_rules.queries.devices import is_already_there
+from gradpath_rules.queries.uses import is_torchs, later_takers, later_users
 from gradpath_rules.queries.walks import leaf_of
 from gradpath_rules.rewrites import RenameAttribute, Replace
 from gradpath_rules.rule import Example, Finding, Rule
@@ -13,6 +16,10 @@ from gradpath_rules.syntax import Code, receiver_of
 
 _KERNELS = frozenset({"mm", "bmm", "matmul", "addmm", "baddbmm", "linear", "conv1d", "conv2d", "conv3d"})
 """On plain data, these are run to warm up or to be timed."""
+_REGROUPING = frozenset({"view", "view_as", "reshape", "reshape_as", "flatten", "contiguous"})
+"""These give the same numbers in the same order."""
+_CHECKING_SHAPE = ("rnn", "lstm", "gru", "conv")
+"""The layers that raise on a shape other than their own, where most operators would compute something else."""
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
@@ -23,14 +30,29 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         related = (
             (Related(event.source.span, "The unchanged tensor comes from here"),) if event.source.span.line else ()
         )
-        yield Finding(event.span, message, related=related, fixes=_fixes(event, code), calls=event.moment.calls)
+        severity = Severity.HINT if _changes_nothing(event, graph, code) else Severity.WARNING
+        yield Finding(event.span, message, severity, related, _fixes(event, graph, code), event.moment.calls)
+
+
+def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
+    """Returns whether, as far as can be seen, the program would compute the same if it kept the result."""
+    receiver = receiver_of(code.expression(event.span))
+    if isinstance(receiver, (ast.Call, ast.BinOp)):
+        return False  # Other operations are thrown away with it.
+    if event.operation in _REGROUPING:
+        return not any(map(_takes_any_shape, later_users(event, graph) or later_takers(event, graph, code)))
+    return event.is_conversion and is_already_there(event.source, event.span, code)
+
+
+def _takes_any_shape(user: Node) -> bool:
+    is_indifferent = user.operation in _REGROUPING or user.operation.lower().startswith(_CHECKING_SHAPE)
+    return is_torchs(user) and not is_indifferent
 
 
 def discarded_results(graph: FlowGraph, code: Code) -> Iterator[UnusedResult]:
     for event in graph.all(UnusedResult):
-        if not (event.may_write or event.expects_error or _is_run_for_effect(event, code)) and _is_on_tensor(
-            event, code
-        ):
+        is_meant = event.may_write or event.expects_error or _is_run_for_effect(event, code)
+        if not is_meant and _is_on_tensor(event, graph, code):
             yield event
 
 
@@ -45,7 +67,7 @@ def _is_run_for_effect(event: UnusedResult, code: Code) -> bool:
     return bool(guesses.TEST_OR_BENCHMARK.search(name) or guesses.TIMED_CODE.search(code.text(span)))
 
 
-def _is_on_tensor(event: UnusedResult, code: Code) -> bool:
+def _is_on_tensor(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
     method, receiver, text = event.operation, event.receiver, code.file_text(event.span.path)
     if method not in guesses.UNMISTAKABLE_METHODS and not any(mark in text for mark in guesses.TORCH_MARKS):
         return False
@@ -55,11 +77,14 @@ def _is_on_tensor(event: UnusedResult, code: Code) -> bool:
         return True
     if method == "detach" and guesses.RECURRENT_STATE.search(event.source.name or ""):
         return True
+    if method in guesses.SHAPING_METHODS and receiver is Receiver.UNKNOWN:
+        # Other libraries have a `reshape` too, and some work in place.
+        return event.source.origin is Origin.INPUT or bool(later_takers(event, graph, code))
     is_ambiguous = method in guesses.AMBIGUOUS_METHODS or event.is_conversion
-    return not is_ambiguous and (receiver is Receiver.LIKELY_TENSOR or method in guesses.SHAPING_METHODS)
+    return not is_ambiguous and receiver is Receiver.LIKELY_TENSOR
 
 
-def _fixes(event: UnusedResult, code: Code) -> tuple[Fix, ...]:
+def _fixes(event: UnusedResult, graph: FlowGraph, code: Code) -> tuple[Fix, ...]:
     statement = code.statement(event.span)
     if event.subject is None or statement is None:
         return ()
@@ -70,11 +95,13 @@ def _fixes(event: UnusedResult, code: Code) -> tuple[Fix, ...]:
     is_shared = is_trainable or subject.endswith((".data", ".grad")) or _is_loop_variable(subject, event.span, code)
     is_direct = receiver is not None and Span.of(event.span.path, receiver) == event.subject
     is_legal = not (event.with_grad and (is_trainable or event.source.saves_result))
+    is_guess = event.receiver is Receiver.UNKNOWN and not later_takers(event, graph, code)
+    safety = Safety.MANUAL if is_guess else Safety.UNSAFE
     in_place = []
     if event.has_in_place_twin and is_direct and is_legal:
         twin = f"{event.operation}_"
-        in_place = [Fix(f"Use `{twin}`, which works in place", Safety.UNSAFE, (RenameAttribute(event.span, twin),))]
-    safety = Safety.MANUAL if is_trainable else Safety.UNSAFE
+        in_place = [Fix(f"Use `{twin}`, which works in place", safety, (RenameAttribute(event.span, twin),))]
+    safety = Safety.MANUAL if is_trainable else safety
     assign = Fix(f"Assign the result to `{code.quote(event.subject)}`", safety, (Replace(start, f"{subject} = "),))
     return (*in_place, assign) if is_shared else (assign, *in_place)
 
@@ -105,8 +132,12 @@ RULE = Rule(
     The rule needs evidence that the receiver is a tensor, so `model.to(device)` and `seen.add(x)` are left alone. So
     are a cell's last expression, a call that is expected to raise, and calls in tests and benchmarks.
 
+    It is a hint where keeping the result would change nothing: a move to the device that the tensor is already on, or
+    a `view`, `reshape` or `flatten` after which no operator in sight would silently take the old shape.
+
     One fix assigns the result. The other uses the in-place method, where autograd allows it; it comes first for a
-    parameter or a loop variable, whose other holders would not see an assignment.
+    parameter or a loop variable, whose other holders would not see an assignment. Both are manual if it is only a
+    guess that the receiver is a tensor.
     """,
     example=Example(
         """

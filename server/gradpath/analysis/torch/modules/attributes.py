@@ -82,7 +82,7 @@ def note_kept_by(m: Machine, owner: Instance, module: Module) -> None:
 
 def set_attribute(m: Machine, module: Module, name: str, value: Value, site: Syntax) -> None:
     if is_flag_like(name):
-        assign_other_flag(m, name, value, site, True, module.cls)
+        assign_other_flag(m, module, name, value, site, module.cls)
     register_child(m, module, name, value, site)
     m.heap.edit(module).is_touched = True
     if module.cls is None and name == "weight":  # The user has chosen a library layer's weights.

@@ -108,7 +108,7 @@ def set_attribute(m: Machine, owner: Symbol, name: str, value: Value, site: Synt
     elif is_flag_like(name):
         cls = owner.built_by[0] if owner.built_by else None
         if cls or not is_module or name != "requires_grad":
-            assign_other_flag(m, name, value, site, is_module, cls)
+            assign_other_flag(m, owner, name, value, site, cls)
     elif name == "grad":
         leaf = leaf_of(m.values.node_of(owner))
         if is_constant(value, None):

@@ -44,8 +44,8 @@ def _is_model(symbol: Symbol) -> bool:
 def _convert(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
     """The receiver may be a model, which must stay the same object."""
     if name in ("train", "eval") and call.is_discarded:
-        layer = receiver.weights.node.layer if receiver.weights else None
-        m.builder.emit(ModeSet, m.span(call.site), layer, None if call.values else name == "train")
+        weights, trains = receiver.weights.node if receiver.weights else None, None if call.values else name == "train"
+        m.builder.emit(ModeSet, m.span(call.site), weights.layer if weights else None, trains, weights)
     if name in MOVES and may_be_in_place(receiver, call):
         return receiver
     if name in CONVERSIONS and (receiver.is_tensor or any(map(is_integer_type, call.values))):
@@ -106,11 +106,10 @@ def _backward(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | No
         return apply_role(m, Role.BACKWARD, name, call)
     backward.backpropagate(m, receiver, call)
     if m.in_checked_file:
-        m.builder.emit(
-            BackwardResult, m.span(call.site), call.is_discarded, is_autograds=bool(is_loss or not call.values)
-        )
+        is_tensor = receiver.is_tensor or receiver.is_used_as_tensor
+        m.builder.emit(BackwardResult, m.span(call.site), call.is_discarded, bool(is_loss or is_tensor), is_tensor)
     result = m.values.untracked()
-    result.is_backward_result = True
+    result.is_backward_result = bool(is_loss)
     return result
 
 

@@ -9,7 +9,7 @@ from gradpath.analysis.state.conditions import IS_TENSOR
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.syntax import Syntax, last_name
 from gradpath.analysis.state.value_builder import CONSTANT
-from gradpath.analysis.state.values import Call, Kind, Symbol, is_constant
+from gradpath.analysis.state.values import Call, Kind, Seq, Symbol, is_constant, is_tensor
 from gradpath.semantics.arguments import CONVERSIONS
 from gradpath.semantics.operators import operator
 from gradpath_rules import guesses
@@ -59,6 +59,8 @@ def _receiver(symbol: Symbol) -> Receiver:
 
 
 def _may_write(call: Call) -> bool:
+    if len(call.args) > 3 and type(last := call.args[-1]) is Seq and any(map(is_tensor, last.items.values)):
+        return True  # Tensors that follow all the options are meant as `out`.
     return call.is_open or any(
         not is_constant(call.keywords.get(k), False) for k in ("inplace", "out", "max_norm") if k in call.keywords
     )

@@ -11,12 +11,12 @@ from gradpath.analysis.state.conditions import Truth
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.syntax import Syntax
 from gradpath.analysis.state.value_builder import CONSTANT
-from gradpath.analysis.state.values import Class, Const, Kind, Symbol, Value
+from gradpath.analysis.state.values import Class, Const, Kind, Module, Symbol, Value
 from gradpath.analysis.torch.tensors.moves import apart_from_original
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Escape, Unfreeze
 from gradpath_rules.flow.local_events import FlagAssignment, FlagSwitched
-from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Node, Origin
+from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Layer, Node, Origin
 from gradpath_rules.queries.walks import leaf_of, state_dict_of
 from gradpath_rules.span import Span
 
@@ -75,14 +75,24 @@ def _is_misspelt(name: str) -> bool:
 
 
 def assign_other_flag(
-    m: Machine, name: str, value: Value, site: Syntax, on_module: bool, cls: Class | None = None
+    m: Machine, owner: Symbol | Module, name: str, value: Value, site: Syntax, cls: Class | None = None
 ) -> None:
     """The attribute is named like a tensor's `requires_grad`, and is not one. A class may have its own."""
-    if name != "requires_grad_" and on_module and not (type(value) is Const and isinstance(value.value, bool)):
+    on_module = isinstance(owner, Module) or owner.kind is Kind.MODULE
+    wanted = value.value if type(value) is Const and isinstance(value.value, bool) else None
+    if name != "requires_grad_" and on_module and wanted is None:
         return
     if cls and _reads(m, cls, name):
         return
-    _note(m, name, site, on_module)
+    _note(m, name, site, on_module, wanted, _in_graph(m, owner))
+
+
+def _in_graph(m: Machine, owner: Symbol | Module) -> Node | Layer | None:
+    if isinstance(owner, Module):
+        return owner.layer
+    if owner.kind is Kind.TENSOR:
+        return m.values.node_of(owner)
+    return (owner.weights.node.layer or owner.weights.node) if owner.weights else None
 
 
 def assign_flag(m: Machine, tensor: Symbol, wanted: Truth, site: Syntax) -> None:
@@ -99,10 +109,12 @@ def _note_if_temporary(m: Machine, tensor: Symbol, target: ast.Attribute, site: 
         _note(m, "requires_grad", site, on_module=False)
 
 
-def _note(m: Machine, name: str, site: Syntax, on_module: bool) -> None:
+def _note(
+    m: Machine, name: str, site: Syntax, on_module: bool, wanted: bool | None = None, owner: Node | Layer | None = None
+) -> None:
     target = site.args[1] if isinstance(site, ast.Call) and len(site.args) == 3 else _target(site, name)
     if target and m.in_checked_file:
-        m.builder.emit(FlagAssignment, m.span(target), name, on_module)
+        m.builder.emit(FlagAssignment, m.span(target), name, on_module, wanted, owner)
     forget_frozen_flags(m)  # The author meant some flag to change, so none is known to be frozen.
 
 

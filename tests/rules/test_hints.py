@@ -1,0 +1,110 @@
+"""What holds but changes nothing is a hint. Each program is one replacement away from a warning."""
+
+import pytest
+
+from gradpath_rules.diagnostic import Severity
+from support.judging import diagnose
+
+PRELUDE = "import copy, torch\nfrom torch import nn\n"
+
+MOVED = """
+def build(device, other):
+    scale = nn.Parameter(torch.zeros(2, device=device))
+    scale.to(device)
+    return scale
+"""
+VIEWED = """
+layer = nn.RNN(4, 4)
+x = torch.ones(2, 1, 4)
+x.view(2, 1, 4)
+print(layer(x))
+"""
+ASSIGNED = """
+w = torch.ones(2, requires_grad=True)
+slope = w.sum().backward()
+print(w.grad)
+"""
+MOVED_AGAIN = """
+def optimise(device, other):
+    content = torch.rand(2).to(device)
+    image = content.clone().requires_grad_(True).to(device)
+    return torch.optim.Adam([image])
+"""
+MISSPELT = """
+table = torch.zeros(2)
+table.require_grad = False
+"""
+SERVED = """
+def load():
+    model = nn.Linear(2, 2)
+    model.eval()
+    model.requires_grad_ = False
+    return model
+"""
+SERVED_OPAQUE = "class Net(nn.Module):\n    def __init__(self):\n        self.fc = nn.Linear(2, 2)\n" + SERVED.replace(
+    "nn.Linear(2, 2)", "Net()"
+)
+MEASURED = """
+model = nn.Linear(2, 1)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+model.eval()
+for x in torch.ones(9, 2):
+    optimizer.zero_grad()
+    model(x).sum().backward()
+"""
+REFRESHED = """
+class Holder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Linear(2, 1)
+class Agent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.online, self.lagged = Holder(), Holder()
+agent = Agent()
+optimizer = torch.optim.SGD(agent.online.parameters(), lr=0.1)
+agent.lagged.body = copy.deepcopy(agent.online.body)
+for x in torch.ones(9, 2):
+    optimizer.zero_grad()
+    (agent.online.body(x) - agent.lagged.body(x)).sum().backward()
+    optimizer.step()
+"""
+RESET = """
+cell = nn.GRUCell(2, 2)
+for trial in range(100):
+    state = torch.zeros(2)
+    for step in range(5):
+        w = torch.ones(2, requires_grad=True)
+        w.sum().backward()
+        state = cell(w.grad, state)
+"""
+WRAPPED = """
+from data import batches
+for words in batches():
+    torch.LongTensor(words).float().sum().backward()
+"""
+
+PAIRS = {
+    "a move to the same device": ("GP101", MOVED, "to(device)", "to(other)"),
+    "a view that no operator needs": ("GP101", VIEWED, "nn.RNN", "nn.Linear"),
+    "a None that is not read": ("GP102", ASSIGNED, "w.grad", "slope"),
+    "a None that no attribute stands for": ("GP102", ASSIGNED, "w.grad", "w.slope"),
+    "a move that cannot copy": ("GP304", MOVED_AGAIN, "(2).to(device)", "(2).to(device).to(other)"),
+    "a target network": ("GP305", REFRESHED, "agent.online.parameters()", "agent.parameters()"),
+    "a flag that has the value": ("GP308", MISSPELT, "False", "True"),
+    "a freeze for inference": ("GP308", SERVED, "model.eval()", "model.train()"),
+    "a freeze of a model that is not built": ("GP308", SERVED_OPAQUE, "model.eval()", "model.train()"),
+    "a pass that measures": ("GP403", MEASURED, "model.eval()", "model.train()"),
+    "a state that is soon reset": ("GP506", RESET, "range(5)", "range(5000)"),
+    "indices made from data": ("GP205", WRAPPED, "(words)", "(nn.Linear(2, 2)(words))"),
+}
+
+
+def are_hints(text, code):
+    return [each.severity is Severity.HINT for each in diagnose(PRELUDE + text, hints=True) if each.code == code]
+
+
+@pytest.mark.parametrize(("code", "text", "harmless", "harmful"), PAIRS.values(), ids=PAIRS)
+def test_only_harm_earns_a_warning(code, text, harmless, harmful):
+    assert are_hints(text, code) == [True]
+    assert are_hints(text.replace(harmless, harmful), code) == [False]
