@@ -66,11 +66,9 @@ def _is_needless(graph: FlowGraph, assignment: FlagAssignment, code: Code) -> bo
         return False
     if isinstance(owner, Node) and not assignment.on_module:
         return owner.requires_grad is (Fact.MUST if assignment.wanted else Fact.NO)
-    if isinstance(owner, Node):  # The graph does not say what holds a module whose code is not followed.
-        is_variable = isinstance(getattr(code.expression(assignment.span), "value", None), ast.Name)
-        is_part = graph.is_constructor or not is_variable
-    else:
-        is_part = owner.parent is not None
+    # The graph does not always say what holds a module whose code is not followed.
+    is_variable = isinstance(getattr(code.expression(assignment.span), "value", None), ast.Name)
+    is_part = graph.is_constructor or not is_variable or (not isinstance(owner, Node) and owner.parent is not None)
     if assignment.wanted or is_part or not is_evaluating(graph, [owner], assignment):
         return False
     optimizers = (each for each in graph.optimizers if compatible(each.guard, assignment.moment.guard))
