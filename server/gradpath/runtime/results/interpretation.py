@@ -61,7 +61,7 @@ def interpret(outcome: Outcome, project: Project, file: str, qualname: str | Non
     optimised = {leaf for seen in observations for each in seen.graph.optimizers for leaf in each.parameters}
     missing = missing_training(outcome, is_function=arguments is not None)
     doubt = missing or unfinished_training(outcome, [tensor for tensor in tensors if tensor.node in optimised])
-    notes += _describe_coverage(outcome, observations)
+    notes += _describe_coverage(outcome, observations, code)
     notes += ranks.describe_differences(tensors)
     return replace(
         result,
@@ -96,13 +96,13 @@ def _describe_call(outcome: Outcome) -> Iterator[str]:
         yield f"The code never calls backward, so a fixed random projection of {what} was backpropagated."
 
 
-def _describe_coverage(outcome: Outcome, observations: list[Observation]) -> Iterator[str]:
+def _describe_coverage(outcome: Outcome, observations: list[Observation], code: Code) -> Iterator[str]:
     if (count := sum(each.trains for each in outcome.watched)) > 1:
         yield f"The results of {count} processes are merged."
     if any(each.has_unwatched_backward and each.has_trained for each in outcome.watched):
         yield "Backward was also called out of sight, as on another thread."
     if gap := next((seen.gaps[0] for seen in observations if seen.gaps), None):
-        yield f"Some operations could not be followed, the first at {display_path(gap.path)}:{gap.line}."
+        yield f"Some operations could not be followed, the first in {display_path(gap.path)}, {code.cite(gap)}."
     places = [seen.failure[-1] for seen in observations if seen.failure]
     if outcome.failure and (not places or is_installed(places[0].path)):  # No diagnostic can show it.
         yield f"The run failed: {outcome.failure.message.splitlines()[0].rstrip('.:= ')}."
