@@ -20,6 +20,8 @@ _ROUNDINGS = frozenset({"round", "floor", "ceil", "trunc", "sign", "sgn"})
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for cause in causes_by(graph, Cut.NON_DIFFERENTIABLE):
+        if ".reinforce(" in code.file_text(cause.cut.span.path):
+            continue  # In the first versions of torch, a sample had a gradient that this method set.
         operation = cause.cut.operation.strip("_")
         effect = "has zero gradient everywhere" if cause.cut.requires_grad else "has no gradient"
         found = finding(cause, f"{_described(operation)} {effect}", _relaxations(cause, operation, code))

@@ -4,6 +4,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from gradpath_rules.diagnostic import Fix, Safety, Severity
+from gradpath_rules.flow.events import Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import BareExpression, FlagAssignment
 from gradpath_rules.flow.moment import compatible
@@ -65,7 +66,14 @@ def _is_needless(graph: FlowGraph, assignment: FlagAssignment, code: Code) -> bo
     if owner is None or assignment.wanted is None:
         return False
     if isinstance(owner, Node) and not assignment.on_module:
-        return owner.requires_grad is (Fact.MUST if assignment.wanted else Fact.NO)
+        is_left_out = (
+            graph.is_program
+            and graph.has(Step)
+            and all(each.known and owner not in each.parameters for each in graph.optimizers)
+        )
+        return owner.requires_grad is (Fact.MUST if assignment.wanted else Fact.NO) or (
+            is_left_out and not assignment.wanted
+        )
     # The graph does not always say what holds a module whose code is not followed.
     is_variable = isinstance(getattr(code.expression(assignment.span), "value", None), ast.Name)
     is_part = graph.is_constructor or not is_variable or (not isinstance(owner, Node) and owner.parent is not None)

@@ -1,7 +1,7 @@
 import ast
 from collections.abc import Iterator
 
-from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.leaves import make_leaf
 from gradpath_rules.fixes.placement import statement_span
 from gradpath_rules.flow.events import GradRead
@@ -24,10 +24,17 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         yield Finding(
             read.span,
             f"`{name}.grad` is None: `{name}` is computed from other tensors, and only leaves keep their gradient",
+            Severity.HINT if _is_only_shown(access, read, code) else Severity.WARNING,
             related=(Related(tensor.span, f"`{name}` is computed here"),),
             fixes=[make_leaf(tensor, code), retain],
             calls=read.moment.calls,
         )
+
+
+def _is_only_shown(access: ast.Attribute, read: GradRead, code: Code) -> bool:
+    """A cell that ends in `x.grad` shows its reader the None, and nothing is computed from it."""
+    statement = code.statement(read.span)
+    return isinstance(statement, ast.Expr) and access in (statement.value, *getattr(statement.value, "elts", ()))
 
 
 def _retain_before_backward(graph: FlowGraph, read: GradRead, name: str, code: Code) -> Fix | None:

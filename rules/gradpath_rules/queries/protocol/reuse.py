@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gradpath_rules.flow.events import Backward, Carry
+from gradpath_rules.flow.events import Backward, Carry, Escape
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Edge, Fact, Node, Origin
+from gradpath_rules.flow.nodes import Arithmetic, Edge, Fact, Node, Origin
 from gradpath_rules.queries.protocol.displacement import displaced_leaves
 from gradpath_rules.queries.protocol.trust import recorded_or_needed
 from gradpath_rules.queries.walks import ancestors, in_order, is_recorded, leaf_of, surely_walked
@@ -89,6 +89,11 @@ def _reuse(graph: FlowGraph, first: Backward, second: Backward, follows: _Follow
         for node in carry.nodes
         if _is_picked_up(node, carry, walked) and not shared.isdisjoint(ancestors((node,), follows))
     ]
+    # Code out of sight may empty a collection that it is handed.
+    handed = {node for each in graph.all(Escape) if first.time < each.time < second.time for node in each.nodes}
+    collected = {edge.source for node in walked if node.arithmetic is Arithmetic.COLLECTION for edge in node.edges}
+    if not (handed & shared).isdisjoint(collected):
+        return None
     return Reuse(first, second, in_order(node for node in shared if not leaf_of(node))[-1], carries)
 
 

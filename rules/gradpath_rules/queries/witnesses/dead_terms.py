@@ -8,7 +8,7 @@ from gradpath_rules import guesses
 from gradpath_rules.flow.events import Backward, Event, NamedLoss, Output
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic, Cut, Node
-from gradpath_rules.queries.intent import is_named_as_target
+from gradpath_rules.queries.intent import is_named_as_target, random_weights
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
 from gradpath_rules.queries.walks import ancestors, see_through
 from gradpath_rules.queries.witnesses.demand import used_after
@@ -50,7 +50,7 @@ def dead_terms(graph: FlowGraph, reach: Reach) -> list[Witness]:
         if not root.requires_grad:
             continue
         terms, parts = terms_of(reach, root)
-        live_parts = {part for part in parts if reach.live[part] & (useful | UNKNOWN)}
+        live_parts = {part for part in parts if reach.live[part] & (useful | UNKNOWN | graph.ask(_forgotten))}
         live = [term for term in terms if term in live_parts]
         selected = ancestors(part for part in parts - live_parts if _is_selected(graph, part, root))
         dead = [term for term in terms if term not in live_parts and term not in selected]
@@ -64,6 +64,12 @@ def dead_terms(graph: FlowGraph, reach: Reach) -> list[Witness]:
                 found.append((_site(term, terms[term]), witness))
     # One that is alive in another round, as when the first has nothing to compare with, is not dead.
     return [witness for site, witness in found if site not in alive]
+
+
+def _forgotten(graph: FlowGraph) -> int:
+    """Random weights that no optimizer holds. A term that feeds them lacks an optimizer, and no cut is to blame."""
+    held = {leaf for optimizer in graph.optimizers for leaf in optimizer.parameters}
+    return graph.ask(Reach).mask(graph.ask(random_weights) - held) if len(graph.optimizers) > 1 else 0
 
 
 def _losses(graph: FlowGraph, reach: Reach) -> list[_Loss]:

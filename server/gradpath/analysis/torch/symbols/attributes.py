@@ -32,7 +32,7 @@ def attribute(m: Machine, owner: Symbol, name: str, site: Syntax) -> Value:
         return m.branches.boolean(
             m.conditions.decide(m.conditions.about(owner, name)) if fact is Fact.MAY else fact is Fact.MUST
         )
-    if name == "grad":
+    if name in ("grad", "_grad"):
         return _gradient(m, owner, site)
     if owner.is_tensor and name == "data":
         return _data(m, owner, site)
@@ -109,7 +109,7 @@ def set_attribute(m: Machine, owner: Symbol, name: str, value: Value, site: Synt
         cls = owner.built_by[0] if owner.built_by else None
         if cls or not is_module or name != "requires_grad":
             assign_other_flag(m, owner, name, value, site, cls)
-    elif name == "grad":
+    elif name in ("grad", "_grad"):
         leaf = leaf_of(m.values.node_of(owner))
         if is_constant(value, None):
             m.builder.emit(ZeroGrad, span, frozenset((leaf,)) if leaf else None)

@@ -11,6 +11,7 @@ from gradpath.analysis.state.values import (
     External,
     Items,
     Kind,
+    OneOf,
     Seq,
     Symbol,
     Value,
@@ -36,6 +37,9 @@ def apply(m: Machine, operator: Operator, call: Call, kind: Kind = Kind.TENSOR) 
         return m.values.plain()
     if result is Result.OTHER:
         return unknown_call(m, None, call)
+    if name in ("stack", "cat") and call.args and type(choice := m.values.present(call.args[0])) is OneOf:
+        # Each list keeps its own condition, as one does that is emptied only after some rounds.
+        return m.branches.for_each(choice, lambda each: apply(m, operator, call.with_args(each, *call.args[1:]), kind))
     if call.args and type(listed := call.args[0]) is Seq and not listed.items.values and name in ("stack", "cat"):
         return m.values.unknown(span, name, (), kind)  # That would raise, so code out of sight has filled it.
     edges = [] if result is Result.FRESH else edges_of(m, operator, call)
