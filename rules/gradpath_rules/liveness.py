@@ -27,7 +27,8 @@ def possible_reads(code: Code, path: str, statement: ast.stmt, name: str) -> lis
     reads: list[ast.AST] = []
     for node in ast.walk(scope):
         is_shared = isinstance(node, (ast.Global, ast.Nonlocal)) and name in node.names
-        if is_shared or (isinstance(node, ast.Name) and node.id in _REFLECTION):
+        is_unparsed = isinstance(node, ast.stmt) and not hasattr(ast, type(node).__name__)  # It is still being written.
+        if is_shared or is_unparsed or (isinstance(node, ast.Name) and node.id in _REFLECTION):
             reads.append(node)
         elif isinstance(node, _DEFERRED) and node is not scope and not isinstance(node, ast.ClassDef):
             reads += () if _has_its_own(node, name) else _reads([node], name)

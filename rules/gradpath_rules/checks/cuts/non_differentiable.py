@@ -6,8 +6,10 @@ from gradpath_rules.diagnostic import Fix, Safety, Severity
 from gradpath_rules.explaining import finding
 from gradpath_rules.fixes.spelling import operand_text, spell
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Cut
+from gradpath_rules.flow.nodes import Cut, Node
 from gradpath_rules.queries.causes import Cause, causes_by
+from gradpath_rules.queries.structure import consumers
+from gradpath_rules.queries.witnesses.evidence import Harm
 from gradpath_rules.rewrites import Replace
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
@@ -22,10 +24,20 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for cause in causes_by(graph, Cut.NON_DIFFERENTIABLE):
         if ".reinforce(" in code.file_text(cause.cut.span.path):
             continue  # In the first versions of torch, a sample had a gradient that this method set.
+        if cause.witness.harm is Harm.DEAD_TERM and _picks_a_piece(cause.cut, graph):
+            continue
         operation = cause.cut.operation.strip("_")
         effect = "has zero gradient everywhere" if cause.cut.requires_grad else "has no gradient"
         found = finding(cause, f"{_described(operation)} {effect}", _relaxations(cause, operation, code))
         yield replace(found, severity=Severity.HINT) if _only_wraps_data(cause) else found
+
+
+def _picks_a_piece(test: Node, graph: FlowGraph) -> bool:
+    """Beside a piecewise function of the same value, the term is its slope, which rightly has no gradient."""
+    users = graph.ask(consumers).get(test.edges[0].source, ()) if test.edges else ()
+    return any(
+        each.operator == "where" and each.requires_grad and each.moment.calls == test.moment.calls for each in users
+    )
 
 
 def _only_wraps_data(cause: Cause) -> bool:

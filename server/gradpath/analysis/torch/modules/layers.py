@@ -88,7 +88,7 @@ def call_layer(m: Machine, module: Module, kind: LayerKind, call: Call) -> Value
         return m.values.unknown(span, kind.name, [module, *call.values])
     edges = _inputs(m, kind, call)
     options = tuple([(name, given.value) for name in kind.arguments if type(given := module.fields.get(name)) is Const])
-    applied = Applied(canonical_layer(kind.name), options, kind.saves_result)
+    applied = Applied(canonical_layer(kind.name), options, kind.saves_result, module.layer)
     if _works_in_place(module, kind):
         # Inside a Sequential, the only line that tells of this layer is the one that builds it.
         place = module.layer.span if call.is_implicit else span

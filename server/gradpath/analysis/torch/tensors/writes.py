@@ -12,7 +12,7 @@ from gradpath.semantics.arguments import ARITHMETIC
 from gradpath.semantics.names import words
 from gradpath.semantics.operators import Result
 from gradpath_rules.flow.events import Fill, ManualUpdate, Write, ZeroGrad
-from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Node, Origin
+from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Layer, Node, Origin
 from gradpath_rules.queries.protocol.rebinding import uses_gradient
 from gradpath_rules.queries.walks import ancestors, leaf_of
 from gradpath_rules.span import Span
@@ -29,6 +29,7 @@ class Applied(NamedTuple):
     operator: str
     constants: tuple[tuple[int | str, object], ...]
     saves_result: bool
+    layer: Layer | None = None
 
 
 def write(
@@ -61,7 +62,7 @@ def write(
     node = m.builder.computed(span, name, kept + operands)
     node.requires_grad = max(node.requires_grad, old.requires_grad)
     node.arithmetic, node.saves_result, node.base = ARITHMETIC.get(applied.operator), applied.saves_result, old.base
-    node.operator, node.constants = applied.operator, applied.constants
+    node.operator, node.constants, node.applied = applied.operator, applied.constants, applied.layer
     node.name, node.layer = old.name, old.layer
     if node.cut is None and node.requires_grad and any(edge.flow is Flow.ZERO for edge in kept):
         node.cut = Cut.NON_DIFFERENTIABLE
