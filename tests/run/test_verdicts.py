@@ -32,6 +32,18 @@ MSE = "F.mse_loss(model(x), x[:, :1])"
 ONCE = "model(torch.ones(4, 4)).sum().backward()"
 SCHEDULED = "torch.optim.SGD(model.parameters(), lr=0.05); schedule = torch.optim.lr_scheduler."
 HEALTHY = {
+    "adapters whose second factors are still near zero": """
+        model = nn.ModuleList(nn.Sequential(nn.Linear(4, 2, bias=False), nn.Linear(2, 4, bias=False)) for _ in range(4))
+        for adapter in model:
+            nn.init.zeros_(adapter[1].weight)
+        optimizer = torch.optim.Adam(model.parameters(), lr=1e-6)
+        for x in torch.randn(4, 8, 4):
+            for adapter in model:
+                x = x + adapter(x)
+            optimizer.zero_grad()
+            x.square().mean().backward()
+            optimizer.step()
+        """,
     "a closure that is called many times a step": """
         model, x = nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 1)), torch.randn(32, 4)
         optimizer = torch.optim.LBFGS(model.parameters(), max_iter=4)

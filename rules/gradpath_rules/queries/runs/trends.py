@@ -20,7 +20,9 @@ from gradpath_rules.queries.structure import (
 _CONVERGED = 0.01
 _DIVERGED = 1000
 _VANISHED = 1e-5
+_STEADY = 0.7
 _FEWEST_LAYERS = 4
+_FEWEST_FADED = 2
 _LATEST = 3
 
 
@@ -86,11 +88,15 @@ def _fading(layers: list[Node], sample: Sample) -> Fading | None:
     norms = {leaf: norm for leaf in layers if (norm := sample.gradients.get(leaf)) is not None and math.isfinite(norm)}
     greatest = max(norms.values(), default=0)
     faded = list(takewhile(lambda leaf: norms[leaf] < _VANISHED * greatest, norms))
-    if not faded or any(sample.updates[leaf].size > _VANISHED for leaf in faded[:1] if leaf in sample.updates):
+    # An adapter's first factor gets little for as long as its second is near zero.
+    if len(faded) < _FEWEST_FADED or any(sample.updates[leaf].size > _VANISHED for leaf in faded[:1] if leaf in sample.updates):
         return None
     logs = [math.log(norm) for norm in norms.values() if norm]
     # One sudden drop is a gate or a tiny scale, and not a fading.
-    steepest = max((later - earlier for earlier, later in pairwise(logs)), default=0)
+    rises = [later - earlier for earlier, later in pairwise(logs)]
+    steepest = max(rises, default=0)
+    if sum(rise > 0 for rise in rises) < _STEADY * len(rises):
+        return None
     if (
         len(logs) < _FEWEST_LAYERS
         or min(logs) > math.log(_VANISHED * greatest)
