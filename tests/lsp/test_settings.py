@@ -1,3 +1,4 @@
+from support.lsp_client import span
 from support.programs import DISCARDED, write
 
 ASKS = {"workspace": {"configuration": True}}
@@ -69,5 +70,21 @@ def test_wrong_settings_are_named_once_and_checking_goes_on(start, tmp_path):
     code, python, key = (each["message"] for each in editor.received("window/showMessage"))
     assert "unknown rule `GP1O1`; did you mean `GP101`?" in code
     assert "no Python interpreter at" in python
-    assert "pyproject.toml: [tool.gradpath]: unknown key" in key
+    assert code.endswith("The setting `gradpath.ignore` is ignored.")
+    assert key.startswith("gradpath: unknown key")
+    assert "pyproject.toml). All of gradpath's settings there are ignored" in key
     assert "](command:" not in key
+
+
+def test_a_mistake_is_told_again_only_after_it_was_repaired(editor):
+    uri = editor.open("model.py", DISCARDED)
+    wrong, right = 'severity.GP101 = "of"', 'severity.GP101 = "off"'
+    changed = {"changes": [{"uri": editor.uri("pyproject.toml"), "type": 2}]}
+    for table, codes, told in [(wrong, ["GP101"], 1), (wrong, ["GP101"], 1), (right, [], 1), (wrong, ["GP101"], 2)]:
+        write(editor.root, {"pyproject.toml": f"[tool.gradpath]\n{table}\n"})
+        for _ in range(2):  # One save often makes several events.
+            editor.notify("workspace/didChangeWatchedFiles", changed)
+        editor.actions(uri, span(0, 0), only=["source.fixAll"])  # Its answer waits for the checks.
+        editor.published(uri, codes)
+        assert len(editor.received("window/showMessage")) == told
+    assert "unknown severity `of`; did you mean `off`?" in editor.received("window/showMessage")[-1]["message"]

@@ -56,3 +56,9 @@ def test_the_nearest_table_governs(tmp_path):
 def test_the_command_line_overrides_the_file(tmp_path):
     chosen = settings(tmp_path, 'select = ["GP2"]\nignore = ["GP101"]', select=("GP101", "GP102"), ignore=("GP102",))
     assert [code for code in ("GP101", "GP102", "GP201") if chosen.enables(code, "")] == ["GP101"]
+
+
+@pytest.mark.parametrize(("select", "enabled"), [(None, ["GP101", "GP201"]), (("GP202",), ["GP202"])])
+def test_off_gives_way_to_a_longer_prefix_and_to_the_command_line(tmp_path, select, enabled):
+    chosen = settings(tmp_path, 'severity = { GP2 = "off", GP201 = "error" }', select=select)
+    assert [code for code in ("GP101", "GP201", "GP202") if chosen.enables(code, "")] == enabled

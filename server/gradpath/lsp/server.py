@@ -45,7 +45,7 @@ class Server(LanguageServer):
             converter_factory=tolerant_converter,
         )
         self.files = OpenFiles()
-        self.folders = Folders(self.complain)
+        self.folders = Folders(self.warn_soon)
         priority = Priority()
         self.checks = Checks(self.files, self.folders, priority, self.complain)
         self.lookups = Lookups(self.files, self.folders, priority)
@@ -100,6 +100,11 @@ class Server(LanguageServer):
         """Show a lasting problem once, however often it is met. Any thread may call this."""
         if self._loop and message not in self._complaints:
             self._complaints.add(message)
+            self.warn_soon(message)
+
+    def warn_soon(self, message: str) -> None:
+        """Any thread may call this."""
+        if self._loop:
             self._loop.call_soon_threadsafe(self.warn, message)
 
     def warn(self, message: str) -> None:

@@ -34,12 +34,12 @@ class Baseline:
         try:
             document = json.loads(storage.load(path).text)
             if document["version"] != _VERSION:
-                raise SettingsError(f"{path}: baseline version {document['version']!r} needs another gradpath")
+                raise SettingsError(f"baseline version {document['version']!r} needs another gradpath").at(path)
             rows = document["findings"]
             counts = {Entry(str(row["path"]), str(row["code"]), str(row["line"])): int(row["count"]) for row in rows}
         except (storage.FileError, ValueError, LookupError, TypeError) as error:
-            raise SettingsError(
-                f"{path}: not a baseline ({error}); repair it, or delete it and write it again"
+            raise SettingsError(f"not a baseline ({error}); repair it, or delete it and write it again").at(
+                path
             ) from None
         return cls(path, Counter(counts))
 

@@ -20,7 +20,7 @@ class Configuration:
     """The settings and baselines of all files. It reads each file once: make a new one to see changes.
 
     The command line's `select` replaces a file's, and its `ignore` adds to a file's. `fallback` holds the editor's
-    settings. With `on_error`, a wrong file is reported there and passed over; without, it raises `SettingsError`.
+    settings. With `on_error`, a wrong file is passed over, and its path and error go there; without, it raises.
     """
 
     def __init__(
@@ -28,7 +28,7 @@ class Configuration:
         select: Codes | None = None,
         ignore: Codes = (),
         fallback: Mapping[str, Any] | None = None,
-        on_error: Callable[[SettingsError], None] | None = None,
+        on_error: Callable[[str, SettingsError], None] | None = None,
     ) -> None:
         self._select, self._ignore, self._fallback, self._on_error = select, ignore, fallback or {}, on_error
         self._settings: dict[str, Settings] = {}
@@ -43,14 +43,18 @@ class Configuration:
             settings = Settings(**{**self._fallback, **next(tables, {})})
             if self._select is not None:
                 # What the command line asks for by name is not ignored by a file.
-                kept = tuple(code for code in settings.ignore if not any(s.startswith(code) for s in self._select))
-                settings = replace(settings, select=self._select, ignore=kept)
+                kept = tuple(code for code in settings.ignore if not self._asks_for(code))
+                severity = {code: each for code, each in settings.severity.items() if each or not self._asks_for(code)}
+                settings = replace(settings, select=self._select, ignore=kept, severity=severity)
             self._settings[folder] = replace(settings, ignore=settings.ignore + self._ignore)
         return self._settings[folder]
 
     def baseline(self, path: str) -> Baseline | None:
         """The nearest baseline file."""
         return next(filter(None, map(self._baseline, ancestors(os.path.dirname(path)))), None)
+
+    def _asks_for(self, code: str) -> bool:
+        return any(selected.startswith(code) for selected in self._select or ())
 
     def _table(self, folder: str) -> dict[str, Any] | None:
         if folder not in self._tables:
@@ -68,7 +72,7 @@ class Configuration:
         except SettingsError as error:
             if self._on_error is None:
                 raise
-            self._on_error(error)
+            self._on_error(path, error)
             return None
 
 
@@ -83,7 +87,7 @@ def _read_table(path: str) -> dict[str, Any] | None:
             import tomli as tomllib
         tools = tomllib.loads(text).get("tool")
     except (storage.FileError, ValueError) as error:
-        raise SettingsError(f"{path}: {error}") from error
+        raise SettingsError(str(error)).at(path) from error
     if not isinstance(tools, dict) or "gradpath" not in tools:
         return None
-    return parse_settings(tools["gradpath"], os.path.dirname(path), f"{path}: [tool.gradpath]")
+    return parse_settings(tools["gradpath"], os.path.dirname(path), f"[tool.gradpath] of {path}")

@@ -48,7 +48,7 @@ class Project:
         self.kept_parsed = _KEPT_PARSED
         self.roots = tuple(os.path.abspath(root) for root in roots)
         self.environment = Environment(python)
-        self.configuration = Configuration(on_error=lambda _: None)
+        self.configuration = Configuration(on_error=lambda *_: None)
         self.memo: dict[Any, Any] = {}
         """Room for the analysis's own caches.
 

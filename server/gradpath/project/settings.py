@@ -13,9 +13,14 @@ from gradpath_rules.diagnostic import Severity
 Codes = tuple[str, ...]
 """Codes, or the beginnings of codes."""
 
+_OFF = "off"
+
 
 class SettingsError(Exception):
-    """A wrong setting. The message names the key or value, and where it is."""
+    """A wrong setting. The message names the key or value first, since an editor shows only its start."""
+
+    def at(self, origin: str) -> SettingsError:
+        return SettingsError(f"{self} (in {origin})")
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,8 @@ class Settings:
     select: Codes | None = None
     """The rules that are selected. None is every rule, with hints shown in the editor only."""
     ignore: Codes = ()
-    severity: Mapping[str, Severity] = field(default_factory=dict)
+    severity: Mapping[str, Severity | None] = field(default_factory=dict)
+    """None turns a rule off."""
     per_file_ignores: tuple[tuple[Patterns, Codes], ...] = ()
     exclude: Patterns | None = None
     source_roots: tuple[str, ...] = ()
@@ -42,9 +48,13 @@ class Settings:
             *self.ignore,
             *(each for files, codes in self.per_file_ignores if files.match(path) for each in codes),
         ]
-        return (self.select is None or code.startswith(self.select)) and not code.startswith(tuple(ignored))
+        is_selected = self.select is None or code.startswith(self.select)
+        return is_selected and not code.startswith(tuple(ignored)) and self._severity(code, Severity.HINT) is not None
 
     def severity_of(self, code: str, default: Severity) -> Severity:
+        return self._severity(code, default) or default
+
+    def _severity(self, code: str, default: Severity) -> Severity | None:
         prefix = max((each for each in self.severity if code.startswith(each)), key=len, default=None)
         return default if prefix is None else self.severity[prefix]
 
@@ -56,7 +66,7 @@ KEYS = tuple(each.name.replace("_", "-") for each in fields(Settings))
 
 
 def parse_settings(table: Any, folder: str, origin: str) -> dict[str, Any]:
-    """The fields of `Settings` that a table sets. Its paths are relative to `folder`; errors start with `origin`."""
+    """The fields of `Settings` that a table sets. Its paths are relative to `folder`; errors end with `origin`."""
     parsers: dict[str, Callable[[Any], Any]] = {
         "select": parse_codes,
         "ignore": parse_codes,
@@ -72,7 +82,7 @@ def parse_settings(table: Any, folder: str, origin: str) -> dict[str, Any]:
     try:
         return _fields(table, parsers)
     except SettingsError as error:
-        raise SettingsError(f"{origin}: {error}") from None
+        raise error.at(origin) from None
 
 
 def parse_codes(value: Any) -> Codes:
@@ -115,11 +125,11 @@ def _code(text: str) -> str:
     return code
 
 
-def _severity(value: Any) -> Severity:
-    names = [severity.value for severity in Severity]
+def _severity(value: Any) -> Severity | None:
+    names = [*(severity.value for severity in Severity), _OFF]
     if value not in names:
         raise SettingsError(f"unknown severity `{value}`; {suggestion(str(value), names)}")
-    return Severity(value)
+    return None if value == _OFF else Severity(value)
 
 
 def _table(value: Any) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from gradpath.lsp.workspace.mistakes import Mistakes
 from gradpath.project.configuration import Configuration
 from gradpath.project.environment import Environment, InterpreterError, find_interpreter
 from gradpath.project.imports import is_inside, is_installed
@@ -16,6 +17,7 @@ Options = Mapping[str, Any]
 """The editor's `gradpath` settings, as it sent them."""
 
 _MODE, _OPEN_FILES, _WORKSPACE = "diagnosticMode", "openFilesOnly", "workspace"
+_EDITOR = "the editor's settings"
 
 
 class Disk(NamedTuple):
@@ -45,8 +47,8 @@ class Folder:
 
 
 class Folders:
-    def __init__(self, complain: Callable[[str], None]) -> None:
-        self._complain = complain
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn, self._mistakes = warn, Mistakes(warn)
         self._folders: dict[str | None, Folder] = {}
         self.disk = Disk()
 
@@ -55,7 +57,9 @@ class Folders:
 
     def configure(self, options: Mapping[str | None, Options]) -> None:
         """Set the folders, by path, and read all settings afresh. An editor with no folder has the one key None."""
+        self._mistakes = Mistakes(self._warn, self._mistakes)
         self._folders = {root: self._folder(root, each) for root, each in options.items()}
+        self._mistakes.look_again(lambda path: self.of(path).configuration)
         self.note_change(of_layout=True)
 
     def note_change(self, *, of_layout: bool) -> None:
@@ -85,12 +89,13 @@ class Folders:
         for key in KEYS:  # One by one, so that a wrong one leaves the others in force.
             try:
                 if options.get(key) is not None:
-                    fallback |= parse_settings({key: options[key]}, path, "The editor's settings")
+                    fallback |= parse_settings({key: options[key]}, path, _EDITOR)
             except SettingsError as error:
-                self._complain(str(error))
+                self._mistakes.in_editor(key, error)
         if (mode := options.get(_MODE)) not in (None, _OPEN_FILES, _WORKSPACE):
-            self._complain(f"The editor's settings: `{_MODE}` is `{_OPEN_FILES}` or `{_WORKSPACE}`, not `{mode}`")
-        configuration = Configuration(fallback=fallback, on_error=lambda error: self._complain(str(error)))
+            wrong = SettingsError(f"`{_MODE}` is `{_OPEN_FILES}` or `{_WORKSPACE}`, not `{mode}`")
+            self._mistakes.in_editor(_MODE, wrong.at(_EDITOR))
+        configuration = Configuration(fallback=fallback, on_error=self._mistakes.in_file)
         python, old = self._python(options), self._folders.get(root)
         environment = old.environment if old and old.python == python else Environment(python)
         return Folder(path, options, configuration, (root,) if root else (), environment)
@@ -100,5 +105,5 @@ class Folders:
         try:
             return find_interpreter(os.path.expanduser(choice) if choice and isinstance(choice, str) else None)
         except InterpreterError as error:
-            self._complain(f"The editor's settings: `python`: {error}")
+            self._mistakes.in_editor("python", SettingsError(str(error)).at(_EDITOR))
             return None
