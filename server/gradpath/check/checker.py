@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from gradpath.check.loops import Loop, distinct_loops
-from gradpath.check.noqa import Suppressions
+from gradpath.check.noqa import Suppressions, unknown_rules
 from gradpath.check.reports import Note, Place, Reader, Report
 from gradpath.project import Dependencies, Project
 from gradpath.project.imports import is_installed
@@ -22,6 +22,7 @@ from gradpath_rules.syntax import Code
 
 SYNTAX_ERROR = "GP001"
 INTERNAL_ERROR = "GP002"
+_UNKNOWN_NOQA = "GP004"
 _MOST_SYNTAX_ERRORS = 10
 
 
@@ -70,6 +71,7 @@ def check_file(
             raise
         except Exception as error:
             diagnostics.append(_failure_notice("this file", Span(path, 1, 0, 1, 0), error))
+        diagnostics += [_notice(_UNKNOWN_NOQA, message, span) for span, message in unknown_rules(source)]
         diagnostics += outcome.diagnostics
         diagnostics += [_failure_notice(f"`{each.entry}`", each.span, each.error) for each in outcome.failures]
 
