@@ -8,6 +8,8 @@ RESOLVES = {
     "textDocument": {"codeAction": {"dataSupport": True, "resolveSupport": {"properties": ["edit"]}}},
     "workspace": {"workspaceEdit": {"documentChanges": True}},
 }
+PREVIEWS = {"workspace": {"workspaceEdit": {"documentChanges": True, "changeAnnotationSupport": {}}}}
+INVOKED, AUTOMATIC = 1, 2
 UNFIXABLE = """
 from gradpath.lsp import serve
 from gradpath.lsp.workspace import actions
@@ -97,3 +99,26 @@ def test_fix_all_changes_behaviour_only_when_allowed(start, unsafe):
         assert editor.result_of(action) == {uri: DISCARDED_FIXED + UNWRAPPED_FIXED}
     else:
         assert action["edit"] == {"changes": {}}
+
+
+def test_fix_all_offers_unsafe_fixes_behind_a_preview_but_never_on_a_save(start):
+    editor = start().initialize(PREVIEWS)
+    uri = editor.open("model.py", DISCARDED + UNWRAPPED)
+    (action,) = editor.actions(uri, span(0, 0), only=["source.fixAll"], triggerKind=INVOKED).values()
+    assert editor.result_of(action) == {uri: DISCARDED_FIXED + UNWRAPPED_FIXED}
+    (document,), notes = action["edit"]["documentChanges"], action["edit"]["changeAnnotations"]
+    assert all(notes[edit["annotationId"]]["needsConfirmation"] for edit in document["edits"])
+
+    (on_save,) = editor.actions(uri, span(0, 0), only=["source.fixAll"], triggerKind=AUTOMATIC).values()
+    assert (on_save["edit"], editor.received("window/showMessage")) == ({"documentChanges": []}, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [(DISCARDED, "change what the program computes"), (UNWRAPPED.replace("(w * 2).data", "(w > 0).float()"), "choice")],
+)
+def test_fix_all_says_why_it_changed_nothing(editor, text, reason):
+    uri = editor.open("model.py", text)
+    action = editor.actions(uri, span(0, 0), only=["source.fixAll"], triggerKind=INVOKED)[FIX_ALL]
+    assert action["edit"] == {"changes": {}}
+    assert reason in editor.expect("window/showMessage")["message"]

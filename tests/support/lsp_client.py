@@ -171,8 +171,8 @@ class Client:
     def codes(self, uri):
         return [each["code"] for each in self.published(uri)]
 
-    def actions(self, uri, where, only=None):
-        context = {"diagnostics": []} | ({"only": only} if only else {})
+    def actions(self, uri, where, only=None, **context):
+        context |= {"diagnostics": []} | ({"only": only} if only else {})
         params = {"textDocument": {"uri": uri}, "range": where, "context": context}
         return {action["title"]: action for action in self.request("textDocument/codeAction", params)}
 

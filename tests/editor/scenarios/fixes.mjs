@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { DISCARDED_RESULT, example, notebook } from "../driver/fixtures.mjs";
 import { lensesInPlace } from "../driver/lenses.mjs";
 import { scenario } from "../driver/shared.mjs";
+import { until } from "../driver/until.mjs";
 import { squiggles, untilCount } from "../driver/window.mjs";
 
 scenario("two quick fixes repair a file and change nothing else", async (window) => {
@@ -51,4 +52,17 @@ scenario("a notebook's flow crosses cells, and a fix lands in its cell", async (
   await untilCount(found, 0);
   const sources = JSON.parse(await window.save("cells.ipynb")).cells.map((cell) => cell.source.join(""));
   assert.deepEqual(sources, [setup, "loss = model(x).square().mean()", backward]);
+});
+
+scenario("Fix All previews the fixes that change what the program computes", async (window) => {
+  const found = squiggles(await window.open("previewed.py", DISCARDED_RESULT));
+  await untilCount(found, 1);
+  await window.command("Fix All");
+  const preview = window.page.locator(".bulk-edit-panel");
+  await preview.locator("input[type=checkbox]").first().check();
+  await window.screenshot("fix-all");
+  await preview.getByRole("button", { name: "Apply" }).click();
+  await untilCount(found, 0);
+  await window.page.keyboard.press("Control+S");
+  await until("the fix on disk", () => window.read("previewed.py").includes("G = G.div(9)"));
 });

@@ -11,7 +11,7 @@ from pygls.exceptions import JsonRpcException
 
 from gradpath.check import Report
 from gradpath.lsp.messages.diagnostic import as_diagnostic
-from gradpath.lsp.messages.workspace_edit import workspace_edit
+from gradpath.lsp.messages.workspace_edit import client_previews, workspace_edit
 from gradpath.lsp.server import Server
 from gradpath.lsp.workspace.actions import FIX_ALL, FIX_NOTEBOOK, QUICK_FIX, Action, fix_everything, quick_fixes
 from gradpath.lsp.workspace.open_files import OpenFile
@@ -20,6 +20,11 @@ from gradpath_rules.fixes.document import ParserMissing, Unfixable
 _REMEMBERED_ACTIONS = 500
 _SAVE_SECONDS = 1
 """The longest that fix-all holds up a save for the file's callers."""
+_ONLY_UNSAFE = (
+    "Fix-all changed nothing, as the fixes here change what the program computes. "
+    "Apply them as quick fixes, or set `unsafe-fixes`."
+)
+_ONLY_MANUAL = "Fix-all changed nothing, as the fixes here need your choice. Apply them as quick fixes."
 
 
 class Outdated(Exception):
@@ -87,18 +92,32 @@ class CodeActions:
 
     def _actions(self, file: OpenFile, reports: list[Report], params: types.CodeActionParams) -> list[Action]:
         actions = list(quick_fixes(self._reports_at(file, reports, params))) if _asks_for(params, QUICK_FIX) else []
-        if any(report.fixes for report in reports):
-            unsafe = self._server.folders.of(file.path).configuration.settings(file.path).unsafe_fixes
-            # Fix-all may run at every save, and should not check whole programs for nothing.
-            has_work, checks = any(report.bulk_fix(unsafe) for report in reports), self._server.checks
-            finders = checks.finders_of(file.path) if has_work else []
-            fix = partial(fix_everything, file.path, finders, presumed=checks.verdict(file.path) is not None)
-            # On saving a notebook, an editor asks each cell for the first kind, and one cell for the second.
-            if _asks_for(params, FIX_ALL):
-                actions.append(fix(file.cell_of(params.text_document.uri), FIX_ALL))
-            if _asks_for(params, FIX_NOTEBOOK) and file.is_notebook:
-                actions.append(fix(None, FIX_NOTEBOOK))
+        # On saving a notebook, an editor asks each cell for the first kind, and one cell for the second.
+        if _asks_for(params, FIX_ALL):
+            actions += self._fix_all(file, reports, file.cell_of(params.text_document.uri), FIX_ALL, params)
+        if _asks_for(params, FIX_NOTEBOOK) and file.is_notebook:
+            actions += self._fix_all(file, reports, None, FIX_NOTEBOOK, params)
         return actions
+
+    def _fix_all(
+        self, file: OpenFile, reports: list[Report], cell: int | None, kind: str, params: types.CodeActionParams
+    ) -> list[Action]:
+        server, checks = self._server, self._server.checks
+        reports = [report for report in reports if cell in (None, report.place.cell)]
+        allowed = server.folders.of(file.path).configuration.settings(file.path).unsafe_fixes
+        fix = partial(fix_everything, file.path, cell=cell, kind=kind, presumed=checks.verdict(file.path) is not None)
+        if any(report.bulk_fix(allowed) for report in reports):
+            return [fix(checks.finders_of(file.path))]
+        # A save must neither ask nor speak.
+        if params.context.trigger_kind == types.CodeActionTriggerKind.Invoked:
+            if any(report.bulk_fix(unsafe=True) for report in reports):
+                if client_previews(server):
+                    return [fix(checks.finders_of(file.path), unsafe=True)]
+                server.complain(_ONLY_UNSAFE)  # Once, since some clients mark a save as the user's own request.
+            elif any(report.fixes for report in reports):
+                (server.tell if server.client_is_extension else server.complain)(_ONLY_MANUAL)
+        # Fix-all may run at every save, and should not check whole programs for nothing.
+        return [fix([])] if any(report.fixes for report in reports) else []
 
     def _reports_at(self, file: OpenFile, reports: list[Report], params: types.CodeActionParams) -> list[Report]:
         """The reports that the range touches, or failing that, those on its lines."""
@@ -137,7 +156,7 @@ class CodeActions:
         if unseen := [path for path, (old, _) in changes.items() if not checks.saw(path, old)]:
             checks.disk_changed(unseen, of_layout=False)
             raise Outdated
-        return workspace_edit(self._server, changes)
+        return workspace_edit(self._server, changes, action.needs_preview)
 
     async def _holds(self, report: Report) -> bool:
         return report in await self._server.checks.complete(report.place.path, lambda reports: report in reports)

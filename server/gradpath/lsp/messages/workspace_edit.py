@@ -13,8 +13,17 @@ from gradpath.lsp.workspace.actions import Changes
 from gradpath.source.file import Content
 from gradpath.source.lines import common_length, split_lines
 
+_UNSAFE = "unsafe"
+_PREVIEW_NEEDS = ("document_changes", "change_annotation_support")
 
-def workspace_edit(server: Server, changes: Changes) -> types.WorkspaceEdit:
+
+def client_previews(server: Server) -> bool:
+    """Returns whether the client can be made to show an edit and ask, before it applies it."""
+    supports = (server.client_supports(f"workspace.workspace_edit.{each}") for each in _PREVIEW_NEEDS)
+    return all(supports)
+
+
+def workspace_edit(server: Server, changes: Changes, needs_preview: bool = False) -> types.WorkspaceEdit:
     edits = {
         server.files.part(path, cell): list(_text_edits(split_lines(before), split_lines(after), server.positions))
         for path, (old, new) in changes.items()
@@ -23,11 +32,16 @@ def workspace_edit(server: Server, changes: Changes) -> types.WorkspaceEdit:
     }
     if not server.client_supports("workspace.workspace_edit.document_changes"):
         return types.WorkspaceEdit(changes={part.uri: each for part, each in edits.items()})
+    note = types.ChangeAnnotation("Fixes that change what the program computes", needs_confirmation=True)
     return types.WorkspaceEdit(
         document_changes=[
-            types.TextDocumentEdit(types.OptionalVersionedTextDocumentIdentifier(part.uri, part.version), each)
-            for part, each in edits.items()
-        ]
+            types.TextDocumentEdit(
+                types.OptionalVersionedTextDocumentIdentifier(part.uri, part.version),
+                [types.AnnotatedTextEdit(_UNSAFE, edit.range, edit.new_text) for edit in own] if needs_preview else own,
+            )
+            for part, own in edits.items()
+        ],
+        change_annotations={_UNSAFE: note} if needs_preview else None,
     )
 
 

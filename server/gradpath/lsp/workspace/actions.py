@@ -34,6 +34,7 @@ class Action:
     report: Report | None = None
     """The report that it mends. An action with none is for the whole file, and checks whole programs again."""
     is_preferred: bool = False
+    needs_preview: bool = False
 
 
 def quick_fixes(reports: Sequence[Report]) -> Iterator[Action]:
@@ -46,11 +47,13 @@ def quick_fixes(reports: Sequence[Report]) -> Iterator[Action]:
             yield Action(f"Suppress {report.code} on this line", QUICK_FIX, partial(_suppressed, report), report)
 
 
-def fix_everything(path: str, finders: Sequence[str], cell: int | None, kind: str, *, presumed: bool) -> Action:
+def fix_everything(
+    path: str, finders: Sequence[str], cell: int | None, kind: str, *, presumed: bool, unsafe: bool = False
+) -> Action:
     """The action that does what `--fix` does, to a file or to one cell.
 
     `finders` are the files whose checks decide what there is to fix in it. Without `presumed`, a finding that some
-    other caller may yet withdraw is left alone.
+    other caller may yet withdraw is left alone. `unsafe` goes beyond the settings, so the user sees the changes first.
     """
 
     def build(project: Project) -> Changes:
@@ -58,12 +61,13 @@ def fix_everything(path: str, finders: Sequence[str], cell: int | None, kind: st
             is_here = report.place.path == path and cell in (None, report.place.cell)
             return is_here and (presumed or not report.is_presumed)
 
-        repair = fix_all(project, project.configuration, finders, {path}, unsafe=False, wanted=wanted)
+        repair = fix_all(project, project.configuration, finders, {path}, unsafe=unsafe, wanted=wanted)
         if repair.problems and not repair.contents:
             raise ParserMissing(min(repair.problems))
         return {each: (repair.originals[each], content) for each, content in repair.contents.items()}
 
-    return Action("Fix all gradpath problems", kind, build)
+    title = "Preview gradpath's fixes that change what the program computes" if unsafe else "Fix all gradpath problems"
+    return Action(title, kind, build, needs_preview=unsafe)
 
 
 def _fixed(fix: Fix, project: Project) -> Changes:
