@@ -1,5 +1,7 @@
 import * as vscode from "vscode";
-import { openExample } from "./example";
+import { showAnnotations } from "./annotations";
+import { offerExample } from "./example";
+import { followLinks } from "./links";
 import { showLoops } from "./loops";
 import { showPictures } from "./picturePanel";
 import { onInterpreterChange } from "./python/changes";
@@ -16,13 +18,15 @@ export function activate(context: vscode.ExtensionContext): void {
   context.subscriptions.push(
     log,
     showStatus(server),
+    showAnnotations(server, context.extensionUri),
+    followLinks(),
     showLoops(server),
     offerRuns(server),
     showPictures(server),
     onInterpreterChange(() => server.refresh()),
     vscode.commands.registerCommand("gradpath.restart", () => server.restart()),
     vscode.commands.registerCommand("gradpath.showLog", () => log.show()),
-    vscode.commands.registerCommand("gradpath.openExample", () => openExample(context)),
+    offerExample(server, context),
   );
   server.refresh();
 }

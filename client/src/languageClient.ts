@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import { type Executable, LanguageClient, RevealOutputChannelOn } from "vscode-languageclient/node";
 import { type Launch, pythonFor } from "./launch";
+import { TRUSTED_LINKS } from "./links";
 import { SECTION, serverSettings } from "./settings";
 
 const DOCUMENTS = [
@@ -17,6 +18,7 @@ export function createClient(server: Executable, launch: Launch, log: vscode.Log
     outputChannel: log,
     revealOutputChannelOn: RevealOutputChannelOn.Never,
     initializationOptions: () => ({ python: python(), trusted: launch.trusted, settings: settings() }),
+    markdown: { isTrusted: TRUSTED_LINKS },
     synchronize: { configurationSection: SECTION },
     middleware: {
       workspace: {

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from support.lens_client import position
+from support.lens_client import hover, position, titles
 from support.lsp_client import span
 from support.programs import CELLS, DISCARDED, DISCARDED_FIXED, write
 
@@ -38,7 +38,8 @@ def editor(start):
 
 
 def test_flow_crosses_cells_and_a_fix_lands_in_its_cell(editor):
-    assert editor.capabilities["notebookDocumentSync"]["notebookSelector"] == [{"cells": [{"language": "python"}]}]
+    selector = editor.capabilities["notebookDocumentSync"]["notebookSelector"]
+    assert selector == [{"notebook": "jupyter-notebook"}, {"cells": [{"language": "python"}]}]
     _, setup, forward, backward = Notebook(editor, "# A title (", *CELLS).cells
     (found,) = editor.published(forward)
     assert (found["code"], found["range"]["start"]["line"]) == ("GP201", 1)
@@ -50,6 +51,12 @@ def test_flow_crosses_cells_and_a_fix_lands_in_its_cell(editor):
     assert editor.result_of(actions["Remove `.data`"]) == {forward: CELLS[1].replace(".data", "")}
     assert editor.result_of(actions["Suppress GP201 on this line"]) == {forward: f"{CELLS[1]}  # noqa: GP201"}
     assert editor.actions(setup, found["range"]) == {}
+
+
+def test_markdown_cells_count_and_get_no_lens(editor):
+    title, setup, *_ = Notebook(editor, "# A title", CELLS[0], "# A heading", *CELLS[1:]).cells
+    assert "on line 2 of cell 4" in hover(editor, setup, "w = ")
+    assert (titles(editor, title), len(titles(editor, setup))) == ([], 1)
 
 
 def test_editing_and_removing_cells_updates_the_others(editor):

@@ -64,9 +64,11 @@ def test_a_click_in_any_client_gives_hints_a_summary_and_diagnostics_that_never_
     assert titles(editor, uri) == [(6, summary), (6, "Run again"), (6, "Clear")]
     seen = labels(editor, uri)
     assert seen.pop("head = nn.Linear(2, 1)").startswith("gradient ")
-    assert seen == {"stem = nn.Linear(WIDTH, 2)": "cut", "x": "constant", "hidden": "cut", "loss": "gradient 1"}
+    assert seen.pop("loss = head(STEPS[hidden.dim() - 2](hidden)).sum()") == "gradient 1"
+    assert seen == {"stem = nn.Linear(WIDTH, 2)": "⚠ no gradient", "hidden = stem(x)": "no gradient"}
+    assert list(labels(editor, steps).values()) == ["✖ stem gets no gradient"]
     details = "`h.data` on line 3 in `steps.py`.\n\nshape `[3, 2]` · `float32` on `cpu` · `grad_fn` `AddmmBackward0`"
-    assert details in hints(editor, uri)["hidden"]["tooltip"]["value"]
+    assert details in hints(editor, uri)["hidden = stem(x)"]["tooltip"]["value"]
     assert details in hover(editor, uri, "hidden = ")
     assert "`Linear` · 10 weights" in hover(editor, uri, "nn.Linear(WIDTH")
     assert "trained" in editor.expect("window/logMessage")["message"]
@@ -78,11 +80,11 @@ def test_a_click_in_any_client_gives_hints_a_summary_and_diagnostics_that_never_
     assert found["range"]["start"]["line"] == 4
     fixed = editor.result_of(editor.actions(steps, found["range"])["Remove `.data`"])
     assert fixed == {steps: editor.texts[steps].replace(".data", "")}
-    assert "on line 5 in `steps.py`" in hints(editor, uri)["hidden"]["tooltip"]["value"]
+    assert "on line 5 in `steps.py`" in hints(editor, uri)["hidden = stem(x)"]["tooltip"]["value"]
     assert titles(editor, uri)[0] == (7, summary)
 
     editor.change(steps, STEPS.replace("h.data", "h.data  # noqa: GP201"))
-    assert (editor.codes(steps), labels(editor, uri)["hidden"]) == ([], "cut")
+    assert (editor.codes(steps), labels(editor, uri)["stem = nn.Linear(WIDTH, 2)"]) == ([], "no gradient")
 
     # Code clears them until the edit is undone, even in a closed file that makes no tensor.
     outdated = [(7, "Trace gradients (the code has changed since the last run)")]
@@ -109,12 +111,13 @@ def test_a_notebook_runs_and_an_observed_fault_is_shown_once(extension):
     document["cells"] = [{"kind": 2, "document": uri} for uri in cells]
     items = list(map(editor.item, cells, CELLS))
     editor.notify("notebookDocument/didOpen", {"notebookDocument": document, "cellTextDocuments": items})
-    assert "on line 2 of code cell 2" in hover(editor, cells[0], "w = ")
+    assert "on [line 2 of cell 2](command:gradpath.reveal?" in hover(editor, cells[0], "w = ")
     assert [title for _, title in titles(editor, cells[0])] == ["Trace gradients in this notebook"]
     assert lenses(editor, cells[1]) == []
 
     assert click(editor, cells[0], "Trace").startswith("raised · 0 of ")
-    assert (labels(editor, cells[0]), labels(editor, cells[1])) == ({"w": "cut"}, {"loss": "cut"})
+    (victim,), (cause,) = (labels(editor, cell).values() for cell in cells[:2])
+    assert (victim, cause) == ("⚠ no gradient", "✖ w gets no gradient, and backward raises")
     editor.published(cells[2], ["GP003"])
     assert editor.codes(cells[1]) == ["GP201"]
     assert editor.received("workspace/codeLens/refresh")
@@ -137,7 +140,7 @@ def test_the_function_at_the_cursor_is_asked_for_its_arguments_once(extension):
     summary = execute(editor, "gradpath.run", at_cursor)
     (question,) = editor.received("gradpath/ask")
     assert (question["title"], question["value"][:5]) == ("Run pick", "pick(")
-    assert (titles(editor, uri)[0], list(labels(editor, uri))) == ((2, summary), ["chosen"])
+    assert (titles(editor, uri)[0], [text.split()[0] for text in labels(editor, uri)]) == ((2, summary), ["chosen"])
 
     editor.answers["gradpath/ask"] = lambda _: "pick("
     assert execute(editor, "gradpath.run", at_cursor | {"ask": True}) is None

@@ -1,6 +1,8 @@
 """Hover, hints at cuts and the picture of why, none of which runs anything."""
 
+import json
 from pathlib import Path
+from urllib.parse import unquote
 
 from support.lens_client import EXTENSION, execute, hover, labels, messages, position
 from support.lsp_client import span
@@ -62,7 +64,20 @@ def test_hover_uses_a_caller_in_a_file_that_is_not_open(editor):
 def test_the_users_text_in_a_hover_stays_inside_code_spans(start):
     editor = start().initialize(EXTENSION)
     uri = editor.open("model.py", UNWRAPPED.replace("(w * 2)", '(w * len("`[a](command:b)"))'))
-    assert '`` (w * len("`[a](command:b)")).data `` on line 3' in hover(editor, uri, "w = ")
+    assert '`` (w * len("`[a](command:b)")).data `` on [line 3](' in hover(editor, uri, "w = ")
+
+
+def test_a_line_in_a_hover_is_a_link_that_the_client_can_follow(start):
+    def link(capabilities):
+        editor = start().initialize(capabilities)
+        uri = editor.open("my (1) %41.py", UNWRAPPED)
+        return uri, hover(editor, uri, "w = ").partition("[line 3](")[2].partition(")")[0]
+
+    uri, address = link({"textDocument": EXTENSION["textDocument"]})
+    assert unquote(address) == f"{unquote(uri)}#L3"
+    uri, address = link(EXTENSION)
+    command, _, query = address.partition("?")
+    assert (command, json.loads(unquote(unquote(query)))) == ("command:gradpath.reveal", [uri, 2, 7])
 
 
 def test_hover_and_lenses_do_not_wait_for_a_check(start, tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 from gradpath.present.hovers import cut_hints, explain
-from gradpath.present.hovers.phrases import literal
+from gradpath.present.hovers.phrases import inert, literal
 from gradpath.project import Project
 from support.programs import write
 
@@ -40,6 +40,36 @@ def train():
     alias = total.sum()
     alias.backward()
     shown = alias.item()
+"""
+
+
+FAULTS = """\
+import torch
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gate = nn.Parameter(torch.zeros(8))
+        self.scale = nn.Parameter(torch.ones(1))
+        self.head = nn.Linear(8, 1)
+        self.body = nn.Linear(8, 8).requires_grad_(False)
+        self.spare = nn.Linear(8, 8).requires_grad_(False)
+
+    def forward(self, x):
+        h = self.body(x) * (self.gate > 0)
+        return self.head(h + self.gate.detach()) / self.scale.item()
+
+net = Net()
+net(torch.ones(8)).sum().backward()
+print(net.gate.grad)
+for name, param in net.named_parameters():
+    print(name, param.grad)
+for layer in (net.head, net.body):
+    print(layer)
+for _ in range(3):
+    fresh = torch.ones(1, requires_grad=True)
+    fresh.sum().backward()
 """
 
 
@@ -91,6 +121,50 @@ def test_a_name_is_explained_as_it_is_at_that_place(tmp_path, marked, expected):
 )
 def test_nothing_is_said_of_what_is_not_known_to_be_a_tensor_or_layer(tmp_path, marked):
     assert said(*load(tmp_path, {"main.py": MODEL}), marked) is None
+
+
+@pytest.mark.parametrize(
+    ("marked", "expected"),
+    [
+        ("self.|gate = ", ["`self.gate > 0` on line 14", "`self.gate.detach()` on line 15"]),
+        ("net.gate.|grad", ["`net.gate` is a leaf", "`self.gate > 0` on line 14"]),
+        ("self.|spare", ["on line 11 freezes it"]),
+        ("|net = ", ["line 14", "`self.scale.item()`", "line 10 freezes", "line 11 freezes", "can reach `net.head"]),
+        ("name, |param in", ["several parameters", "can reach `net.head.weight`", "`net.body.bias`: `nn.Linear"]),
+        ("name, param.|grad", ["several parameters", "can reach `net.head.weight`"]),
+        ("print(|layer", ["several modules", "can reach `net.head.weight`", "line 10 freezes"]),
+        ("|fresh = ", ["`fresh` is a leaf"]),
+    ],
+)
+def test_the_answer_is_for_all_that_was_asked_about(tmp_path, marked, expected):
+    text = said(*load(tmp_path, {"main.py": FAULTS}), marked)
+    assert [each for each in expected if each not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("marked", "ending"),
+    [("|loss = ", "… and 3 more cuts."), ("|w = ", "and 3 more cuts."), ("(|z)", "… and 7 more callers.")],
+)
+def test_a_shortened_list_counts_the_rest(tmp_path, marked, ending):
+    lines = ["import torch", "w = torch.ones(1, requires_grad=True)", "def same(z):", "    return z"]
+    for n in range(10):
+        lines += [f"v{n} = torch.ones(1, requires_grad=True)", f"h{n} = same(v{n} * w).detach()"]
+    lines += [f"loss = {' + '.join(f'h{n}' for n in range(10))}", "loss.backward()"]
+    assert said(*load(tmp_path, {"main.py": "\n".join(lines)}), marked).endswith(ending)
+
+
+def test_a_picture_follows_one_parameter_but_the_whole_of_a_model_with_several_cuts(tmp_path):
+    source, project = load(tmp_path, {"main.py": FAULTS})
+    assert explain(source, 7, 14, project).focus.name.endswith("gate")
+    assert explain(source, 17, 0, project).focus is None
+
+
+def test_backward_is_no_cut_though_grad_is_read(tmp_path):
+    assert {mark.place.line for mark in cut_hints(*load(tmp_path, {"main.py": FAULTS}))} == {10, 11, 14, 15}
+
+
+def test_a_message_cannot_make_a_link():
+    assert inert("`a[0]` [b](c) <i>") == r"`a[0]` \[b](c) \<i>"
 
 
 def test_a_choice_of_tensors_reaches_the_loss_if_the_choices_do(tmp_path):

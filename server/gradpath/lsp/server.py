@@ -27,6 +27,8 @@ from gradpath.lsp.workspace.priority import Priority
 
 NAME = "gradpath"
 
+_ALL_CELLS = types.NotebookDocumentFilterWithNotebook("jupyter-notebook")
+"""An editor counts Markdown cells too, so the numbers of the others depend on them."""
 _PYTHON_CELLS = types.NotebookDocumentFilterWithCells([types.NotebookCellLanguage("python")])
 
 _log = logging.getLogger(__name__)
@@ -36,7 +38,7 @@ class Server(LanguageServer):
     protocol: Protocol
 
     def __init__(self) -> None:
-        notebooks = types.NotebookDocumentSyncOptions([_PYTHON_CELLS], save=True)
+        notebooks = types.NotebookDocumentSyncOptions([_ALL_CELLS, _PYTHON_CELLS], save=True)
         super().__init__(
             NAME,
             __version__,

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
+import { annotated, unannotated } from "../driver/annotations.mjs";
 import { notebook } from "../driver/fixtures.mjs";
-import { cursorAt, lens, line, picture, word } from "../driver/lenses.mjs";
+import { cursorAt, lens, line, picture } from "../driver/lenses.mjs";
 import { NEWEST_PYTHON, PYTHON } from "../driver/paths.mjs";
 import { scenario } from "../driver/shared.mjs";
 import { until } from "../driver/until.mjs";
@@ -38,11 +39,11 @@ scenario("a click on the lens gives hints, a summary and a picture, which edits 
   await untilCount(lens(editor, "Trace gradients"), 2);
   await lens(editor, "Trace gradients").last().click();
   await lens(editor, /^4 of 6 parameters got gradients/).waitFor();
-  await line(editor, "nn.Linear(16, 1) cut").waitFor();
-  await line(editor, "nn.Linear(16, 4) gradient").waitFor();
+  await annotated(editor, "nn.Linear(16, 1)", /^no gradient/);
+  await annotated(editor, "nn.Linear(16, 4)", /^gradient/);
   await untilCount(squiggles(editor), 1);
 
-  const hover = await window.hover(word(line(editor, "score cut = "), "cut"));
+  const hover = await window.hover(await annotated(editor, "score = ", /^no gradient/));
   await hover.getByText(/got no gradient: cut by score > -1 on line 15/).waitFor();
   assert.match(await hover.innerText(), /shape \[5, 1\] · float32 on \S+ · grad_fn AddmmBackward0/);
 
@@ -63,11 +64,11 @@ scenario("a click on the lens gives hints, a summary and a picture, which edits 
   await line(editor, "A comment").waitFor();
   await page.locator("a.severed").click();
   await cursorAt(window, "Ln 16, Col 17");
-  await line(editor, "score cut = ").waitFor();
+  await annotated(editor, "score = ", /^no gradient/);
 
   await window.page.keyboard.insertText("-");
   await lens(editor, "the code has changed since the last run").waitFor();
-  await untilCount(line(editor, "score cut = "), 0);
+  await unannotated(editor, "score = ");
   await window.page.locator(".tab", { hasText: "Out of date: train" }).waitFor();
   await window.save("tagger.py");
 });
@@ -93,8 +94,8 @@ scenario("a click traces a Trainer on the newest torch, and leaves its folder as
   const before = contents();
   await lens(editor, "Trace gradients in this script").click();
   await lens(editor, /^10 of \d+ parameters got gradients/).waitFor({ timeout: 120_000 });
-  await line(editor, "BertForSequenceClassification(config) gradient").waitFor();
-  await line(editor, '"SEQ_CLS")) gradient').waitFor();
+  await annotated(editor, "BertForSequenceClassification(config)", /^gradient/);
+  await annotated(editor, '"SEQ_CLS"))', /^gradient/);
   await window.screenshot("trainer");
   assert.deepEqual(contents(), before);
   await untilCount(squiggles(editor), 0);
@@ -116,7 +117,7 @@ scenario("the function at the cursor is asked for arguments that cannot be guess
   await window.screenshot("asking");
   await input.fill('pick({"w": torch.ones(2, requires_grad=True)})');
   await input.press("Enter");
-  await line(editor, "chosen gradient").waitFor();
+  await annotated(editor, "chosen = ", /^gradient/);
 });
 
 scenario("a run shows its progress, and the lens cancels it", async (window) => {
@@ -138,7 +139,7 @@ scenario("a notebook runs from its lens, and the picture leads to a cell", async
   const cells = ["import torch\nw = torch.ones(2, requires_grad=True)", "h = w * 2\nloss = (h.detach() + w).sum()"];
   const editor = await window.open("traced.ipynb", notebook(...cells, "loss.backward()"));
   await lens(editor, "Trace gradients in this notebook").click();
-  await line(editor, "h cut = w").waitFor();
+  await annotated(editor, "h = w", /^no gradient/);
   await lens(editor, "got gradients").click();
   await (await picture(window, "traced.ipynb")).locator("a.severed").click();
   await editor.locator(".monaco-editor.focused .view-line", { hasText: "detach" }).waitFor();

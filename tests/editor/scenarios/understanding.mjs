@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { example } from "../driver/fixtures.mjs";
+import { example, notebook } from "../driver/fixtures.mjs";
 import { cursorAt, lensesInPlace, line, picture, putCursor, word } from "../driver/lenses.mjs";
 import { scenario } from "../driver/shared.mjs";
 import { untilCount } from "../driver/window.mjs";
@@ -26,7 +26,7 @@ scenario("code that looks like a link stays text in a hover", async (window) => 
   await lensesInPlace(editor);
   const hover = await window.hover(word(line(editor, "h = (w"), "h"));
   await hover.locator("code", { hasText: '"`[a](command:b)"' }).waitFor();
-  assert.equal(await hover.locator("a").count(), 0);
+  assert.deepEqual(await hover.locator("a").allInnerTexts(), ["line 3"]);
 });
 
 scenario("a setting puts hints at deliberate cuts", async (window) => {
@@ -36,4 +36,20 @@ scenario("a setting puts hints at deliberate cuts", async (window) => {
   await hinted.waitFor();
   window.write(".vscode/settings.json", {});
   await untilCount(hinted, 0);
+});
+
+scenario("a notebook has the commands, and a hover leads to a cell by VS Code's number", async (window) => {
+  const cells = ["import torch\nw = torch.ones(2, requires_grad=True)", "h = w * 2\nh.data.sum().backward()"];
+  const content = notebook(...cells);
+  content.cells.unshift({ cell_type: "markdown", id: "title", metadata: {}, source: "A title" });
+  const editor = await window.open("numbered.ipynb", content);
+  await lensesInPlace(editor);
+  // The Markdown cell is the selected one, so no Python editor is active.
+  await window.command("gradpath: Why Does This Get No Gradient?");
+  await window.notification("No tensor or layer is known here").waitFor();
+
+  const hover = await window.hover(word(line(editor, "w = torch"), "w"));
+  await hover.locator("a", { hasText: "line 2 of cell 3" }).click();
+  await editor.locator(".monaco-editor.focused .view-line", { hasText: "backward" }).waitFor();
+  await window.page.locator(".statusbar-item", { hasText: "Cell 3 of 3" }).waitFor();
 });

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from lsprotocol import types
 
 from gradpath.check import Place
+from gradpath.lsp.messages.links import linker
 from gradpath.lsp.server import Server
 from gradpath.lsp.workspace.lookups import point_in
 from gradpath.present.hovers import explain
@@ -20,10 +21,11 @@ def register(server: Server) -> None:
     async def hover(params: types.HoverParams) -> types.Hover | None:
         if (file := server.files.with_document(params.text_document.uri)) is None:
             return None
-        cell = file.cell_of(params.text_document.uri)
+        cell, link = file.cell_of(params.text_document.uri), linker(server)
 
         def predict(source: SourceFile, project: Project, cancelled: Callable[[], bool]) -> list[tuple[Place, str]]:
-            found = explain(source, *point_in(source, cell, params.position, server.positions), project, cancelled)
+            line, column = point_in(source, cell, params.position, server.positions)
+            found = explain(source, line, column, project, cancelled, link)
             return [(Place.of(found.span, source), found.text)] if found else []
 
         def is_under_pointer(place: Place) -> bool:
@@ -33,7 +35,7 @@ def register(server: Server) -> None:
         parts = await server.lookups.ask(file, predict) or []
         if observed := [each for each in server.observations.hints(file.path, cell) if is_under_pointer(each[0])]:
             place, hint, snapshot = max(observed, key=lambda each: each[0].order)  # The innermost.
-            parts.insert(0, (place, hint.describe(Phrases(file.path, snapshot.read))))
+            parts.insert(0, (place, hint.describe(Phrases(file.path, snapshot.read, link))))
         if not parts:
             return None
         text = SEPARATOR.join(text for _, text in parts)

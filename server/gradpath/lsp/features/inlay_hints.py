@@ -7,14 +7,18 @@ import logging
 
 from lsprotocol import types
 
-from gradpath.check import Place
+from gradpath.lsp.messages.annotations import annotations_of, client_draws_annotations, end_of_line
+from gradpath.lsp.messages.links import linker
 from gradpath.lsp.messages.refresh import refresher
+from gradpath.lsp.run_results.annotations import Tone
 from gradpath.lsp.server import Server
 from gradpath.lsp.workspace.open_files import OpenFile
 from gradpath.present.hovers import CutHint, cut_hints
-from gradpath.present.hovers.phrases import Phrases
 from gradpath.project import Project
 from gradpath.source.storage import FileError
+
+_MARKS = {Tone.CAUSE: "✖ ", Tone.VICTIM: "⚠ ", Tone.QUIET: ""}
+"""All inlay hints have one colour."""
 
 _log = logging.getLogger(__name__)
 
@@ -34,15 +38,18 @@ class InlayHints:
         if (now := server.files.at(file.path)) is None or now.content != file.content:
             return []
 
-        def is_wanted(place: Place) -> bool:
-            # By whole lines, since some clients ask for a line by its start alone.
-            return place.cell == cell and params.range.start.line < place.end_line <= params.range.end.line + 1
-
-        found = [self._hint(*cut) for cut in cuts if is_wanted(cut.place)]
-        for place, hint, snapshot in server.observations.hints(file.path, cell):
-            if is_wanted(place):
-                found.append(self._hint(place, hint.label, hint.describe(Phrases(file.path, snapshot.read))))
-        return found
+        found = [
+            self._hint(server.positions.range(place).end, label, text)
+            for place, label, text in cuts
+            if place.cell == cell
+        ]
+        if not client_draws_annotations(server):
+            found += [
+                self._hint(end_of_line(server, place), _MARKS[tone] + label, details)
+                for place, tone, label, details in annotations_of(server, now, cell)
+            ]
+        # By whole lines, since some clients ask for a line by its start alone.
+        return [hint for hint in found if params.range.start.line <= hint.position.line <= params.range.end.line]
 
     def drop_unsettled(self) -> None:
         """Forget the cuts of each file that awaits a check, since something that they rest on has changed."""
@@ -51,9 +58,8 @@ class InlayHints:
             if self._server.files.at(path) == file:  # After an edit of its own, the client asks by itself.
                 self._refresh()
 
-    def _hint(self, place: Place, label: str, text: str) -> types.InlayHint:
-        end = self._server.positions.range(place).end
-        return types.InlayHint(end, label, tooltip=self._server.markup(text), padding_left=True)
+    def _hint(self, position: types.Position, label: str, text: str) -> types.InlayHint:
+        return types.InlayHint(position, label, tooltip=self._server.markup(text), padding_left=True)
 
     async def _cuts_of(self, file: OpenFile) -> list[CutHint]:
         if self._server.folders.of(file.path).options.get("cutHints") is not True:
@@ -68,11 +74,11 @@ class InlayHints:
     async def _find_cuts(self, path: str) -> list[CutHint]:
         from gradpath.analysis import Cancelled
 
-        task = asyncio.current_task()
+        task, link = asyncio.current_task(), linker(self._server)
 
         def job(project: Project) -> list[CutHint]:
             with project.recording():
-                return cut_hints(project.load(path), project, lambda: task not in self._cuts.get(path, ()))
+                return cut_hints(project.load(path), project, lambda: task not in self._cuts.get(path, ()), link)
 
         try:
             return await self._server.checks.in_project(path, job)

@@ -18,10 +18,11 @@ def register(server: Server) -> None:
 
     def notebook_changed(params: types.DidOpenNotebookDocumentParams | types.DidChangeNotebookDocumentParams) -> None:
         if notebook := server.workspace.get_notebook_document(notebook_uri=params.notebook_document.uri):
-            code = (cell.document for cell in notebook.cells if cell.kind == types.NotebookCellKind.Code)
-            cells = [cell for cell in map(server.workspace.get_text_document, code) if cell.language_id == "python"]
-            parts = tuple(Part(cell.uri, cell.version) for cell in cells)
-            _update(server, notebook.uri, tuple(cell.source for cell in cells), parts)
+            code = {cell.document for cell in notebook.cells if cell.kind == types.NotebookCellKind.Code}
+            cells = [(cell.document, server.workspace.get_text_document(cell.document)) for cell in notebook.cells]
+            # As on disk, a cell that is not Python is empty, and keeps its number.
+            texts = tuple(cell.source if uri in code and cell.language_id == "python" else "" for uri, cell in cells)
+            _update(server, notebook.uri, texts, tuple(Part(cell.uri, cell.version) for _, cell in cells))
 
     server.feature(types.TEXT_DOCUMENT_DID_OPEN)(script_changed)
     server.feature(types.TEXT_DOCUMENT_DID_CHANGE)(script_changed)

@@ -1,1 +1,1 @@
-"""The messages that features build, send or parse: diagnostics, edits, progress, refreshes and commands."""
+"""The messages that features build, send or parse: diagnostics, edits, links, progress, refreshes and commands."""

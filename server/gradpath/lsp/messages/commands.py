@@ -21,6 +21,7 @@ CANCEL = "gradpath.cancel"
 CLEAR = "gradpath.clear"
 PICTURE = "gradpath.picture"
 WHY = "gradpath.why"
+ANNOTATIONS = "gradpath.annotations"
 LOOPS = "gradpath.loops"
 LOCATE = "gradpath.locate"
 

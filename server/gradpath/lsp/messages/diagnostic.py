@@ -10,6 +10,7 @@ from lsprotocol import types
 
 from gradpath import __version__
 from gradpath.check import Report
+from gradpath.lsp.messages.links import extension_command
 from gradpath.lsp.server import NAME, Server
 from gradpath.project.cache_folder import cache_folder
 from gradpath.source import storage
@@ -25,6 +26,8 @@ _SEVERITIES = {
 
 def as_diagnostic(server: Server, report: Report) -> types.Diagnostic:
     page = _page_uri(report.code) if _client_takes(server, "code_description_support") else None
+    if page and server.client_is_extension:  # The file itself would open as raw Markdown.
+        page = extension_command("gradpath.showRule", page)
     notes = report.related if _client_takes(server, "related_information") else ()
     related = [types.DiagnosticRelatedInformation(server.location(place), text) for place, text in notes]
     return types.Diagnostic(

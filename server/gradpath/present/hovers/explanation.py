@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from gradpath.present.hovers.occurrences import Occurrence, occurrences
-from gradpath.present.hovers.phrases import SEPARATOR, Phrases, listed, literal, only_zeroes
+from gradpath.present.hovers.phrases import SEPARATOR, Linker, Phrases, listed, literal, only_zeroes, shortened
+from gradpath.present.hovers.routes import Route, Routes
 from gradpath.present.hovers.subject import subject_at
 from gradpath.project import Project
 from gradpath.source import SourceFile
 from gradpath_rules.flow.events import Backward
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Fact, Node, Origin
-from gradpath_rules.queries.gradient_states import losses, obstacles
 from gradpath_rules.queries.naming import full_name
 from gradpath_rules.queries.provenance import provenance
+from gradpath_rules.queries.walks import leaf_of
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
-_MOST_CUTS = 3
-_MOST_CONTEXTS = 3
+_MOST_SENTENCES = 8
+_MOST_CALLERS = 4
+_MOST_CALLERS_READ = 16
+_MOST_FULL_NAMES = 4
 
 
 class Explanation(NamedTuple):
@@ -30,19 +33,20 @@ class Explanation(NamedTuple):
     text: str
     """The text, as Markdown that also reads as plain text."""
     graph: FlowGraph
-    focus: Node
-    """The node of `graph` whose paths a picture should show: one that is cut off, if any is."""
+    focus: Node | None
+    """The node of `graph` whose paths a picture should show: one that is cut off, if any is.
 
-
-class _Route(NamedTuple):
-    """The path by which a loss depends on a value, and the cut on it, if any."""
-
-    graph: FlowGraph
-    cut: Node | None
+    It is None for parameters that fare differently, as the paths of one would hide the cuts of the others.
+    """
 
 
 def explain(
-    source: SourceFile, line: int, column: int, project: Project, cancelled: Callable[[], bool] = lambda: False
+    source: SourceFile,
+    line: int,
+    column: int,
+    project: Project,
+    cancelled: Callable[[], bool] = lambda: False,
+    link: Linker | None = None,
 ) -> Explanation | None:
     """The explanation of the tensor or module that is named at a position, if any.
 
@@ -53,36 +57,56 @@ def explain(
     found, graphs = occurrences(subject, source, project, cancelled)
     if not found:
         return None
-    phrases = Phrases(source.path, project.read)
-    explainer = _Explainer(phrases.quote(subject.span), phrases, graphs)
-    # Of the rounds of a loop, the last says most: `total` is a plain zero only in the first.
-    by_text: dict[str, Occurrence] = {}
-    for occurrence in {each.calls: each for each in found}.values():
-        by_text.setdefault("\n\n".join(explainer.sentences(occurrence)), occurrence)
+    phrases, routes = Phrases(source.path, project.read, link), Routes(graphs)
+    explainer = _Explainer(phrases.quote(subject.span), phrases, routes)
+    by_caller: dict[tuple[Span, ...], list[Occurrence]] = {}
+    for occurrence in found:
+        by_caller.setdefault(occurrence.calls, []).append(occurrence)
+    by_text: dict[str, list[Occurrence]] = {}
+    for rounds in map(_telling_rounds, islice(by_caller.values(), _MOST_CALLERS_READ)):
+        by_text.setdefault("\n\n".join(explainer.sentences(rounds)), rounds)
     texts = [
-        f"When called from {phrases.where(each.calls[-1])}:\n\n{text}" if each.calls and len(by_text) > 1 else text
-        for text, each in by_text.items()
+        f"When called from {phrases.where(first.calls[-1])}:\n\n{text}" if first.calls and len(by_text) > 1 else text
+        for text, (first, *_) in by_text.items()
     ]
-    candidates = [(node, each.graph, explainer.route(node)) for each in by_text.values() for node in each.nodes]
-    focus, graph, route = max(candidates, key=lambda each: (bool(each[2] and each[2].cut), bool(each[0].edges)))
-    name, text = Code(project.read).quote(subject.span), SEPARATOR.join(texts[:_MOST_CONTEXTS])
-    return Explanation(subject.span, name, text, route.graph if route else graph, focus)
+    told = [each for rounds in by_text.values() for each in rounds]
+    candidates = [(node, each.graph, routes.of(node)) for each in told for node in each.nodes]
+    focus, graph, route = max(candidates, key=lambda each: (_gravity(each[2]), bool(each[0].edges)))
+    name, text = Code(project.read).quote(subject.span), SEPARATOR.join(shortened(texts, _MOST_CALLERS, "callers"))
+    fates = {frozenset(cut.cause or cut.span for cut in way.cuts) for node, _, way in candidates if way and node.layer}
+    span, graph = subject.pointed_at or subject.span, route.graph if route else graph
+    return Explanation(span, name, text, graph, None if len(fates) > 1 else focus)
+
+
+def _telling_rounds(rounds: list[Occurrence]) -> list[Occurrence]:
+    """Each parameter or module that a loop goes through, or else the last round: `total` is a zero only at first."""
+    if not all(each.layer or leaf_of(each.nodes[0]) for each in rounds):
+        return rounds[-1:]
+
+    def identity(occurrence: Occurrence) -> tuple[Span, str | None]:
+        """A leaf that each round makes anew is one thing to the user."""
+        leaf, layer = leaf_of(occurrence.nodes[0]) or occurrence.nodes[0], occurrence.layer
+        return (layer.span, layer.full_name) if layer else (leaf.span, full_name(leaf))
+
+    return list({identity(each): each for each in rounds}.values())
+
+
+def _gravity(route: Route | None) -> int:
+    """A freeze is more often meant than any other cut."""
+    return max((1 if cut.cut is Cut.FROZEN else 2 for cut in (route.cuts if route else ())), default=0)
 
 
 class _Explainer:
-    def __init__(self, name: str, phrases: Phrases, graphs: list[FlowGraph]) -> None:
-        self._name, self._phrases = name, phrases
-        self._graphs = [graph for graph in graphs if losses(graph)]
-        self._obstacles = cache(obstacles)
+    def __init__(self, name: str, phrases: Phrases, routes: Routes) -> None:
+        self._name, self._phrases, self._routes = name, phrases, routes
 
-    def route(self, node: Node) -> _Route | None:
-        """The node's path to a loss: one without a cut, if any graph has one."""
-        routes = [_Route(g, self._obstacles(g)[node]) for g in self._graphs if node in self._obstacles(g)]
-        if not routes and node.origin is Origin.MERGE:  # The program may go on with each choice by itself.
-            routes = [route for edge in node.edges if (route := self.route(edge.source))]
-        return min(routes, key=lambda route: route.cut is not None, default=None)
-
-    def sentences(self, occurrence: Occurrence) -> Iterator[str]:
+    def sentences(self, rounds: list[Occurrence]) -> Iterator[str]:
+        if len(rounds) > 1:
+            things = "modules" if all(each.layer for each in rounds) else "parameters"
+            yield f"{self._name} stands for several {things} in turn."
+            yield from self._from_loss([leaf_of(node) or node for each in rounds for node in each.nodes], _names)
+            return
+        (occurrence,) = rounds
         if occurrence.layer:
             yield f"{self._name} is a {literal(occurrence.layer.kind)} module."
             yield from self._from_loss(occurrence.nodes, _names)
@@ -95,30 +119,37 @@ class _Explainer:
         reasons: dict[str, list[Node]] = {}
         for cut in sorted(lost, key=lambda cut: cut.cut is Cut.FROZEN):
             reasons.setdefault(self._phrases.cut(cut), []).extend(lost[cut])
-        for reason, cut_off in list(reasons.items())[:_MOST_CUTS]:
-            yield f"{reason}." if node.cut is Cut.FROZEN else f"It is cut off from {_names(cut_off)}: {reason}."
+        cuts = [
+            f"{reason}." if node.cut is Cut.FROZEN else f"It is cut off from {_names(cut_off)}: {reason}."
+            for reason, cut_off in reasons.items()
+        ]
+        yield from shortened(cuts, _MOST_SENTENCES, "cuts")
         if node.requires_grad:
             yield from self._from_loss([node], lambda _: "it")
 
-    def _from_loss(self, nodes: Sequence[Node], name: Callable[[Sequence[Node]], str]) -> Iterator[str]:
-        """A sentence for each set of the nodes with the same outcome."""
+    def _from_loss(self, nodes: Sequence[Node], name: Callable[[Sequence[Node]], str]) -> list[str]:
+        """A sentence for each set of the nodes with the same outcome, the gravest first."""
         alike: dict[tuple[str, str], list[Node]] = {}
-        for node in nodes:
+        for node in sorted(dict.fromkeys(nodes), key=lambda node: -_gravity(self._routes.of(node))):
             if words := self._words_around(node):
                 alike.setdefault(words, []).append(node)
-        for (before, after), group in list(alike.items())[:_MOST_CUTS]:
-            yield f"{before} {name(group)}{after}."
+        sentences = [f"{before} {name(group)}{after}." for (before, after), group in alike.items()]
+        return shortened(sentences, _MOST_SENTENCES, "groups of parameters")
 
     def _words_around(self, node: Node) -> tuple[str, str] | None:
         """The words before and after the node's name."""
-        if (route := self.route(node)) is None:
-            holders = [graph for graph in self._graphs if node in graph.nodes]
-            return ("No loss in sight depends on", "") if holders and all(g.complete for g in holders) else None
+        if (route := self._routes.of(node)) is None:
+            if freeze := self._routes.freeze_of(node):
+                return "No gradient reaches", f": {self._phrases.cut(freeze)}"
+            return ("No loss in sight depends on", "") if self._routes.is_unused(node) else None
         start = "the loss" if route.graph.all(Backward) else f"the result of {literal(route.graph.entry)}"
-        if route.cut is None:
+        if not route.cuts:
             return f"Gradient from {start} can reach", ""
-        how_much = "Only zero" if only_zeroes(route.cut) else "No"
-        return f"{how_much} gradient from {start} reaches", f": {self._phrases.cut(route.cut)}"
+        how_much = "Only zero" if only_zeroes(route.cuts[0]) else "No"
+        reasons = list(dict.fromkeys(map(self._phrases.cut, route.cuts)))
+        if len(reasons) > _MOST_SENTENCES:
+            reasons[_MOST_SENTENCES - 1 :] = [f"{len(reasons) - _MOST_SENTENCES + 1} more cuts"]
+        return f"{how_much} gradient from {start} reaches", f": {', and '.join(reasons)}"
 
 
 def _graph_status(node: Node, is_cut: bool) -> str:
@@ -155,7 +186,7 @@ def _destinations(reached: list[Node], graph: FlowGraph) -> str:
 def _names(nodes: Sequence[Node]) -> str:
     """The nodes' names as a list, trainables first. In a long list, a layer stands for its parameters."""
     ordered = sorted(nodes, key=lambda node: node.origin is not Origin.LEAF)
-    by_layer = len(nodes) > _MOST_CUTS + 1
+    by_layer = len(nodes) > _MOST_FULL_NAMES
     names = (
         node.layer.full_name if by_layer and node.layer and node.layer.parent else full_name(node) or node.operation
         for node in ordered

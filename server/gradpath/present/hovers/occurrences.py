@@ -36,7 +36,8 @@ from gradpath_rules.span import Span
 _MOST_TRAINERS = 3
 _MOST_PROGRAMS = 2
 _MOST_TRIED = 5
-_MOST_OCCURRENCES = 8
+_MOST_OCCURRENCES = 2000
+"""A loop over a model's parameters has one for each."""
 
 
 class Occurrence(NamedTuple):

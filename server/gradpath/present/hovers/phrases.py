@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from gradpath.check import Place
 from gradpath.check.reports import Reader
 from gradpath_rules.flow.nodes import Cut, Flow, Node
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 SEPARATOR = "\n\n---\n\n"
+
+Linker = Callable[[Place], str]
+"""Gives the address of a place, escaped for a Markdown link."""
 
 _MOST_LISTED = 4
 _EFFECTS = {
@@ -37,11 +41,26 @@ def literal(text: str) -> str:
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
+def inert(message: str) -> str:
+    """A finding's message, whose quotes of the user's text can no longer make a link or a tag."""
+    pieces = message.split("`")
+    return "".join(
+        literal(piece) if index % 2 else re.sub(r"[\\\[<*]", r"\\\g<0>", piece) for index, piece in enumerate(pieces)
+    )
+
+
 def listed(items: Sequence[str]) -> str:
     items = list(dict.fromkeys(items))
     if len(items) > _MOST_LISTED:
         items = [*items[: _MOST_LISTED - 1], f"{len(items) - _MOST_LISTED + 1} more"]
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def shortened(sentences: Sequence[str], most: int, things: str) -> list[str]:
+    """At most so many sentences, the last of which counts any that are left out."""
+    if len(sentences) <= most:
+        return list(sentences)
+    return [*sentences[: most - 1], f"… and {len(sentences) - most + 1} more {things}."]
 
 
 def only_zeroes(cut: Node) -> bool:
@@ -51,14 +70,14 @@ def only_zeroes(cut: Node) -> bool:
 class Phrases:
     """Words for places and cuts, addressed to a reader who is looking at the file at `path`."""
 
-    def __init__(self, path: str, read: Reader) -> None:
-        self._path, self._read, self._code = path, read, Code(read)
+    def __init__(self, path: str, read: Reader, link: Linker | None = None) -> None:
+        self._path, self._read, self._code, self._link = path, read, Code(read), link
 
     def where(self, span: Span) -> str:
-        source = self._read(span.path)
-        cell, line = source.cell_of(span.line) if source else (None, span.line)
-        in_cell = "" if cell is None else f" of code cell {cell + 1}"
-        return f"line {line}{in_cell}{'' if span.path == self._path else f' in {literal(os.path.basename(span.path))}'}"
+        place = Place.of(span, self._read(span.path))
+        line = f"line {place.line}{f' of cell {place.cell}' if place.cell else ''}"
+        line = f"[{line}]({self._link(place)})" if self._link else line
+        return f"{line}{'' if span.path == self._path else f' in {literal(os.path.basename(span.path))}'}"
 
     def quote(self, span: Span) -> str:
         return literal(self._code.quote(span))

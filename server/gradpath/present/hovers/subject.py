@@ -19,6 +19,8 @@ class Subject(NamedTuple):
     before: ast.stmt | None = None
     """The first statement of the function, loop or `with` that binds the name."""
     is_callee: bool = False
+    pointed_at: Span | None = None
+    """The whole of `w.grad`, if that is what led to `w`."""
 
 
 def subject_at(source: SourceFile, line: int, column: int) -> Subject | None:
@@ -30,6 +32,11 @@ def subject_at(source: SourceFile, line: int, column: int) -> Subject | None:
     if not isinstance(node, (ast.Name, ast.Attribute)) or getattr(node, "id", None) == "self":
         return None
     span = Span.of(source.path, node)
+    is_gradient = isinstance(node, ast.Attribute) and node.attr == "grad" and isinstance(node.ctx, ast.Load)
+    owner = node.value if isinstance(node, ast.Attribute) and is_gradient else None
+    # Whoever points at `w.grad` asks about the gradient of `w`.
+    if isinstance(owner, ast.Attribute) or (isinstance(owner, ast.Name) and owner.id != "self"):
+        return Subject(Span.of(source.path, owner), owner, pointed_at=span)
     if not isinstance(node.ctx, ast.Store):
         return Subject(span, node, is_callee=isinstance(around[0], ast.Call) and around[0].func is node)
     binder = next(each for each in around if not isinstance(each, (ast.Tuple, ast.List, ast.Starred)))

@@ -1,0 +1,39 @@
+"""A document's annotations, which the extension draws itself and any other client shows as inlay hints."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from lsprotocol import types
+
+from gradpath.check import Place, select_reports
+from gradpath.lsp.messages.links import linker
+from gradpath.lsp.run_results.annotations import Annotation, annotate
+from gradpath.lsp.run_results.snapshot import Snapshot
+from gradpath.lsp.server import Server
+from gradpath.lsp.workspace.open_files import OpenFile
+from gradpath.present.hovers.phrases import Phrases
+from gradpath_rules.diagnostic import Severity
+
+
+def client_draws_annotations(server: Server) -> bool:
+    experimental = server.client_supports("experimental")
+    return isinstance(experimental, dict) and experimental.get("gradpathAnnotations") is True
+
+
+def annotations_of(server: Server, file: OpenFile, cell: int | None) -> list[Annotation]:
+    @cache
+    def phrases(snapshot: Snapshot) -> Phrases:
+        return Phrases(file.path, snapshot.read, linker(server))
+
+    # A finding that the user has silenced, by any means, leaves its lines quiet.
+    configuration = server.folders.of(file.path).configuration
+    faults = select_reports(list(server.observations.findings()), configuration, hints=False)
+    faults = [report for report in faults if report.severity is not Severity.HINT]
+    causes = [report for report in faults if (report.place.path, report.place.cell) == (file.path, cell)]
+    return annotate(server.observations.hints(file.path, cell), causes, faults, phrases)
+
+
+def end_of_line(server: Server, place: Place) -> types.Position:
+    """The end of the line on which the place starts."""
+    return types.Position(place.line - 1, server.positions.width(place.first_text))

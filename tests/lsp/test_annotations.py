@@ -1,0 +1,54 @@
+"""What one real run writes at the ends of lines, and how loudly."""
+
+from support.lens_client import EXTENSION, click, execute, labels
+from support.programs import write
+
+DRAWS = EXTENSION | {"experimental": {"gradpath": True, "gradpathAnnotations": True}}
+
+PROGRAM = """\
+import torch
+from torch import nn
+stem, head = nn.Linear(4, 4), nn.Linear(4, 1)
+body = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4))
+forgotten = nn.Linear(4, 4)
+optimizer = torch.optim.SGD([*stem.parameters(), *body.parameters(), *head.parameters()], lr=0.01)
+for step in range(4):
+    x, y = torch.randn(5, 4), torch.randn(5, 1)
+    optimizer.zero_grad()
+    hidden = stem(x).data
+    out = head(forgotten(body(hidden)))
+    loss = (out - y).square().mean()
+    loss.backward()
+    optimizer.step()
+    error = (out.detach() - y).abs().mean()
+"""
+
+
+def test_only_what_a_finding_blames_is_loud(start):
+    editor = start().initialize(DRAWS, initializationOptions={"settings": {"run": {"device": "cpu"}}})
+    uri = editor.open("train.py", PROGRAM)
+
+    def by_line():
+        return {each["line"] + 1: each for each in execute(editor, "gradpath.annotations", {"uri": uri})}
+
+    def loud():
+        return {line: each["tone"] for line, each in by_line().items() if each["tone"] != "quiet"}
+
+    click(editor, uri, "Trace gradients")
+    editor.expect("gradpath/annotationsChanged")
+    seen = by_line()
+    assert loud() == {3: "victim", 5: "victim", 6: "cause", 10: "cause"}
+    assert [seen[line]["label"] for line in (3, 5, 10, 15)] == [
+        *("stem: no gradient", "never updated", "stem gets no gradient", "no gradient")
+    ]
+    assert (seen[4]["label"].count("gradient"), 8 in seen, labels(editor, uri)) == (1, False, {})
+    assert "`optimizer` updates them" in seen[4]["details"]
+    assert "No optimizer holds them" in seen[5]["details"]
+    assert "cut by `stem(x).data` on [line 10](command:gradpath.reveal?" in seen[3]["details"]
+
+    editor.history.clear()
+    write(editor.root, {"pyproject.toml": '[tool.gradpath]\nseverity.GP201 = "off"\n'})
+    editor.notify("workspace/didChangeWatchedFiles", {"changes": [{"uri": editor.uri("pyproject.toml"), "type": 1}]})
+    editor.expect("gradpath/annotationsChanged")
+    assert loud() == {5: "victim", 6: "cause"}
+    assert execute(editor, "gradpath.annotations", {"uri": editor.uri("closed.py")}) == []
