@@ -8,6 +8,8 @@ DRAWS = EXTENSION | {"experimental": {"gradpath": True, "gradpathAnnotations": T
 PROGRAM = """\
 import torch
 from torch import nn
+def distance(gap):
+    return gap.square().mean()
 stem, head = nn.Linear(4, 4), nn.Linear(4, 1)
 body = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4))
 forgotten = nn.Linear(4, 4)
@@ -17,7 +19,7 @@ for step in range(4):
     optimizer.zero_grad()
     hidden = stem(x).data
     out = head(forgotten(body(hidden)))
-    loss = (out - y).square().mean()
+    loss = distance(out - y)
     loss.backward()
     optimizer.step()
     error = (out.detach() - y).abs().mean()
@@ -37,18 +39,19 @@ def test_only_what_a_finding_blames_is_loud(start):
     click(editor, uri, "Trace gradients")
     editor.expect("gradpath/annotationsChanged")
     seen = by_line()
-    assert loud() == {3: "victim", 5: "victim", 6: "cause", 10: "cause"}
-    assert [seen[line]["label"] for line in (3, 5, 10, 15)] == [
+    assert loud() == {5: "victim", 7: "victim", 8: "cause", 12: "cause"}
+    assert [seen[line]["label"] for line in (5, 7, 12, 17)] == [
         *("stem: no gradient", "never updated", "stem gets no gradient", "no gradient")
     ]
-    assert (seen[4]["label"].count("gradient"), 8 in seen, labels(editor, uri)) == (1, False, {})
-    assert "`optimizer` updates them" in seen[4]["details"]
-    assert "No optimizer holds them" in seen[5]["details"]
-    assert "cut by `stem(x).data` on [line 10](command:gradpath.reveal?" in seen[3]["details"]
+    assert seen[3]["label"].startswith("gap: gradient")
+    assert (seen[6]["label"].count("gradient"), 10 in seen, labels(editor, uri)) == (1, False, {})
+    assert "`optimizer` updates them" in seen[6]["details"]
+    assert "No optimizer holds them" in seen[7]["details"]
+    assert "cut by `stem(x).data` on [line 12](command:gradpath.reveal?" in seen[5]["details"]
 
     editor.history.clear()
     write(editor.root, {"pyproject.toml": '[tool.gradpath]\nseverity.GP201 = "off"\n'})
     editor.notify("workspace/didChangeWatchedFiles", {"changes": [{"uri": editor.uri("pyproject.toml"), "type": 1}]})
     editor.expect("gradpath/annotationsChanged")
-    assert loud() == {5: "victim", 6: "cause"}
+    assert loud() == {7: "victim", 8: "cause"}
     assert execute(editor, "gradpath.annotations", {"uri": editor.uri("closed.py")}) == []

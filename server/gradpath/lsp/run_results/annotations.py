@@ -62,7 +62,8 @@ def annotate(
             harmed = [(group, count) for group in groups if (count := _harmed(group, faults, snapshot))]
             tone, label = (Tone.VICTIM, _harm(harmed, groups)) if harmed else (Tone.QUIET, _state(groups))
             annotation = Annotation(place, tone, label, hint.describe(phrases(snapshot)))
-            lines.setdefault(place.line, []).append(_Remark(annotation, hint.name))
+            # One line makes a layer for every block, so the full name would be that of the first alone.
+            lines.setdefault(place.line, []).append(_Remark(annotation, hint.name.rpartition(".")[2]))
     return [_joined(lines[line]) for line in sorted(lines)]
 
 
@@ -132,7 +133,8 @@ def _joined(remarks: list[_Remark]) -> Annotation:
     ]
     labels = list(dict.fromkeys(each.annotation.label for each in outer))
     # Which of a line's names is meant must be said, unless they all fare alike.
-    if tone is not Tone.CAUSE and (len(labels) > 1 or _has_others(outer, remarks)):
+    is_header = outer[0].annotation.place.first_text.lstrip().startswith(("def ", "async def "))
+    if tone is not Tone.CAUSE and (is_header or len(labels) > 1 or _has_others(outer, remarks)):
         labels = [f"{each.name}: {each.annotation.label}" for each in outer]
     if len(labels) > _MOST_LABELS:
         labels[_MOST_LABELS - 1 :] = [f"and {len(labels) - _MOST_LABELS + 1} more"]
