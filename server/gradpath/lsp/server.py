@@ -27,6 +27,8 @@ from gradpath.lsp.workspace.priority import Priority
 
 NAME = "gradpath"
 
+_ALL_CELLS = types.NotebookDocumentFilterWithNotebook("jupyter-notebook")
+"""An editor counts Markdown cells too, so the numbers of the others depend on them."""
 _PYTHON_CELLS = types.NotebookDocumentFilterWithCells([types.NotebookCellLanguage("python")])
 
 _log = logging.getLogger(__name__)
@@ -36,7 +38,7 @@ class Server(LanguageServer):
     protocol: Protocol
 
     def __init__(self) -> None:
-        notebooks = types.NotebookDocumentSyncOptions([_PYTHON_CELLS], save=True)
+        notebooks = types.NotebookDocumentSyncOptions([_ALL_CELLS, _PYTHON_CELLS], save=True)
         super().__init__(
             NAME,
             __version__,
@@ -45,7 +47,7 @@ class Server(LanguageServer):
             converter_factory=tolerant_converter,
         )
         self.files = OpenFiles()
-        self.folders = Folders(self.complain)
+        self.folders = Folders(self.warn_soon)
         priority = Priority()
         self.checks = Checks(self.files, self.folders, priority, self.complain)
         self.lookups = Lookups(self.files, self.folders, priority)
@@ -100,6 +102,11 @@ class Server(LanguageServer):
         """Show a lasting problem once, however often it is met. Any thread may call this."""
         if self._loop and message not in self._complaints:
             self._complaints.add(message)
+            self.warn_soon(message)
+
+    def warn_soon(self, message: str) -> None:
+        """Any thread may call this."""
+        if self._loop:
             self._loop.call_soon_threadsafe(self.warn, message)
 
     def warn(self, message: str) -> None:
