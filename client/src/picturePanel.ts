@@ -17,13 +17,19 @@ class PicturePanel {
 
   constructor(private readonly server: Server) {}
 
-  show({ title, html }: Picture): void {
+  show(picture: Picture): void {
     this.sourceColumn = vscode.window.activeTextEditor?.viewColumn ?? vscode.window.activeNotebookEditor?.viewColumn;
     this.panel ??= this.create();
+    this.update(picture);
+    this.panel.reveal(undefined, true);
+  }
+
+  /** A panel that was closed stays closed. */
+  update({ title, html }: Picture): void {
+    if (!this.panel) return;
     this.title = title;
     this.markOutdated(false);
     this.panel.webview.html = html;
-    this.panel.reveal(undefined, true);
   }
 
   markOutdated(outdated: boolean): void {
@@ -40,6 +46,7 @@ class PicturePanel {
       enableScripts: true,
       enableForms: false,
       localResourceRoots: [],
+      retainContextWhenHidden: true, // Or a look at another tab would undo the folding and zooming.
     });
     panel.webview.onDidReceiveMessage((link) => this.follow(link));
     panel.onDidDispose(() => {
@@ -68,6 +75,7 @@ export function showPictures(server: Server): vscode.Disposable {
     server.onDidChangeHealth(() => server.health !== "running" && panel.dispose()),
     server.onDidCreateClient((client) => {
       client.onNotification("gradpath/showPicture", (picture: Picture) => panel.show(picture));
+      client.onNotification("gradpath/updatePicture", (picture: Picture) => panel.update(picture));
       client.onNotification("gradpath/pictureOutdated", ({ outdated }) => panel.markOutdated(outdated));
     }),
     commandAtCursor(server, "gradpath.showPicture", "gradpath.picture"),

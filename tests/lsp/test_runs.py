@@ -122,7 +122,7 @@ def test_a_notebook_runs_and_an_observed_fault_is_shown_once(extension):
     assert "Magics and shell commands were not run" in messages(editor)
 
     click(editor, cells[0], "raised")
-    assert 'data-cell="2" data-line="2" data-column="8"' in editor.expect("gradpath/showPicture")["html"]
+    assert '"cell":2,"line":2,"column":8' in editor.expect("gradpath/showPicture")["html"]
     link = {"path": str(editor.root / "work.ipynb"), "cell": 2, "line": 2, "column": 8}
     assert execute(editor, "gradpath.locate", link) == {"uri": cells[1], "range": span(1, 7)}
 

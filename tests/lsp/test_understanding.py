@@ -106,7 +106,7 @@ def test_why_shows_the_path_whose_links_follow_the_text(start):
     )
     shown = editor.expect("gradpath/showPicture")
     assert shown["title"] == "The gradient of w"
-    assert 'data-line="3" data-column="8"' in shown["html"]
+    assert '"line":3,"column":8' in shown["html"]
 
     link = {"path": str(editor.root / "model.py"), "cell": None, "line": 3, "column": 8}
     editor.change(uri, "# A comment.\n\n", span(0, 0))

@@ -49,6 +49,9 @@ def test_an_installed_gradpath_finds_and_fixes_a_fault(source, tmp_path):
     # The stubs are read as text, so no import would show that one is missing.
     stubs = {path.name for path in (ROOT / "server/gradpath/semantics/stubs").glob("*.py")}
     assert {path.name for path in (tmp_path / "env").glob("**/gradpath/semantics/stubs/*.py")} == stubs != set()
+    (library,) = (tmp_path / "env").glob("[Ll]ib/**/picture/third_party/dagre.js")
+    assert "Permission is hereby granted" in library.read_text() and "var dagre=" in library.read_text()
+    assert (library.parents[1] / "web/page.html").is_file()
     program = tmp_path / "model.py"
     program.write_text(PROGRAM)
 

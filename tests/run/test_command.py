@@ -52,7 +52,7 @@ def test_the_verdict_comes_first_then_the_causes_and_the_table(tmp_path):
 def test_html_is_one_page(tmp_path):
     done = gradpath(tmp_path, "main.py", "--output-format", "html")
     assert done.stdout.startswith("<!DOCTYPE html>")
-    assert "NaN or infinite" in done.stdout
+    assert '"states":{"nonfinite":' in done.stdout
 
 
 def test_without_a_terminal_it_says_what_to_pass(tmp_path):

@@ -13,8 +13,7 @@ gradpath is under the MIT licence. This package also holds the libraries below, 
 The Python libraries lie in bundled/libs as their authors published them, less some unused files. All but the compiled
 parts of libcst and psutil are in source form. The npm packages are merged into the JavaScript in client/dist.
 
-grandalf is offered under the GNU General Public License 2 or the Eclipse Public License 1.0. It is distributed here
-under the Eclipse Public License 1.0. Its source is bundled/libs/grandalf, and https://github.com/bdcht/grandalf.
+dagre is bundled/libs/gradpath/present/picture/third_party/dagre.js.
 pathspec is under the Mozilla Public License 2.0. Its source is bundled/libs/pathspec.
 """
 
@@ -30,9 +29,10 @@ def _python_libraries(libraries: Path) -> Iterator[str]:
 
 
 def _npm_packages(root: Path) -> Iterator[str]:
-    """Those that esbuild merged into the client."""
+    """Those that esbuild merged into the client, and those that lay out the picture."""
     inputs = json.loads((root / "client/dist/meta.json").read_text(encoding="utf-8"))["inputs"]
     packages = {match[0] for name in inputs if (match := re.match(r".*node_modules/(@[^/]+/)?[^/]+", name))}
+    packages |= {"node_modules/@dagrejs/dagre", "node_modules/@dagrejs/graphlib"}
     for package in sorted(packages):
         yield _section(package.rpartition("node_modules/")[2], (root / package).glob("*"))
 

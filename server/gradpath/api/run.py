@@ -48,7 +48,7 @@ class Run:
     def _repr_html_(self) -> str:
         from gradpath.present import picture
 
-        page = html.escape(picture.of_run(self._judgement.result, self._title))
+        page = html.escape(picture.of_run(self._judgement, self._title))
         return f'<iframe sandbox="allow-scripts" style="width:100%;height:36em;border:0" srcdoc="{page}"></iframe>'
 
     @cached_property

@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
     elif args.output_format == "html":
         from gradpath.present import picture
 
-        print(picture.of_run(result, args.target or args.module))
+        print(picture.of_run(judgement, args.target or args.module))
     else:
         print(runs.full(judgement, Palette(sys.stdout)))
     return list(Verdict).index(judgement.verdict)

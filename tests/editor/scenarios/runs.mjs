@@ -54,8 +54,6 @@ scenario("a click on the lens gives hints, a summary and a picture, which edits 
   await window.command("View: Toggle Primary Side Bar Visibility");
   await page.locator("a.severed").click();
   await cursorAt(window, "Ln 15, Col 17");
-  // The README's picture.
-  await window.screenshot("run", { clip: await window.page.locator(".part.editor").boundingBox() });
   await window.command("View: Toggle Primary Side Bar Visibility");
 
   await window.page.keyboard.press("Control+Home");

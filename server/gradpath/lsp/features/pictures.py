@@ -10,7 +10,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from gradpath.lsp.messages.commands import LOCATE, PICTURE, WHY, Argument, add_command
-from gradpath.lsp.run_results.observations import Picture
+from gradpath.lsp.run_results.observations import Observed, Picture
 from gradpath.lsp.run_results.snapshot import Snapshot
 from gradpath.lsp.server import Server
 from gradpath.lsp.wire.protocol import has_failed
@@ -21,6 +21,7 @@ from gradpath.project.cache_folder import cache_folder
 from gradpath.source import SourceFile, storage
 
 _SHOW = "gradpath/showPicture"
+_UPDATE = "gradpath/updatePicture"
 _OUTDATED = "gradpath/pictureOutdated"
 
 
@@ -29,12 +30,16 @@ class Pictures:
         self._server = server
         self._shown: Picture | None = None
         self._said_outdated = False
+        self._shows_a_run = False
+        self._awaited: tuple[str, Observed | None] | None = None
+        """The file whose run began last, and the result that it had before."""
 
     async def of_run(self, argument: Argument) -> None:
         last = self._server.observations.last(argument.document()[0].path)
         if last is None or last.snapshot.is_outdated:
             self._server.tell("The code has changed since the last run." if last else "This file has not been run.")
         else:
+            self._shows_a_run = True
             self._show(last.picture)
 
     async def why(self, argument: Argument) -> str | None:
@@ -56,6 +61,7 @@ class Pictures:
         if (drawn := await self._server.lookups.ask(file, draw)) is None:
             self._server.tell("No tensor or layer is known here. Put the cursor on the name of one.")
             return None
+        self._shows_a_run = False
         self._show(drawn[0])
         return drawn[1]
 
@@ -74,10 +80,22 @@ class Pictures:
                 self._said_outdated = not self._said_outdated
                 self._server.protocol.notify(_OUTDATED, {"outdated": self._said_outdated})
 
-    def _show(self, shown: Picture) -> None:
+    def follow_runs(self) -> None:
+        """Replace the picture of a run with that of the next, without bringing it to the front."""
+        observations = self._server.observations
+        if running := observations.running:
+            self._awaited = running.target.path, observations.last(running.target.path)
+        elif self._awaited:
+            path, before = self._awaited
+            if (last := observations.last(path)) and last is not before and last.target.path == path:
+                self._awaited = None
+                if self._shows_a_run:
+                    self._show(last.picture, opens=False)
+
+    def _show(self, shown: Picture, opens: bool = True) -> None:
         if self._server.client_is_extension:
             self._shown, self._said_outdated = shown, False
-            self._server.protocol.notify(_SHOW, {"title": shown.title, "html": shown.html})
+            self._server.protocol.notify(_SHOW if opens else _UPDATE, {"title": shown.title, "html": shown.html})
             self.follow()
             return
         path = Path(cache_folder(), "picture.html")
@@ -86,6 +104,8 @@ class Pictures:
             storage.write_atomically(str(path), shown.html.encode())
         except (OSError, storage.FileError) as error:
             self._server.warn(f"The picture cannot be written to {path}: {error}")
+            return
+        if not opens:
             return
 
         def tell_unless_shown(answer: Future[types.ShowDocumentResult] | None) -> None:
@@ -105,3 +125,4 @@ def register(server: Server) -> None:
     add_command(server, WHY, pictures.why)
     add_command(server, LOCATE, pictures.locate)
     server.checks.listeners.append(pictures.follow)
+    server.observations.listeners.append(pictures.follow_runs)

@@ -11,6 +11,7 @@ from gradpath.lsp.run_results.hints import gradient_hints
 from gradpath.lsp.run_results.observations import Observed, Picture, Target
 from gradpath.lsp.run_results.snapshot import Snapshot
 from gradpath.project import Project
+from gradpath.project.configuration import Configuration
 from gradpath.project.imports import is_installed
 from gradpath.runtime import Arguments, Listener, RunRequest, Status, run
 from gradpath.source import SourceFile
@@ -27,6 +28,7 @@ class ArgumentsNeeded(NamedTuple):
 def observe(request: RunRequest, listener: Listener, in_panel: bool) -> Observed | ArgumentsNeeded | None:
     """The outcome of a run, or None if it was cancelled. This may raise `RunError`."""
     from gradpath.present import picture  # Slow to import, and many a server never draws one.
+    from gradpath.runtime.results.judgement import Judgement
 
     if listener.cancelled():
         return None
@@ -37,7 +39,8 @@ def observe(request: RunRequest, listener: Listener, in_panel: bool) -> Observed
     if result.status is Status.NEEDS_ARGUMENTS:
         return ArgumentsNeeded(result.notes[-1], result.call or "")
     title = title_of(target := Target(request.file, request.qualname))
-    html = picture.of_run(result, title, in_editor=in_panel)
+    configuration = Configuration(on_error=lambda _: None)  # The folder's own has already complained.
+    html = picture.of_run(Judgement.of(result, request.anchor, configuration), title, in_editor=in_panel)
     summary = result.summary + (" · synthesised arguments" if result.arguments is Arguments.SYNTHESISED else "")
     return Observed(
         target,

@@ -1,19 +1,20 @@
-"""Condensing a flow graph to what a person follows: modules, named tensors, cuts and losses."""
+"""Condensing a flow graph to what a person follows: layers, named tensors, cuts, blamed operations and losses."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
-from enum import Enum
+from collections.abc import Collection, Hashable, Iterator, Mapping
 
-from gradpath.present.picture.groups import Group, group_parameters
+from gradpath.present.picture.owners import Owners
+from gradpath.present.picture.parts import Kind, Part
+from gradpath.present.picture.paths import on_paths, sources
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Cut, Flow, Node, Origin
-from gradpath_rules.queries.gradient_states import Gradient, combined, losses
+from gradpath_rules.flow.nodes import Cut, Layer, Node, Origin
+from gradpath_rules.queries.gradient_states import Gradient, losses
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
-_ROOM_FOR_DETAIL = 26
+_ROOM_FOR_TENSORS = 12
+_ROOM_AROUND_A_FOCUS = 26
 _WHY = {
     Cut.DATA: "unwraps the graph",
     Cut.REWRAP: "starts a new graph",
@@ -29,181 +30,163 @@ _WHY = {
 }
 
 
-class Kind(Enum):
-    MODULE = "module"
-    TENSOR = "tensor"
-    CUT = "severed"
-    LOSS = "loss"
-
-
-@dataclass(eq=False)
-class Box:
-    kind: Kind
-    title: str
-    detail: str
-    span: Span
-    gradient: Gradient | None
-    sources: dict[Box, None] = field(default_factory=dict)
-    """The boxes whose arrows lead here, as an ordered set."""
-
-
-def condense(graph: FlowGraph, gradients: Mapping[Node, Gradient], code: Code, focus: Node | None) -> list[Box]:
-    """The boxes of a graph. Each comes after its sources, unless they form a loop."""
-    nodes = _on_paths(graph, focus)
+def condense(
+    graph: FlowGraph, gradients: Mapping[Node, Gradient], code: Code, blamed: Collection[Span], focus: Node | None
+) -> list[Part]:
+    """The smallest parts of a graph, joined up. Named tensors are among them only if there is room."""
+    nodes = on_paths(graph, focus)
     shown = set(nodes)
-    groups = group_parameters(
-        {n: gradient for n, gradient in gradients.items() if _is_parameter(n) and (n in shown or not focus)}
-    )
-    if not any(group.can_open for group in groups):  # Or tensors from inside a box would be drawn outside it.
-        boxes = _Condenser(graph, gradients, code, groups, detailed=True).boxes(nodes)
-        if len(boxes) <= _ROOM_FOR_DETAIL:
-            return boxes
-    return _Condenser(graph, gradients, code, groups, detailed=False).boxes(nodes)
-
-
-def drop_shortcuts(boxes: list[Box]) -> None:
-    """A residual stream joins every block to every later one. Keep only the arrows that no intact path repeats."""
-    behind: dict[Box, set[Box]] = {}
-    for box in boxes:
-        earlier = [source for source in box.sources if source in behind]
-        indirect = {far for source in earlier if source.kind is not Kind.CUT for far in behind[source]}
-        behind[box] = indirect.union(earlier)
-        box.sources = {source: None for source in box.sources if source not in indirect}
-
-
-def _is_parameter(node: Node) -> bool:
-    return node.layer is not None and node.origin is Origin.LEAF
-
-
-def _sources(node: Node) -> Iterator[Node]:
-    return (edge.source for edge in node.edges if edge.flow is not Flow.SHAPE)
-
-
-def _on_paths(graph: FlowGraph, focus: Node | None) -> list[Node]:
-    """The nodes between something that could learn and a loss, or those on a path through the focus."""
-    ends = {*losses(graph)}
-    from_trainables = _downstream(graph, {node for node in graph.nodes if node.origin in (Origin.LEAF, Origin.INPUT)})
-    if focus:
-        onward = _downstream(graph, {focus.leaf or focus})
-        kept = (onward & _upstream(graph, ends) or onward) | (from_trainables & _upstream(graph, {focus})) | {focus}
-    else:
-        kept = (from_trainables & _upstream(graph, ends)) | ends if ends else from_trainables
-    return [node for node in graph.nodes if node in kept]
-
-
-def _downstream(graph: FlowGraph, starts: set[Node]) -> set[Node]:
-    found = set(starts)
-    for node in graph.nodes:
-        if not found.isdisjoint(_sources(node)):
-            found.add(node)
-    return found
-
-
-def _upstream(graph: FlowGraph, ends: set[Node]) -> set[Node]:
-    found = set(ends)
-    for node in reversed(graph.nodes):
-        if node in found:
-            found.update(_sources(node))
-    return found
+    leaves = [node for node in gradients if node.layer and node.origin is Origin.LEAF and (node in shown or not focus)]
+    for with_tensors in (True, False):
+        parts = _Condenser(graph, nodes, gradients, code, blamed, with_tensors).parts(leaves)
+        if len(parts) <= (_ROOM_AROUND_A_FOCUS if focus else _ROOM_FOR_TENSORS):
+            break
+    return parts
 
 
 class _Condenser:
-    """A mapping of nodes to boxes, on which all steps of training coincide.
+    """A mapping of nodes to parts, on which all steps of training coincide.
 
-    With detail, a line that runs once a layer gets a box each time.
+    Sets of parts are bit masks, since a residual stream joins every block to every later one.
     """
 
     def __init__(
-        self, graph: FlowGraph, gradients: Mapping[Node, Gradient], code: Code, groups: list[Group], detailed: bool
+        self,
+        graph: FlowGraph,
+        nodes: list[Node],
+        gradients: Mapping[Node, Gradient],
+        code: Code,
+        blamed: Collection[Span],
+        with_tensors: bool,
     ) -> None:
-        self._gradients, self._code, self._detailed = gradients, code, detailed
-        self._losses = set(losses(graph))
-        self._group_boxes = {group: _module_box(group, gradients) for group in groups}
-        self._module_of = {leaf: box for group, box in self._group_boxes.items() for leaf in group.leaves}
-        self._known: dict[Hashable, Box] = {}
+        self._nodes, self._gradients, self._code, self._with_tensors = nodes, gradients, code, with_tensors
+        self._losses, self._owners = set(losses(graph)), Owners(nodes, code)
+        self._operations = _single_operations(nodes, blamed)
+        self._parts: list[Part] = []
+        self._numbers: dict[Hashable, int] = {}
+        self._module_of: dict[Node, int] = {}
+        self._sources: list[int] = []
+        self._above: list[int] = []
+        self._met: dict[int, None] = {}
 
-    def boxes(self, nodes: list[Node]) -> list[Box]:
-        nearest: dict[Node, frozenset[Box]] = {}
-        for node in nodes:
-            behind = frozenset().union(*(nearest.get(source, ()) for source in _sources(node)))
-            if module := self._module_of.get(node.leaf or node):
-                nearest[node] = frozenset([module])
-                if node.cut and node.cut is not Cut.FROZEN:  # A parameter made from a computed value.
-                    self._join(behind, [self._cut_box(node, behind), module])
+    def parts(self, leaves: list[Node]) -> list[Part]:
+        """They are in order of first use, and those that no loss depends on come last."""
+        self._add_modules(leaves)
+        nearest: dict[Node, int] = {}
+        pending: dict[Node, int | None] = {}
+        for node in self._nodes:
+            if (module := self._module_of.get(node.leaf or node)) is not None:
+                if _is_cut(node):  # A parameter made from a computed value.
+                    self._join(self._join(self._behind(node, None, nearest, pending), self._cut(node)), module)
+                nearest[node] = 1 << module
                 continue
-            chain = self._boxes_for(node, behind)
-            if chain and chain[-1].kind in (Kind.TENSOR, Kind.LOSS):
-                chain[-1].gradient = self._gradients.get(node, chain[-1].gradient)
-            self._join(behind, chain)
-            nearest[node] = frozenset(chain[-1:]) or behind
-        return _sources_first([*self._known.values(), *self._group_boxes.values()])
+            # All under one `no_grad()` shares a cut, which is drawn where the values leave that block.
+            blocks = {pending.get(source) for source in sources(node) if source in nearest}
+            block = self._cut(node) if _is_cut(node) and node.cause else blocks.pop() if len(blocks) == 1 else None
+            behind = self._behind(node, block, nearest, pending)
+            modules = (self._module_of.get(source.leaf or source) for source in sources(node))
+            if (module := next((each for each in modules if each is not None), None)) is not None:
+                behind = self._join(behind, module)
+            for mark in self._marks(node, may_name=module is None and block is None):
+                behind, block = self._join(behind if block is None else self._join(behind, block), mark), None
+            nearest[node], pending[node] = behind, block
+        self._drop_shortcuts()
+        used = [self._parts[number] for number in self._met]
+        return used + [p for number, p in enumerate(self._parts) if number not in self._met and p.kind is Kind.MODULE]
 
-    def _boxes_for(self, node: Node, behind: frozenset[Box]) -> list[Box]:
-        """The boxes that a node passes through. An operation belongs to the module whose parameters it reads."""
-        chain: list[Box] = []
-        modules = (self._module_of.get(source.leaf or source) for source in _sources(node))
-        if (module := next(filter(None, modules), None)) and not self._feeds_itself(module, behind):
-            chain.append(module)
-        if node.cut and node.cut is not Cut.FROZEN:
-            chain.append(self._cut_box(node, behind))
-        if node in self._losses:
-            chain.append(self._tensor_box(Kind.LOSS, node, None))
-        elif node.origin in (Origin.LEAF, Origin.INPUT) and not node.cut:
-            chain.append(self._tensor_box(Kind.TENSOR, node, None))
-        elif node.name and self._detailed and not chain and not node.leaf:
-            running_total = [box for box in behind if (box.span, box.title) == (node.span, node.name)]
-            chain.append(running_total[0] if running_total else self._tensor_box(Kind.TENSOR, node, behind))
-        return chain
+    def _add_modules(self, leaves: list[Node]) -> None:
+        """A layer is one part. A parameter of a module that also holds layers is a part of its own."""
+        holders = {holder for leaf in leaves if leaf.layer for holder in leaf.layer.lineage[1:]}
+        for leaf in leaves:
+            layer = leaf.layer
+            assert layer
+            if layer in holders:
+                number = self._part(leaf, Part(Kind.MODULE, leaf.name or layer.kind, "Parameter", leaf.span, layer))
+            else:
+                number = self._part(layer, Part(Kind.MODULE, layer.full_name, layer.kind, layer.span, layer.parent))
+            self._module_of[leaf] = number
+            self._parts[number].gradients[leaf] = self._gradients[leaf]
 
-    def _join(self, behind: frozenset[Box], chain: list[Box]) -> None:
-        for box in chain:
-            box.sources.update(dict.fromkeys(behind - {box}))
-            behind = frozenset([box])
+    def _behind(self, node: Node, block: int | None, nearest: dict[Node, int], pending: dict[Node, int | None]) -> int:
+        behind = 0
+        for source in sources(node):
+            left = pending.get(source)
+            behind |= nearest.get(source, 0) if left is None or left == block else self._join(nearest[source], left)
+        return behind
 
-    def _feeds_itself(self, module: Box, behind: frozenset[Box]) -> bool:
-        """Returns whether the module's own output has led here by way of other modules, as with tied weights."""
-        pending = [box for box in behind if box.kind is Kind.MODULE and box is not module and box not in module.sources]
-        seen = set(pending)
-        while pending and module not in seen:
-            fresh = [box for box in pending.pop().sources if box not in seen]
-            seen.update(fresh)
-            pending += fresh
-        return module in seen
+    def _marks(self, node: Node, may_name: bool) -> Iterator[int]:
+        """The parts other than layers that a node passes through."""
+        is_start = node.origin in (Origin.LEAF, Origin.INPUT) and not node.cut
+        is_named = may_name and self._with_tensors and node.name and not node.leaf and not _is_cut(node)
+        if _is_cut(node) and not node.cause:
+            yield self._cut(node)
+        elif node in self._operations:
+            yield self._mark(Kind.OPERATION, node, node.span, None, node.operator or node.operation)
+            is_named = False
+        if node in self._losses or is_start or is_named:
+            kind, detail = (Kind.LOSS, "loss") if node in self._losses else (Kind.TENSOR, node.operation)
+            yield (number := self._mark(kind, node, node.span, node.name, detail))
+            if node in self._gradients:
+                self._parts[number].gradients = {node: self._gradients[node]}
 
-    def _cut_box(self, node: Node, behind: frozenset[Box]) -> Box:
+    def _cut(self, node: Node) -> int:
         assert node.cut
-        span = node.cause or node.span
-        key = Kind.CUT, span, behind if self._detailed and not node.cause else None
-        if key not in self._known:
-            self._known[key] = Box(Kind.CUT, self._code.quote(span) or node.operation, _WHY[node.cut], span, None)
-        return self._known[key]
+        return self._mark(Kind.CUT, node, node.cause or node.span, None, _WHY[node.cut])
 
-    def _tensor_box(self, kind: Kind, node: Node, behind: frozenset[Box] | None) -> Box:
-        key = kind, node.span, node.name, behind
-        if key not in self._known:
-            title = node.name or self._code.quote(node.span) or node.operation
-            self._known[key] = Box(kind, title, "loss" if kind is Kind.LOSS else node.operation, node.span, None)
-        return self._known[key]
+    def _mark(self, kind: Kind, node: Node, span: Span, name: str | None, detail: str) -> int:
+        owner: Layer | None = None if kind is Kind.LOSS else self._owners.of(node)
+        if (key := (kind, span, name, owner)) in self._numbers:
+            return self._numbers[key]
+        return self._part(key, Part(kind, name or self._code.quote(span) or node.operation, detail, span, owner))
+
+    def _part(self, key: Hashable, part: Part) -> int:
+        if key not in self._numbers:
+            self._numbers[key] = len(self._parts)
+            self._parts.append(part)
+            self._sources.append(0)
+            self._above.append(0)
+        return self._numbers[key]
+
+    def _join(self, behind: int, number: int) -> int:
+        """Leads the parts into another, and returns those that are then nearest."""
+        self._met[number] = None
+        nearest = bit = 1 << number
+        for source in _bits(behind & ~bit & ~self._sources[number]):
+            is_reuse = self._above[source] & bit and self._parts[number].kind is Kind.MODULE
+            if is_reuse and self._parts[source].kind is not Kind.CUT:
+                nearest |= 1 << source  # An arrow back to tied weights would turn the picture upside down.
+            else:
+                self._sources[number] |= 1 << source
+                self._above[number] |= self._above[source] | 1 << source
+        return nearest
+
+    def _drop_shortcuts(self) -> None:
+        """Keeps only the arrows that no path without a cut repeats."""
+        intact: dict[int, int] = {}
+        earlier = 0
+        for number in self._met:
+            direct, indirect = self._sources[number], 0
+            for source in _bits(direct & earlier):
+                indirect |= 0 if self._parts[source].kind is Kind.CUT else intact[source]
+            intact[number] = indirect | direct & earlier
+            earlier |= 1 << number
+            self._parts[number].sources = [self._parts[source] for source in _bits(direct & ~indirect)]
 
 
-def _sources_first(boxes: list[Box]) -> list[Box]:
-    rank = {box: number for number, box in enumerate(boxes)}
-    for box in boxes:
-        box.sources = dict.fromkeys(sorted(box.sources, key=rank.__getitem__))
-    ordered: dict[Box, None] = {}
-    entered: set[Box] = set()
-    pending = sorted(boxes, key=lambda box: (box.kind is Kind.LOSS, -rank[box]))
-    while pending:
-        if (box := pending[-1]) in entered:
-            ordered[pending.pop()] = None
-        else:
-            entered.add(box)
-            pending += (source for source in reversed(box.sources) if source not in entered)
-    return list(ordered)
+def _is_cut(node: Node) -> bool:
+    return node.cut not in (None, Cut.FROZEN)
 
 
-def _module_box(group: Group, gradients: Mapping[Node, Gradient]) -> Box:
-    first, count = group.layers[0], len(group.layers)
-    kinds = {layer.kind for layer in group.layers}
-    detail = first.kind if count == 1 else f"{count} {first.kind if len(kinds) == 1 else 'module'}s"
-    return Box(Kind.MODULE, group.name, detail, first.span, combined([gradients[leaf] for leaf in group.leaves]))
+def _single_operations(nodes: list[Node], spans: Collection[Span]) -> set[Node]:
+    """The nodes at those spans that hold just one operation, unlike the call of a library's model."""
+    found: dict[Span, list[Node]] = {span: [] for span in spans}
+    for node in nodes:
+        if node.span in found and node.origin is Origin.COMPUTED and not node.leaf:
+            found[node.span].append(node)
+    return {node for group in found.values() if len({each.operation for each in group}) == 1 for node in group}
+
+
+def _bits(mask: int) -> Iterator[int]:
+    while mask:
+        yield (lowest := mask & -mask).bit_length() - 1
+        mask ^= lowest

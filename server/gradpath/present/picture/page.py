@@ -1,86 +1,64 @@
-"""Putting the page together. It loads nothing, and its policy allows only its own style and script."""
+"""Putting the page together. It loads nothing, and its policy allows only its own style and scripts."""
 
 from __future__ import annotations
 
 import base64
 import hashlib
+import html
+import json
 import re
-from collections.abc import Mapping
 from pathlib import Path
+from string import Template
+from typing import TYPE_CHECKING, Any
 
 from gradpath.check.reports import Reader
-from gradpath.present.picture.diagram import condense, drop_shortcuts
-from gradpath.present.picture.drawing import draw
-from gradpath.present.picture.inputs import ObservedRun
-from gradpath.present.picture.links import Links, as_html
-from gradpath.present.picture.plot import plot
-from gradpath_rules.diagnostic import Severity
+from gradpath.present.picture import content
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node
-from gradpath_rules.queries.gradient_states import Gradient, predicted_gradients
-from gradpath_rules.syntax import Code
 
-_MOST_BOXES = 150
+if TYPE_CHECKING:
+    from gradpath.runtime.results.judgement import Judgement
+
+_WEB = Path(__file__).with_name("web")
+_LIBRARY = Path(__file__).with_name("third_party") / "dagre.js"
+"""The build puts it there. Without it, the page says what is missing in place of the diagram."""
+_MODULES = ("elements", "tree", "wording", "links", "header", "layout", "camera", "diagram", "chart", "main")
+"""Each comes after those that it imports, so they can be joined into one inline script."""
+_IMPORT = re.compile(r'^import [^;]* from "\./\w+\.js";\n', re.MULTILINE)
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def of_run(result: ObservedRun, title: str, *, in_editor: bool = False) -> str:
+def of_run(judgement: Judgement, title: str, *, in_editor: bool = False) -> str:
     """The page of a run.
 
     In an editor, a click posts `{path, cell, line, column}` (all from 1, in characters) to the webview's owner.
     """
-    links = Links(result.sources.get, in_editor)
-    gradients = {each.node: each.gradient for each in (*result.tensors, *result.parameters)}
-    remarks = [
-        links.to(each.span, f"{each.code} {_prose(each.message)}", each.severity.value)
-        for each in result.diagnostics
-        if each.severity is not Severity.HINT
-    ]
-    remarks += map(_prose, result.notes)
-    sections = [_path(result.graph, gradients, result.sources.get, links, None)]
-    if result.parameters:
-        sections.append(f"<section><h2>Gradient norm by layer</h2>{plot(result.parameters, links)}</section>")
-    return _page(title, result.summary, remarks, sections, links)
+    return _page(title, content.observed(judgement, in_editor))
 
 
 def of_graph(graph: FlowGraph, read: Reader, title: str, *, focus: Node | None = None, in_editor: bool = False) -> str:
     """The page of a predicted graph. With a `focus`, it shows only the paths through that node."""
-    links = Links(read, in_editor)
-    sections = [_path(graph, predicted_gradients(graph), read, links, focus)]
-    return _page(title, "Predicted from the source, without running it", [], sections, links)
+    return _page(title, content.predicted(graph, read, focus, in_editor))
 
 
-def _path(graph: FlowGraph, gradients: Mapping[Node, Gradient], read: Reader, links: Links, focus: Node | None) -> str:
-    boxes = condense(graph, gradients, Code(read), focus)
-    left_out = f"<p>The first {len(boxes) - _MOST_BOXES:,} boxes are left out.</p>" if len(boxes) > _MOST_BOXES else ""
-    drop_shortcuts(boxes := boxes[-_MOST_BOXES:])
-    drawing = draw(boxes, links) if boxes else "<p>Nothing here requires a gradient.</p>"
-    return f"<section><h2>From parameters to loss</h2>{left_out}{drawing}</section>"
+def _page(title: str, data: dict[str, Any]) -> str:
+    """It is in ASCII, whatever it is saved as."""
+    style = _read("page.css")
+    script = "".join(_IMPORT.sub("", _read(f"{name}.js")) for name in _MODULES)
+    script = re.sub("[^\x00-\x7f]", lambda match: json.dumps(match[0])[1:-1], script)
+    library = _LIBRARY.read_text(encoding="utf-8") if _LIBRARY.is_file() else ""
+    return Template(_read("page.html")).substitute(
+        policy=f"style-src {_digest(style)}; script-src {_digest(library)} {_digest(script)}",
+        title=html.escape(_UNPRINTABLE.sub("\ufffd", title)).encode("ascii", "xmlcharrefreplace").decode(),
+        style=style,
+        data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
+        library=library,
+        script=script,
+    )
 
 
-def _prose(text: str) -> str:
-    return re.sub("`([^`]+)`", r"<code>\1</code>", as_html(text))
-
-
-def _page(title: str, summary: str, remarks: list[str], sections: list[str], links: Links) -> str:
-    style, script = (Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("page.css", "page.js"))
-    policy = f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; base-uri 'none'"
-    items = "".join(f"<li>{remark}</li>" for remark in remarks)
-    return f"""<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="{policy}; form-action 'none'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{as_html(title)}</title>
-<style>{style}</style>
-</head>
-<body>
-<header><h1>{as_html(title)}</h1><p>{as_html(summary)}</p><ul>{items}</ul></header>
-<main>{"".join(sections)}</main>
-{links.excerpts()}
-<script>{script}</script>
-</body>
-</html>"""
+def _read(name: str) -> str:
+    return (_WEB / name).read_text(encoding="utf-8")
 
 
 def _digest(text: str) -> str:
