@@ -159,7 +159,7 @@ def test_the_frozen_parts_of_a_bert_start_folded_around_its_starved_adapter(tmp_
     text = (PROGRAMS / "bert.py").read_text()
     real = """
 from transformers import BertConfig, BertModel
-bert = BertModel(BertConfig(64, 16, num_hidden_layers=4, num_attention_heads=2, intermediate_size=16))
+bert = BertModel(BertConfig(hidden_size=16, num_hidden_layers=4, num_attention_heads=2, intermediate_size=16))
 pretrain(bert)
 for layer in bert.encoder.layer:
     layer.output.dense = Adapted(layer.output.dense)
