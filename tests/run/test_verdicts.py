@@ -104,6 +104,10 @@ HEALTHY = {
         """,
 }
 FAULTY = {
+    "GP207 line 7: `model.extra` gets no gradient": loop(
+        f"{MLP}; model.load_state_dict(model.state_dict())\nmodel.extra = nn.Linear(4, 1)",
+        "(model[2](model[0](x)) * model.extra(x).detach()).mean()",
+    ),
     "GP601 line 6: The loss is NaN at step 1: `log` of": loop(MLP, "(model(x) - 9).log().mean()"),
     "GP602 line 2: `model[0]` gets only zeros": f"\n{MLP}; model[0].bias.data.fill_(-99)\n{ONCE}",
     "GP704 line 6: `view` mixes the samples": loop(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Backward, Step
 from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.measurements import Start
 from gradpath_rules.flow.nodes import Cut, Fact, Flow, Layer, Load, Node, Origin
 from gradpath_rules.queries.walks import ancestors, is_open
 
@@ -37,7 +38,9 @@ def random_weights(graph: FlowGraph) -> set[Node]:
     def is_chosen(leaf: Node, layer: Layer) -> bool:
         loads = [load for load in layer.loads if load.guard is None or load.time > leaf.time]
         is_new_head = layer.is_outside and leaf.layer is not layer and not loads
-        if (layer.is_prepared and not is_new_head) or layer.is_evaluating or (loads and layer not in trained):
+        # A run knows the start of each weight, also of one that is added to a loaded model.
+        is_seen_fresh = leaf in graph.measured.weights and graph.measured.weights[leaf].start is Start.FRESH
+        if (layer.is_prepared and not (is_new_head or is_seen_fresh)) or layer.is_evaluating or (loads and layer not in trained):
             return True
         if any(load.is_partial for load in loads) and leaf in graph.ask(_beneath_training):
             return True
