@@ -1,11 +1,13 @@
 """How a function gets called."""
 
+import hashlib
 import json
+import os
 
 import pytest
 
 from gradpath.runtime import Arguments, RunError, remembered_call
-from gradpath.runtime.remembered import remember_call
+from gradpath.runtime.remembered import remember_call, remembered_failure
 from support.running import run_file, run_program, write
 
 MODEL = """
@@ -19,8 +21,8 @@ MODEL = """
             pooled = self.conv(images).mean((2, 3))
             return {"probabilities": self.head(pooled).softmax(-1)}
 
-    def penalty(config, x):
-        scaled = x * config["scale"]
+    def penalty(table, x):
+        scaled = x * table.pop("scale")
         return scaled.sum()
 """
 
@@ -44,10 +46,41 @@ def test_other_shapes_and_class_labels_are_tried(tmp_path):
     assert (ran.status, ran.state("features"), ran.tensor("features").shape) == ("finished", "gradient", (2, 8, 8, 8))
 
 
+def test_a_call_is_taken_from_the_projects_tests_and_failed_tries_leave_no_trace(tmp_path):
+    program = """
+        class Mixer(nn.Module):
+            def __init__(self, plan):
+                super().__init__()
+                self.mix = nn.Linear({"wide": 11}[plan], 3)
+
+            def forward(self, x, extra):
+                print("mixing")
+                return self.mix(x) + extra.view(7, 3)
+    """
+    test = "def test_it():\n    rows = 7\n    m = Mixer('wide')\n    m(torch.rand(rows, 11), load())\n"
+    write(tmp_path, "tests/test_mixer.py", f"from main import Mixer\n{test.replace('load()', 'torch.ones(21)')}")
+    ran = run_program(tmp_path, program, "Mixer.forward")
+    assert ran.result.call == "Mixer('wide')(torch.rand(7, 11), torch.ones(21))"
+    assert (ran.result.summary[:17], ran.faults, ran.output) == ("2 of 2 parameters", [], "mixing\n")
+
+
+def test_a_call_that_failed_is_marked_until_another_is_given(tmp_path):
+    path = str(tmp_path / "main.py")
+    asked = run_program(tmp_path, MODEL, "penalty", call="penalty(missing)", can_ask=True)
+    assert (asked.status, asked.result.call) == ("needs-arguments", "penalty(missing)")
+    assert run_program(tmp_path, MODEL, "penalty", call="penalty({}, 1)", can_ask=True).status == "raised"
+    assert (remembered_call(path, "penalty"), remembered_failure(path, "penalty")) == (
+        "penalty({}, 1)",
+        "KeyError: 'scale'",
+    )
+    remember_call(path, "penalty", "penalty({'scale': 1}, 1)")
+    assert remembered_failure(path, "penalty") is None
+
+
 def test_it_asks_with_a_prefilled_call_and_remembers_the_answer(tmp_path):
     asked = run_program(tmp_path, MODEL, "penalty")
     assert asked.status == "needs-arguments"
-    assert asked.result.call == "penalty(config=..., x=torch.randn(2, 8, requires_grad=True))"
+    assert asked.result.call == "penalty(table=..., x=torch.randn(2, 8, requires_grad=True))"
     answer = asked.result.call.replace("...", "{'scale': 2}")
     given = run_program(tmp_path, MODEL, "penalty", call=answer)
     again = run_program(tmp_path, MODEL, "penalty")
@@ -140,6 +173,13 @@ def test_a_wrong_name_or_expression_is_refused(tmp_path):
     with pytest.raises(RunError, match="not a Python expression"):
         run_program(tmp_path, MODEL, "penalty", call="penalty(")
     assert remembered_call(str(tmp_path / "main.py"), "penalty") is None
+
+
+def test_a_memory_of_the_first_release_still_opens(tmp_path, monkeypatch):
+    monkeypatch.setenv("GRADPATH_CACHE_DIR", str(tmp_path))
+    key = hashlib.sha256(os.fsencode(f"{os.path.realpath('a.py')}::f")).hexdigest()[:32]
+    write(tmp_path, f"calls/{key}.json", '{"format": 1, "file": "a.py", "qualname": "f", "call": "f(1)"}')
+    assert (remembered_call("a.py", "f"), remembered_failure("a.py", "f")) == ("f(1)", None)
 
 
 @pytest.mark.parametrize("content", ["", "[]", '{"format": 2, "call": "f(2)"}', '{"format": 1, "call": 3}'])

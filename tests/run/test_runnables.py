@@ -1,7 +1,9 @@
 import textwrap
 
+from gradpath.project import Project
 from gradpath.runtime import runnable_at, runnables
 from gradpath.source import SourceFile
+from support.programs import write
 
 TEXT = textwrap.dedent("""\
     import torch
@@ -57,6 +59,21 @@ def test_the_function_at_the_cursor():
     found = [runnable_at(source, line).qualname for line in (1, 8, 18, 24, 25)]
     assert found == [None, "Net.forward", "evaluate", "hinge.inner", "hinge"]
     assert runnable_at(source, 18).span.line == 19
+
+
+def test_a_script_gets_one_if_the_training_lies_in_a_module_that_it_imports(tmp_path):
+    scripts = {
+        "pkg/__main__.py": "from .cli import main as go\ngo()\n",
+        "by_class.py": "import pkg.engine\nif __name__ == '__main__':\n    pkg.engine.Engine()\n",
+        "by_cli.py": "from lightning.pytorch.cli import LightningCLI\nLightningCLI(Model)\n",
+        "report.py": "from pkg.engine import describe\nprint(describe())\n",
+    }
+    engine = "class Engine:\n    def __init__(self):\n        self.loss.backward()\ndef describe():\n    return 1\n"
+    cli = "from . import cli, engine\ndef main():\n    engine.Engine()\n"
+    write(tmp_path, {**scripts, "pkg/__init__.py": "", "pkg/engine.py": engine, "pkg/cli.py": cli})
+    project = Project([tmp_path])
+    found = [[each.qualname for each in runnables(project.load(str(tmp_path / name)), project)] for name in scripts]
+    assert found == [[None], [None], [None], []]
 
 
 def test_a_trainer_trains_and_a_module_only_changes_mode():

@@ -1,5 +1,6 @@
 """Runs the user's code under the probe, and interprets what it saw. The command line and the lens share this API."""
 
+from gradpath.runtime.launch.spare import Spare
 from gradpath.runtime.remembered import remembered_call
 from gradpath.runtime.request import Listener, RunError, RunRequest
 from gradpath.runtime.results.result import Arguments, LayerResult, RunResult, State, Status, TensorResult
@@ -14,6 +15,7 @@ __all__ = [
     "RunRequest",
     "RunResult",
     "Runnable",
+    "Spare",
     "State",
     "Status",
     "TensorResult",

@@ -47,6 +47,8 @@ class RunRequest:
     """The program's working directory, and the root of its project. None means the current one."""
     module: str | None = None
     """What to run as `python -m` would."""
+    can_ask: bool = False
+    """A script that rejects its arguments, or a call that is wrong in itself, then ends as `NEEDS_ARGUMENTS`."""
 
     @property
     def anchor(self) -> str:

@@ -6,6 +6,8 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gradpath.project import Project
+from gradpath.project.imports import is_installed
 from gradpath.source import SourceFile
 from gradpath.source.fragments import first_line_of
 from gradpath_rules import guesses
@@ -14,11 +16,16 @@ from gradpath_rules.span import Span
 
 _ENTRY_POINTS = frozenset({"forward", "training_step", "compute_loss"})
 _TRAINING = frozenset({"backward", "zero_grad", "manual_backward", "autograd", "retain_grad"})
+_STARTERS = _TRAINING | {"fit", "LightningCLI"}
+_MOST_MODULES = 40
 _GRADIENT_WORDS = _TRAINING | TELLING_METHODS | {"grad", "requires_grad", "requires_grad_", "detach"}
 _TORCH_NAMES = frozenset({"torch", "F", "nn", "Tensor"})
 _SILENCERS = frozenset({"no_grad", "inference_mode", "property", "setter", "overload", "abstractmethod"})
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
+_Worded = list[tuple[str, _Function, set[str]]]
+_Import = tuple[str, int, str, str | None]
+"""A module, its leading dots, the name that is taken from it, and that name's alias."""
 
 
 class Runnable(NamedTuple):
@@ -28,21 +35,27 @@ class Runnable(NamedTuple):
     """The whole definition, which starts at `def`. For a file, its first statement."""
 
 
-def runnables(source: SourceFile) -> list[Runnable]:
-    """The file itself if its top level trains, then each function that touches gradients."""
-    if not any(word in source.text for word in ("torch", "backward", "Trainer")):
-        return []
-    functions = [(name, node, _words(node)) for name, node in _functions(source.tree, "", nested=False)]
-    training = _callers(functions, _TRAINING | {"fit"})
-    found = [
-        Runnable(name, Span.of(source.path, node))
-        for name, node, words in functions
-        if _can_be_called(node) and (node.name in _ENTRY_POINTS or _touches_gradients(words) or words & training)
-    ]
+def runnables(source: SourceFile, project: Project | None = None) -> list[Runnable]:
+    """The file itself if its top level trains, then each function that touches gradients.
+
+    With a project, the training may lie in the modules that the file imports.
+    """
+    found = []
     top_level = [node for node in source.tree.body if not isinstance(node, (_Function, ast.ClassDef))]
-    if any(_words(statement) & (training | {"requires_grad", "requires_grad_"}) for statement in top_level):
-        found.insert(0, Runnable(None, Span.of(source.path, source.tree.body[0])))
-    return found
+    used = {word for statement in top_level for word in _words(statement)}
+    trains = False
+    if any(word in source.text for word in ("torch", "backward", "Trainer", "lightning", "trainer.")):
+        functions = _with_words(source)
+        training = _callers(functions, _STARTERS)
+        found = [
+            Runnable(name, Span.of(source.path, node))
+            for name, node, words in functions
+            if _can_be_called(node) and (node.name in _ENTRY_POINTS or _touches_gradients(words) or words & training)
+        ]
+        trains = bool(used & (training | {"requires_grad", "requires_grad_"}))
+    if not trains and project and any(map(_acts, top_level)):
+        trains = bool(used & _training_names(source, project, {source.path: frozenset()}))
+    return [Runnable(None, Span.of(source.path, source.tree.body[0])), *found] if trains else found
 
 
 def runnable_at(source: SourceFile, line: int) -> Runnable:
@@ -52,6 +65,48 @@ def runnable_at(source: SourceFile, line: int) -> Runnable:
         if first_line_of(node) <= line <= (node.end_lineno or node.lineno):
             found = Runnable(name, Span.of(source.path, node))
     return found
+
+
+def _acts(statement: ast.stmt) -> bool:
+    """Returns whether it calls something for its effect, or is a script's guard."""
+    is_call = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
+    return is_call or isinstance(statement, (ast.For, ast.With, ast.Raise)) or _is_guard(statement)
+
+
+def _is_guard(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and "__name__" in _words(statement.test)
+
+
+def _training_names(source: SourceFile, project: Project, seen: dict[str, frozenset[str]]) -> frozenset[str]:
+    """The names of the functions that lead to training, in the file and in the user's modules that it imports."""
+    known: dict[str, tuple[object, _Worded, list[_Import]]] = project.memo.setdefault(__name__, {})
+    if source.path not in known or known[source.path][0] != source.content:
+        known[source.path] = source.content, _with_words(source), _imports(source)
+    _, functions, imports = known[source.path]
+    names: set[str] = set()
+    for module, level, name, alias in imports:
+        for dotted in dict.fromkeys([module, f"{module}.{name}".strip(".")]):
+            path = project.find_module(dotted, level, source.path)
+            if path and path not in seen and len(seen) < _MOST_MODULES and not is_installed(path):
+                seen[path] = frozenset()
+                seen[path] = _training_names(other, project, seen) if (other := project.read(path)) else frozenset()
+            names |= seen.get(path or "", frozenset())
+        names |= {alias} if alias and name in names else set()
+    return _callers(functions, frozenset(names) | _TRAINING | (_STARTERS if "rainer" in source.text else set()))
+
+
+def _imports(source: SourceFile) -> list[_Import]:
+    found: list[_Import] = []
+    for node in ast.walk(source.tree):
+        if isinstance(node, ast.Import):
+            found += [(each.name, 0, "", None) for each in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            found += [(node.module or "", node.level, each.name, each.asname) for each in node.names]
+    return found
+
+
+def _with_words(source: SourceFile) -> _Worded:
+    return [(name, node, _words(node)) for name, node in _functions(source.tree, "", nested=False)]
 
 
 def _functions(owner: ast.AST, prefix: str, nested: bool) -> Iterator[tuple[str, _Function]]:
@@ -76,11 +131,15 @@ def _words(owner: ast.AST) -> set[str]:
     return found | {"fit"} if "train" in found and any(map(guesses.TRAINER.search, found)) else found
 
 
-def _callers(functions: list[tuple[str, _Function, set[str]]], words: frozenset[str]) -> frozenset[str]:
+def _callers(functions: _Worded, words: frozenset[str]) -> frozenset[str]:
     """The words, and the names of the functions that lead to one of them."""
-    while more := {node.name for _, node, used in functions if used & words} - words:
+    while more := {_called_as(name) for name, _, used in functions if used & words} - words:
         words |= more
     return words
+
+
+def _called_as(qualname: str) -> str:
+    return qualname.removesuffix(".__init__").rpartition(".")[2]
 
 
 def _can_be_called(function: _Function) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import importlib
 import os
 import runpy
 import shutil
@@ -34,6 +35,7 @@ def main(libraries: str, folder: str, *command: str) -> None:
     try:
         end_group = _start(command, folder)
         try:
+            importlib.import_module("psutil")  # Now, while nobody is waiting for it.
             os.read(0, 1)
         finally:
             _end_descendants(end_group)

@@ -3,67 +3,64 @@
 from __future__ import annotations
 
 import contextlib
-import os
-import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 
-from gradpath.runtime import probe
 from gradpath.runtime.launch import ending
 from gradpath.runtime.launch.channels import Channels
 from gradpath.runtime.launch.placement import Attempt
 from gradpath.runtime.launch.process import MOST_OUTPUT, Program
 from gradpath.runtime.launch.progress import describe_progress
+from gradpath.runtime.launch.spare import Spare
+from gradpath.runtime.launch.starting import FirstProcess, Ground
 from gradpath.runtime.probe.files.scratch import Scratch
-from gradpath.runtime.probe.hosting.order import Order
+from gradpath.runtime.probe.hosting.order import Order, Usage
 from gradpath.runtime.probe.records import Status
-from gradpath.runtime.request import LONGEST_PREPARATION, LONGEST_TRAINING, Listener, RunError, RunRequest
+from gradpath.runtime.request import LONGEST_PREPARATION, LONGEST_TRAINING, Listener, RunRequest
 from gradpath.runtime.results.recording import Outcome
 
-_PROBE = os.path.join(os.path.dirname(probe.__file__), "__main__.py")
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.02
 _PEER_SECONDS = 10
 """How long the other processes may go without a backward call, once one has ended. They may be waiting for it."""
 _PEER_SECONDS_AFTER_FAILURE = 2
-_ENVIRONMENT = {
-    "PYTHONUNBUFFERED": "1",
-    "PYTHONIOENCODING": "utf-8:backslashreplace",
-    "TORCHDYNAMO_DISABLE": "1",  # Compiled code is not seen operation by operation.
-    "TORCH_COMPILE_DISABLE": "1",
-    "WANDB_MODE": "disabled",
-    "MPLBACKEND": "Agg",  # `plt.show()` would wait for its window to be closed.
-}
 
 
 class Launcher:
     """All its attempts share the request's one timeout."""
 
     def __init__(
-        self, request: RunRequest, sources: Mapping[str, str], roots: Sequence[str], listener: Listener
+        self,
+        request: RunRequest,
+        sources: Mapping[str, str],
+        roots: Sequence[str],
+        usages: Sequence[Usage],
+        listener: Listener,
     ) -> None:
         self._request = request
         self._sources = sources
         self._roots = roots
+        self._usages = usages
         self._listener = listener
         self._python = request.python or sys.executable
         self._began = time.monotonic()
 
-    def launch(self, attempt: Attempt) -> Outcome:
-        folder = tempfile.mkdtemp(prefix="gradpath-")
-        with contextlib.ExitStack() as stack:
-            stack.callback(shutil.rmtree, folder, ignore_errors=True)  # In case the keeper never starts.
-            scratch, order = Scratch(folder), self._order(attempt, folder)
-            scratch.prepare()
-            order.save()
-            channels = Channels(order.records)
-            program = stack.enter_context(contextlib.closing(self._start(attempt, order)))
+    def ground(self, attempt: Attempt) -> Ground:
+        return Ground.of(self._python, self._request.directory or ".", attempt)
+
+    def launch(self, attempt: Attempt, spare: Spare | None = None) -> Outcome:
+        ground, order = self.ground(attempt), self._order(attempt)
+        waiting = spare.take(ground, order) if spare else None
+        with contextlib.closing(waiting or FirstProcess(ground, order)) as first:
+            program, channels = first.program, Channels(first.order.records)
+            program.listen(self._listener.output)
             interruption, seconds = self._follow(program, channels)
             exit_status = program.exit_status
             program.end()
             channels.read()
-            files = list(ending.describe_files(scratch))
+            files = list(ending.describe_files(Scratch(first.folder)))
+        if waiting and not (interruption or any(each.started for each in channels.recordings)):
+            return self.launch(attempt)  # It was out of date, or had died. None of the user's code has run.
         channels.join_forks()
         if not interruption:
             ending.check_start(channels.recordings, self._python, exit_status, program.tail)
@@ -76,7 +73,7 @@ class Launcher:
             outcome.notes.append(f"The program's output was cut off after {MOST_OUTPUT:,} characters.")
         return outcome
 
-    def _order(self, attempt: Attempt, folder: str) -> Order:
+    def _order(self, attempt: Attempt) -> Order:
         request = self._request
         return Order(
             file=request.file,
@@ -90,16 +87,10 @@ class Launcher:
             device=attempt.device,
             force_device=attempt.forced,
             steps=request.steps,
-            folder=folder,
+            folder="",
+            usages=list(self._usages),
+            can_ask=request.can_ask,
         )
-
-    def _start(self, attempt: Attempt, order: Order) -> Program:
-        environment = {**os.environ, **_ENVIRONMENT, **attempt.environment}
-        command = [self._python, _PROBE, order.path]
-        try:
-            return Program(command, order.directory, environment, order.folder, self._listener.output)
-        except OSError as error:
-            raise RunError(f"cannot run in {error.filename or order.directory}: {error.strerror}") from error
 
     def _follow(self, program: Program, channels: Channels) -> tuple[Status | None, float]:
         """Returns the status that gradpath imposed, if any, and the seconds since torch was imported."""

@@ -23,16 +23,10 @@ _DRAIN_SECONDS = 10
 class Program:
     """Runs a command under a keeper, which takes over the folder."""
 
-    def __init__(
-        self,
-        command: Sequence[str],
-        directory: str,
-        environment: Mapping[str, str],
-        folder: str,
-        output: Callable[[str], None],
-    ) -> None:
+    def __init__(self, command: Sequence[str], directory: str, environment: Mapping[str, str], folder: str) -> None:
         self.tail = ""
         self.printed = 0
+        self._output: Callable[[str], None] = lambda text: None
         self._exit_file = Path(folder, keeper.EXIT_FILE)
         self._keeper = subprocess.Popen(
             [sys.executable, "-I", "-S", keeper.__file__, _folder_holding("psutil"), folder, *command],
@@ -45,7 +39,11 @@ class Program:
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-        self._pump = threading.Thread(target=self._pass_on, args=(output,), name="run output", daemon=True)
+        self._pump = threading.Thread(target=self._pass_on, name="run output", daemon=True)
+
+    def listen(self, output: Callable[[str], None]) -> None:
+        """Starts to pass on what the program prints. Until then, that waits in the pipe."""
+        self._output = output
         self._pump.start()
 
     @property
@@ -67,8 +65,10 @@ class Program:
         assert self._keeper.stdin
         self._keeper.stdin.close()
         self._keeper.wait()
+        if self._pump.ident is None and self._keeper.stdout:
+            self._keeper.stdout.close()
 
-    def _pass_on(self, output: Callable[[str], None]) -> None:
+    def _pass_on(self) -> None:
         assert self._keeper.stdout
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         with self._keeper.stdout as pipe:
@@ -76,7 +76,7 @@ class Program:
                 text = decoder.decode(chunk)
                 if self.printed < MOST_OUTPUT:
                     with contextlib.suppress(OSError):
-                        output(text[: MOST_OUTPUT - self.printed])
+                        self._output(text[: MOST_OUTPUT - self.printed])
                 self.printed += len(text)
                 self.tail = (self.tail + text)[-_TAIL:]
 

@@ -8,17 +8,20 @@ import functools
 import inspect
 import itertools
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 
 from ..hosting import failure
+from ..hosting.blame import device_fault
 from ..hosting.session import Session
 from ..records import Arguments, Called
 from ..tracing.training import Tally
-from . import synthesis
 from .program import Definition, Program
 from .projection import project
+from .synthesis.invention import Inventor
+from .synthesis.needs import UNKNOWN
 
 _CALLS_WITHOUT_BACKWARD = 500
 """A caller that only ever predicts is not waited for."""
@@ -51,7 +54,7 @@ class Entry:
             probe.recorder.sites.outside = probe.recorder.sites.at(self._session.host.order.file, *start, *start)
         if call is not None:
             self._load()
-            self._evaluate(call, Arguments.GIVEN)
+            self._evaluate_given(call)
         elif (call := self._call_without_arguments()) is not None:
             self._load()
             self._evaluate(call, Arguments.NONE_NEEDED)
@@ -96,13 +99,26 @@ class Entry:
 
     def _evaluate(self, call: str, arguments: Arguments) -> None:
         self._begin(arguments, call)
-        project(_completed(self._program.evaluate(call, torch=torch)), self._probe)
+        project(self._result_of(call), self._probe)
+
+    def _evaluate_given(self, call: str) -> None:
+        try:
+            self._evaluate(call, Arguments.GIVEN)
+        except Exception as error:
+            paths = (frame.f_code.co_filename for frame in failure.frames_of(error))
+            if (
+                self._session.host.order.can_ask
+                and self._session.host.order.file not in paths
+                and not device_fault(error)
+            ):
+                self._session.ask(call, f"The call failed before it reached the code ({failure.summarise(error)}).")
+            raise
 
     def _call_without_arguments(self) -> str | None:
         match self._chain:
             case [ast.FunctionDef() as function] if not _required(function):
                 return f"{function.name}()"
-            case [ast.ClassDef() as owner, ast.FunctionDef() as method] if _required(method) <= 1:
+            case [ast.ClassDef() as owner, ast.FunctionDef() as method] if _takes_no_input(method):
                 constructor = self._program.find(f"{owner.name}.__init__")
                 if constructor and _required(constructor[-1]) <= 1 and not method.decorator_list:
                     return f"{owner.name}(){_member(method.name)}()"
@@ -152,57 +168,29 @@ class Entry:
         return watched
 
     def _synthesise(self) -> None:
-        namespace = self._program.namespace
+        session, name = self._session, self._chain[0].name
         if len(self._chain) > 2 or any(not isinstance(outer, ast.ClassDef) for outer in self._chain[:-1]):
-            self._session.ask(
-                f"{self._chain[0].name}({synthesis.UNKNOWN})", "The function is nested, and nothing called it."
-            )
+            session.ask(f"{name}({UNKNOWN})", "The function is nested, and nothing called it.")
+        is_class = isinstance(self._chain[0], ast.ClassDef)
+        method = self._chain[1].name if len(self._chain) > 1 else "forward" if is_class else None
+        inventor = Inventor(self._program.namespace, self._program.tree, self._result_of)
         try:
-            callee, function, owner = self._callee()
-            parameters = [each for each in synthesis.required_parameters(function) if each.name != "self"]
+            with self._probe.recorder.pause:  # The tries that fail are no part of the result.
+                call, misfit = inventor.invent(name, method, session.host.order.usages)
         except Exception as error:
             reason = f"The function could not be inspected ({failure.summarise(error)})."
-            self._session.ask(f"{self._qualname}({synthesis.UNKNOWN})", reason)
-        guesses = synthesis.call_arguments(parameters, owner, namespace)
-        if synthesis.UNKNOWN in (prefilled := f"{callee}({guesses[0]})"):
-            self._session.ask(
-                prefilled, "Nothing in the file calls the function, and not all of its arguments can be guessed."
-            )
-        # Calling a module, rather than its `forward`, runs its hooks.
-        target = owner if isinstance(owner, torch.nn.Module) and function == owner.forward else function
-        misfits = []
-        for arguments in guesses:
-            self._begin(Arguments.SYNTHESISED, f"{callee}({arguments})")
-            try:
-                result = _completed(self._program.evaluate(f"__callee__({arguments})", torch=torch, __callee__=target))
-            except Exception as error:
-                if self._reached_backward:
-                    raise
-                misfits.append(failure.summarise(error))
-            else:
-                project(result, self._probe)
-                return
-        self._session.ask(prefilled, f"Synthesised arguments did not fit ({misfits[0]}).")
-
-    def _callee(self) -> tuple[str, Callable[..., Any], object]:
-        """Returns how to spell the function, the function itself, and its `self` if that could be had."""
-        name, namespace = self._chain[0].name, self._program.namespace
-        found = namespace[name]
-        if not isinstance(self._chain[0], ast.ClassDef):
-            return name, found, None
-        method = self._chain[1].name if len(self._chain) > 1 else "forward"
-        if isinstance(inspect.getattr_static(found, method), (staticmethod, classmethod)):
-            return f"{name}.{method}", getattr(found, method), None
-        instance = next((key for key, value in namespace.items() if type(value) is found), None)
-        instance = instance or f"{name}({synthesis.constructor_arguments(found)})"
-        callee = instance + (_member(method) if issubclass(found, torch.nn.Module) else f".{method}")
-        if synthesis.UNKNOWN in instance:
-            return callee, getattr(found, method), None
+            session.ask(f"{self._qualname}({UNKNOWN})", reason)
+        if misfit:
+            session.ask(call, misfit)
         try:
-            owner = self._program.evaluate(instance)
+            self._evaluate(call, Arguments.SYNTHESISED)
         except Exception as error:
-            self._session.ask(f"{callee}({synthesis.UNKNOWN})", f"`{instance}` failed ({failure.summarise(error)}).")
-        return callee, getattr(owner, method), owner
+            if self._reached_backward or self._probe.training.last_error or device_fault(error):
+                raise
+            session.ask(call, f"Synthesised arguments did not fit ({failure.summarise(error)}).")
+
+    def _result_of(self, call: str, **names: object) -> object:
+        return _completed(self._program.evaluate(call, torch=torch, SimpleNamespace=SimpleNamespace, **names))
 
 
 def _completed(result: object) -> object:
@@ -214,6 +202,11 @@ def _completed(result: object) -> object:
 
 def _member(method: str) -> str:
     return "" if method == "forward" else f".{method}"
+
+
+def _takes_no_input(method: ast.FunctionDef) -> bool:
+    """A `forward` whose inputs are all optional still needs one of them."""
+    return _required(method) <= 1 and not (method.name == "forward" and len(method.args.args) > 1)
 
 
 def _required(function: Definition) -> int:

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from ..hosting.host import Host
 from ..hosting.order import Order
+from ..hosting.standby import await_order
 
 _OLDEST_TORCH = "2.1"
 
@@ -23,4 +24,6 @@ def start(order_path: str) -> NoReturn:
         host.refuse(f"running needs torch {_OLDEST_TORCH} or newer, and {sys.executable} has {torch.__version__}")
     from .target import run_target
 
+    if host.order.is_blank:
+        host.accept(await_order(host.order))
     run_target(host)

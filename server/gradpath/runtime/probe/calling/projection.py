@@ -29,7 +29,7 @@ def project(result: object, probe: Probe) -> None:
     with recorder:
         recorder.locate([])
         recorder.inventory.survey()
-        outputs = list({id(tensor): tensor for tensor in _tensors(result, _DEEPEST)}.values())
+        outputs = list({id(tensor): tensor for tensor in tensors_in(result)}.values())
         of_result = bool(outputs)
         if training.tally.derivatives:  # The code takes gradients itself. Only a penalty made of them goes further.
             outputs = [tensor for tensor in outputs if tensor.requires_grad and _can_go_back(tensor)]
@@ -80,12 +80,12 @@ def _directions(outputs: list[torch.Tensor]) -> list[torch.Tensor]:
     ]
 
 
-def _tensors(value: object, depth: int) -> Iterator[torch.Tensor]:
+def tensors_in(value: object, depth: int = _DEEPEST) -> Iterator[torch.Tensor]:
     if isinstance(value, torch.Tensor):
         yield value
     elif depth:
         for member in _members(value):
-            yield from _tensors(member, depth - 1)
+            yield from tensors_in(member, depth - 1)
 
 
 def _members(value: object) -> list[object]:

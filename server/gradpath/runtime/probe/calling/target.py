@@ -14,6 +14,7 @@ from typing import NoReturn
 from ..hosting import failure
 from ..hosting.host import Host
 from ..hosting.session import Session
+from .command_line import wanted_arguments
 from .entry import Entry
 from .program import Program
 from .projection import project
@@ -35,6 +36,9 @@ def run_target(host: Host) -> NoReturn:
         if os.getpid() != process:  # The program has forked, and this copy of it exits as it would have.
             raise
         if failure.is_failure(error):
+            may_ask = order.can_ask and not (order.qualname or session.probe.training.tally.backwards)
+            if may_ask and (wanted := wanted_arguments(error, order.arguments)):
+                session.ask(wanted.line, wanted.reason)
             session.fail(error)
     if os.getpid() != process:
         sys.exit()

@@ -39,7 +39,13 @@ class Host:
         self.imports.after("multiprocessing.process", self._cover_processes)
         pass_on(order, self.patches)
         self.downloads = guard_files(Scratch(order.folder), order.directory, self._halt, self.patches, self.imports)
-        serve_sources(order.sources, self.patches)
+        self.accept(order)
+
+    def accept(self, order: Order) -> None:
+        """The order has the same folder and directory as any before it, so the guard holds."""
+        self.order = order
+        if not order.is_blank:
+            serve_sources(order.sources, self.patches)
 
     def refuse(self, reason: str) -> NoReturn:
         self.close(Refused(reason))

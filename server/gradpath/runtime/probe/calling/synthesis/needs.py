@@ -1,0 +1,104 @@
+"""What a function needs of each parameter, as far as its signature and its body tell."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+UNKNOWN = "..."
+
+
+class Need(NamedTuple):
+    name: str
+    annotation: str = ""
+    kind: type | None = None
+    """The annotation itself, if it is a class."""
+    is_optional: bool = False
+    default: object = None
+    by_keyword: bool = False
+    keys: tuple[str, ...] = ()
+    """The strings that it is indexed with."""
+    members: tuple[str, ...] = ()
+    """The names that it is unpacked into."""
+    attributes: tuple[str, ...] = ()
+    choices: tuple[str, ...] = ()
+    """The strings that it is compared with."""
+
+
+def needs_of(function: Callable[..., Any]) -> list[Need]:
+    if isinstance(function, type):
+        function = _constructor(function)
+        parameters = list(inspect.signature(function).parameters.values())[1:]
+    else:
+        parameters = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
+    nodes = list(ast.walk(tree_of(function)))
+    return [_need(each, nodes) for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+
+
+def spell(needs: Sequence[Need], values: Sequence[str | None]) -> str:
+    """None leaves an argument out. A gap is labelled with its name, and so is everything after it."""
+    texts, by_keyword = [], False
+    for need, value in zip(needs, values, strict=True):
+        by_keyword |= value in (None, UNKNOWN) or need.by_keyword or need.is_optional
+        if value is not None:
+            texts.append(f"{need.name}={value}" if by_keyword else value)
+    return ", ".join(texts)
+
+
+def tree_of(function: Callable[..., Any]) -> ast.AST:
+    """It is empty if the source cannot be had."""
+    return _parsed(getattr(inspect.unwrap(function), "__code__", None))
+
+
+@functools.cache
+def _parsed(code: Any) -> ast.AST:
+    try:
+        text = inspect.getsource(code)
+        return ast.parse(f"if 1:\n{text}" if text[0].isspace() else textwrap.dedent(text))
+    except (OSError, TypeError, SyntaxError):
+        return ast.Module([], [])
+
+
+def _constructor(kind: type) -> Callable[..., Any]:
+    """One that takes only `*args` and `**kwargs` hands them to its base."""
+    found = [vars(base)["__init__"] for base in kind.__mro__ if "__init__" in vars(base)]
+    for each in found:
+        parameters = list(inspect.signature(each).parameters.values())[1:]
+        if not parameters or any(p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
+            return each  # type: ignore[no-any-return]
+    return found[0]  # type: ignore[no-any-return]
+
+
+def _need(parameter: inspect.Parameter, nodes: list[ast.AST]) -> Need:
+    annotation, name = parameter.annotation, parameter.name
+    is_class = isinstance(annotation, type) and not hasattr(annotation, "__origin__")
+    kind = annotation if is_class and annotation is not parameter.empty else None
+    text = "" if annotation is parameter.empty else kind.__name__ if kind else str(annotation).replace("typing.", "")
+    uses = list(_uses(name, nodes))
+
+    def used(how: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(word for each, word in uses if each == how))
+
+    members = next((tuple(word.split()) for how, word in uses if how == "members"), ())
+    is_optional, by_keyword = parameter.default is not parameter.empty, parameter.kind is parameter.KEYWORD_ONLY
+    default = parameter.default if is_optional else None
+    text = "" if text == "Any" else text
+    return Need(name, text, kind, is_optional, default, by_keyword, used("key"), members, used("dot"), used("choice"))
+
+
+def _uses(name: str, nodes: list[ast.AST]) -> Iterator[tuple[str, str]]:
+    for node in nodes:
+        match node:
+            case ast.Subscript(ast.Name(used), ast.Constant(str(key))) if used == name:
+                yield "key", key
+            case ast.Attribute(ast.Name(used), attribute) if used == name:
+                yield "dot", attribute
+            case ast.Assign([ast.Tuple(targets)], ast.Name(used)) if used == name:
+                yield "members", " ".join(getattr(each, "id", "x") for each in targets)
+            case ast.Compare(ast.Name(used), _, others) if used == name:
+                constants = (each for other in others for each in ast.walk(other) if isinstance(each, ast.Constant))
+                yield from (("choice", each.value) for each in constants if isinstance(each.value, str))
