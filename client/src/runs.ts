@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
+import { launchArguments } from "./launchArguments";
 import type { Server } from "./server";
 import { commandAtCursor, execute } from "./serverCommands";
 
@@ -7,6 +8,8 @@ interface Question {
   title: string;
   prompt: string;
   value: string;
+  /** The URI of the script, if the question is for its command-line arguments. */
+  script?: string;
 }
 
 /** The commands that start and end runs. The lenses need nothing from here: they are the server's own. */
@@ -30,9 +33,29 @@ function answerQuestions(client: LanguageClient): void {
     getState: () => ({ kind: "static" }),
     clear: () => {},
   });
-  client.onRequest("gradpath/ask", async ({ title, prompt, value }: Question) => {
-    // A prompt reads `[text](command:...)` as a link, and this one may quote the program's own exception.
-    const options = { title, prompt: prompt.replaceAll("](", "] ("), value, ignoreFocusOut: true };
-    return (await vscode.window.showInputBox(options)) ?? null;
-  });
+  client.onRequest("gradpath/ask", ask);
+}
+
+async function ask({ title, prompt, value, script }: Question): Promise<string | null> {
+  const offers = script ? launchArguments(vscode.Uri.parse(script)) : [];
+  if (offers.length > 0) {
+    const items = offers.map(({ name, line }) => ({ label: name, description: "launch.json", detail: line, line }));
+    const typing = { label: "Type the arguments…", description: "", detail: value, line: undefined };
+    const picked = await vscode.window.showQuickPick([...items, typing], {
+      title,
+      placeHolder: prompt,
+      ignoreFocusOut: true,
+    });
+    if (!picked) {
+      return null;
+    }
+    // A variable that only the debugger can fill in is left for the user to replace.
+    if (picked.line !== undefined && !picked.line.includes("${")) {
+      return picked.line;
+    }
+    value = picked.line ?? value;
+  }
+  // A prompt reads `[text](command:...)` as a link, and this one may quote the program's own exception.
+  const options = { title, prompt: prompt.replaceAll("](", "] ("), value, ignoreFocusOut: true };
+  return (await vscode.window.showInputBox(options)) ?? null;
 }

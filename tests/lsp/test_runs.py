@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from pathlib import Path
 
 import pytest
 
@@ -225,5 +226,55 @@ def test_a_setting_turns_lenses_off_and_the_command_still_runs_with_script_argum
     summary = execute(editor, "gradpath.run", {"uri": uri, "position": position(editor, uri, "loss"), "ask": True})
     assert summary in messages(editor)
     assert editor.expect("window/logMessage")["message"] == "['--name', 'two words']"
-    editor.close(uri)
+    editor.close(uri)  # It was never saved, so nothing is left of it.
     assert labels(editor, editor.open("script.py", editor.texts[uri])) == {}
+
+
+def test_a_fault_that_only_a_run_finds_shows_once_and_outlives_its_tab(extension, tmp_path):
+    editor = extension
+    text = (Path(__file__).parents[2] / "examples/runs/dying_relu.py").read_text()
+    write(tmp_path, {"dying_relu.py": text, "train.py": "import torch\nimport dying_relu\n"})
+    uri = editor.open("dying_relu.py", text)
+    assert editor.codes(uri) == []
+    summary = click(editor, uri, "Trace gradients in this script")
+    editor.published(uri, ["GP602"])
+
+    editor.close(uri)
+    uri = editor.open("dying_relu.py", text)
+    editor.published(uri, ["GP602"])
+    assert titles(editor, uri)[0] == (0, summary)
+    click(editor, uri, "Clear")
+    editor.published(uri, [])
+
+    # A run that starts in another file shows here too, after that one has been closed.
+    script = editor.open("train.py", "import torch\nimport dying_relu\n")
+    summary = execute(editor, "gradpath.run", {"uri": script})
+    editor.close(script)
+    assert editor.codes(uri) == ["GP602"]
+    assert titles(editor, uri)[:2] == [(0, f"Run of train.py: {summary}"), (0, "Clear")]
+    click(editor, uri, "Run of train.py")
+    assert "train.py" in editor.expect("gradpath/showPicture")["title"]
+
+
+def test_a_script_asks_for_the_arguments_that_it_lacks_and_offers_those_that_failed(start, tmp_path):
+    text = (
+        "import argparse, torch\nparser = argparse.ArgumentParser()\n"
+        "parser.add_argument('--width', type=int, required=True)\n"
+        "torch.ones(parser.parse_args().width, requires_grad=True).sum().backward()\n"
+    )
+    write(tmp_path, {"train.py": text})
+
+    def run(*answers):
+        """Each run has a new server. Returns the summary and the questions."""
+        editor, pending = start().initialize(EXTENSION, initializationOptions=ON_CPU), list(answers)
+        editor.answers["gradpath/ask"] = lambda _: pending.pop(0)
+        return click(editor, editor.open("train.py", text), "Trace"), editor.received("gradpath/ask")
+
+    summary, (question,) = run("--width -1")
+    assert "required: --width" in question["prompt"]
+    assert (question["value"], question["script"][-9:], summary[:6]) == ("--width WIDTH", "/train.py", "raised")
+    summary, (question,) = run("--width 3")
+    assert (question["value"], "negative dimension" in question["prompt"]) == ("--width -1", True)
+    assert "raised" not in summary
+    summary, questions = run()
+    assert ("raised" in summary, questions) == (False, [])

@@ -105,7 +105,7 @@ scenario("a click traces a Trainer on the newest torch, and leaves its folder as
 scenario("the function at the cursor is asked for arguments that cannot be guessed", async (window) => {
   const editor = await window.open(
     "asked.py",
-    'import torch\n\ndef pick(batch):\n    chosen = batch["w"].exp()\n    return chosen\n',
+    'import torch\n\ndef pick(batch):\n    chosen = batch.pop("w").exp()\n    return chosen\n',
   );
   await window.page.keyboard.press("Control+End");
   await window.page.keyboard.press("ArrowUp");
@@ -117,6 +117,21 @@ scenario("the function at the cursor is asked for arguments that cannot be guess
   await input.fill('pick({"w": torch.ones(2, requires_grad=True)})');
   await input.press("Enter");
   await line(editor, "chosen gradient").waitFor();
+});
+
+scenario("a script that lacks arguments is offered those of launch.json", async (window) => {
+  const args = ["--name", "two words"];
+  const configurations = [{ name: "Small run", type: "debugpy", request: "launch", program: "named.py", args }];
+  window.write(".vscode/launch.json", { version: "0.2.0", configurations });
+  const script = [
+    "import sys, torch",
+    "w = torch.ones(len(sys.argv[2].split()), requires_grad=True)",
+    "(w[1] * 3).backward()",
+  ];
+  const editor = await window.open("named.py", `${script.join("\n")}\n`);
+  await lens(editor, "Trace gradients in this script").click();
+  await window.page.locator(".quick-input-list .monaco-list-row", { hasText: "Small run" }).click();
+  await lens(editor, /^1 of 1 tensor got gradients/).waitFor();
 });
 
 scenario("a run shows its progress, and the lens cancels it", async (window) => {

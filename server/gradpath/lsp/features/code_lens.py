@@ -11,15 +11,17 @@ from gradpath.check import Place
 from gradpath.lsp.messages.commands import CANCEL, CLEAR, PICTURE, RUN
 from gradpath.lsp.messages.refresh import refresher
 from gradpath.lsp.run_results.observations import Target
+from gradpath.lsp.run_results.observing import title_of
 from gradpath.lsp.server import Server
 from gradpath.lsp.workspace.open_files import OpenFile
+from gradpath.project import Project
 from gradpath.runtime import Runnable, runnable_at, runnables
 from gradpath.source import SourceFile
 
 
-def _with_lenses(source: SourceFile, chosen: set[str | None]) -> list[Runnable]:
+def _with_lenses(source: SourceFile, project: Project, chosen: set[str | None]) -> list[Runnable]:
     """The functions and scripts that get a lens. One that was run by command does too, for its summary."""
-    found = runnables(source)
+    found = runnables(source, project)
     for qualname in chosen - {each.qualname for each in found}:
         header = f"def {qualname.rpartition('.')[2]}" if qualname else None
         lines = [number for number, text in enumerate(source.lines, 1) if header in text] if header else [0]
@@ -32,7 +34,7 @@ def _commands(server: Server, file: OpenFile, qualname: str | None) -> Iterator[
         return types.Command(title=title, command=name, tooltip=tooltip, arguments=[{"uri": file.uri, **fields}])
 
     target, observations = Target(file.path, qualname), server.observations
-    last = observations.last(file.path)
+    last = observations.own(file.path)
     if observations.running and observations.running.target == target:
         yield command("Running… (cancel)", CANCEL)
     elif last and last.target == target and not last.snapshot.is_outdated:
@@ -46,6 +48,14 @@ def _commands(server: Server, file: OpenFile, qualname: str | None) -> Iterator[
         yield command(f"Trace gradients{whole}{changed}", RUN, tooltip, qualname=qualname)
 
 
+def _passing(server: Server, file: OpenFile) -> Iterator[types.Command]:
+    """Says whose results a file shows, if they are those of a run that started elsewhere."""
+    if (last := server.observations.last(file.path)) and last.target.path != file.path:
+        title, arguments = f"Run of {title_of(last.target)}: {last.summary}", [{"uri": file.uri}]
+        yield types.Command(title=title, command=PICTURE, tooltip="Show the picture.", arguments=arguments)
+        yield types.Command(title="Clear", command=CLEAR, arguments=arguments)
+
+
 def register(server: Server) -> None:
     refresher(server, "code_lens", server.workspace_code_lens_refresh)
 
@@ -55,13 +65,15 @@ def register(server: Server) -> None:
         file = server.files.with_document(uri)
         if file is None or not server.trusted or server.folders.of(file.path).options.get("codeLens") is False:
             return []
-        runs = (server.observations.running, server.observations.last(file.path))
+        runs = (server.observations.running, server.observations.own(file.path))
         chosen = {run.target.qualname for run in runs if run and run.target.path == file.path}
 
-        def find(source: SourceFile, *_: object) -> list[tuple[str | None, Place]]:
-            return [(qualname, Place.of(span, source)) for qualname, span in _with_lenses(source, chosen)]
+        def find(source: SourceFile, project: Project, _: object) -> list[tuple[str | None, Place]]:
+            with project.recording():
+                return [(qualname, Place.of(span, source)) for qualname, span in _with_lenses(source, project, chosen)]
 
-        found = []
+        top = types.Range(types.Position(0, 0), types.Position(0, 0))
+        found = [types.CodeLens(top, each) for each in _passing(server, file) if file.cell_of(uri) in (None, 1)]
         for qualname, place in await server.lookups.ask(file, find) or ():
             if place.cell == file.cell_of(uri):
                 start = server.positions.range(place).start

@@ -11,6 +11,7 @@ from lsprotocol import types
 
 from gradpath.check import Place, Report
 from gradpath.lsp.messages.diagnostic import as_diagnostic
+from gradpath.lsp.run_results.twins import without_twins
 from gradpath.lsp.server import NAME, Server
 from gradpath.lsp.workspace.open_files import OpenFile
 
@@ -63,10 +64,21 @@ class Diagnostics:
                     self._publish(uri, _NOTHING)
         self._pulled = {uri: delivery for uri, delivery in self._pulled.items() if uri in still_open}
         for path, reports in checks.revised.items():
-            self._push_closed(path, reports)
+            self._push_closed(path, self._once(reports))
         for file in files:
             if file.path in checks.reports:
-                (self._ask_to_pull if self._is_pulled(file) else self._push)(file, checks.reports[file.path])
+                (self._ask_to_pull if self._is_pulled(file) else self._push)(
+                    file, self._once(checks.reports[file.path])
+                )
+
+    def _once(self, reports: list[Report]) -> list[Report]:
+        checks = self._server.checks
+        if not (
+            reports and (observed := [r for result in self._server.observations.findings() for r in result.reports])
+        ):
+            return reports
+        shown = [report for each in (*checks.reports.values(), *checks.revised.values()) for report in each]
+        return without_twins(reports, shown, observed)
 
     def _is_pulled(self, file: OpenFile) -> bool:
         """Returns whether the file's diagnostics are pulled.
@@ -110,7 +122,7 @@ class Diagnostics:
         file = self._server.files.holding(uri)
         if file is None or not self._is_pulled(file):
             return []
-        reports = await self._server.checks.settled(file.path)
+        reports = self._once(await self._server.checks.settled(file.path))
         if file := self._server.files.at(file.path):
             self._push_closed(file.path, [])  # A client shows what is pushed beside what it pulls.
             self._pulled[file.uri] = _Delivery.of(file.parts[0].version, reports)

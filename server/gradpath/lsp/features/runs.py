@@ -20,7 +20,8 @@ from gradpath.lsp.server import Server
 from gradpath.lsp.workspace.lookups import point_in
 from gradpath.lsp.workspace.open_files import OpenFile
 from gradpath.project.imports import is_inside
-from gradpath.runtime import Listener, RunError, RunRequest, remembered_call, runnable_at
+from gradpath.runtime import Listener, RunError, RunRequest, Spare, runnable_at
+from gradpath.runtime.remembered import SCRIPT, remember_call, remembered_call, remembered_failure
 from gradpath.runtime.request import DEFAULT_STEPS
 
 _ASK = "gradpath/ask"
@@ -31,7 +32,9 @@ class Runs:
 
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._script_arguments: dict[str, str] = {}
+        self._spare = Spare()
+        self._unsaved_arguments: dict[str, str] = {}
+        """The scripts' arguments that could not be written to the cache folder."""
 
     @cached_property
     def _stack(self) -> DeepStack:
@@ -53,13 +56,11 @@ class Runs:
                 return None
             qualname = found.qualname
         target = Target(file.path, qualname)
-        if argument.optional("ask", bool):
-            if (answer := await self._ask_first(target)) is None:
+        failure = remembered_failure(file.path, qualname or SCRIPT) if call is None else None
+        if argument.optional("ask", bool) or (failure and self._server.client_is_extension):
+            if (answer := await self._ask_first(file, target, failure)) is None:
                 return None
-            if qualname:
-                call = answer
-            else:
-                self._script_arguments[file.path] = answer
+            call = self._accept(target, answer)
         try:
             return await self._run_asking(file, target, call)
         except RunError as error:
@@ -78,10 +79,14 @@ class Runs:
                 command = shlex.join(["gradpath", "run", f"{file.path}::{target.qualname}", "--call"])
                 advice = f"Complete this and run it once in a terminal: {command} {shlex.quote(outcome.suggestion)}"
                 raise RunError(f"{outcome.reason} {advice}")
-            if not (call := await self._ask(target, f"{outcome.reason} Complete the call.", outcome.suggestion)):
+            prompt = f"{outcome.reason} {'Complete the call' if target.qualname else 'Give its arguments'}."
+            if (answer := await self._ask(file, target, prompt, outcome.suggestion)) is None:
                 return None
+            call = self._accept(target, answer)
         if outcome is None:
             return None
+        if not target.qualname and (line := self._arguments_of(target.path)):
+            self._keep_arguments(target.path, line, outcome.early_failure)
         self._server.observations.put(outcome)
         self._server.checks.announce()  # Before the command's answer, for a client that waits for that.
         if outcome.notes or not self._shows_lenses(target):
@@ -94,7 +99,7 @@ class Runs:
         observations.set_running(running)
         progress = Progress(self._server, f"Running {title_of(target)}".replace("](", "] ("), running.cancelled)
         listener = Listener(progress.report, progress.write, running.cancelled.is_set)
-        job = self._stack.submit(partial(observe, request, listener, self._server.client_is_extension))
+        job = self._stack.submit(partial(observe, request, listener, self._server.client_is_extension, self._spare))
         try:
             outcome = await progress.follow(job)
             return None if running.cancelled.is_set() else outcome
@@ -107,8 +112,9 @@ class Runs:
         folder = self._server.folders.of(target.path)
         defaults = folder.configuration.settings(target.path).run
         try:
-            arguments = _split_arguments(self._script_arguments.get(target.path, ""))
+            arguments = _split_arguments(self._arguments_of(target.path))
         except ValueError as error:
+            self._keep_arguments(target.path, self._arguments_of(target.path), str(error))
             raise RunError(f"its arguments cannot be read ({error})") from None
         return RunRequest(
             target.path,
@@ -120,25 +126,46 @@ class Runs:
             arguments=arguments,
             buffers=self._server.files.contents(),
             directory=folder.path if is_inside(target.path, folder.roots) else os.path.dirname(target.path),
+            can_ask=self._server.client_is_extension,
         )
 
     def _shows_lenses(self, target: Target) -> bool:
         wanted = self._server.folders.of(target.path).options.get("codeLens") is not False
         return wanted and self._server.client_supports("text_document.code_lens") is not None
 
-    async def _ask_first(self, target: Target) -> str | None:
-        if target.qualname is None:
-            arguments = self._script_arguments.get(target.path, "")
-            return await self._ask(target, "The script's command-line arguments.", arguments)
-        last = self._server.observations.last(target.path)
-        call = remembered_call(target.path, target.qualname) or (last and last.target == target and last.call)
-        prompt = "An expression that calls it, in the file's namespace. An empty one forgets the last."
-        return await self._ask(target, prompt, call or f"{target.qualname}()")
+    def _accept(self, target: Target, answer: str) -> str | None:
+        """Returns the call, which the run remembers by itself. A script's arguments are remembered here."""
+        if target.qualname:
+            return answer
+        self._keep_arguments(target.path, answer.strip(), None)
+        return None
 
-    async def _ask(self, target: Target, prompt: str, value: str) -> str | None:
+    def _arguments_of(self, path: str) -> str:
+        return self._unsaved_arguments.get(path, remembered_call(path, SCRIPT) or "")
+
+    def _keep_arguments(self, path: str, line: str, failure: str | None) -> None:
+        try:
+            remember_call(path, SCRIPT, line, failure)
+            self._unsaved_arguments.pop(path, None)
+        except OSError:
+            self._unsaved_arguments[path] = line
+
+    async def _ask_first(self, file: OpenFile, target: Target, failure: str | None) -> str | None:
+        why = f"This failed last time ({failure.rstrip('.')}). " if failure else ""
+        if target.qualname is None:
+            return await self._ask(
+                file, target, f"{why}The script's command-line arguments.", self._arguments_of(file.path)
+            )
+        last = self._server.observations.own(target.path)
+        call = remembered_call(target.path, target.qualname) or (last and last.target == target and last.call)
+        prompt = f"{why}An expression that calls it, in the file's namespace. An empty one forgets the last."
+        return await self._ask(file, target, prompt, call or f"{target.qualname}()")
+
+    async def _ask(self, file: OpenFile, target: Target, prompt: str, value: str) -> str | None:
         if not self._server.client_is_extension:
             return None
         question = {"title": f"Run {title_of(target)}", "prompt": prompt, "value": value}
+        question |= {} if target.qualname else {"script": file.uri}
         try:
             # Shielded, because pygls 2 fails on the answer to a request that was cancelled.
             answer = await asyncio.shield(self._server.protocol.send_request_async(_ASK, question))

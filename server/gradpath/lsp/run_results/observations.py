@@ -1,10 +1,12 @@
-"""The run in progress, and the last run of each open file."""
+"""The run in progress, and the last run of each file, open or not."""
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from gradpath.check import FileResult, Place
@@ -15,6 +17,8 @@ from gradpath_rules.diagnostic import Diagnostic
 
 if TYPE_CHECKING:
     from gradpath.lsp.run_results.hints import GradientHint
+
+_MOST_RUNS = 20
 
 
 class Target(NamedTuple):
@@ -50,8 +54,17 @@ class Observed:
     diagnostics: tuple[Diagnostic, ...]
     snapshot: Snapshot
     picture: Picture
+    early_failure: str | None = None
+    """What the program raised before its first step, for which its arguments may be to blame."""
     findings: FileResult | None = None
     """The diagnostics, placed in the present text."""
+
+    def has_touched(self, path: str) -> bool:
+        return path in self._touched
+
+    @cached_property
+    def _touched(self) -> set[str]:
+        return {each.span.path for each in self.hints} | {each.span.path for each in self.diagnostics}
 
 
 class Observations:
@@ -64,10 +77,17 @@ class Observations:
         self.listeners: list[Callable[[], None]] = []
         """The functions to call when a run starts or ends, and when results move, go out of date or are dropped."""
 
-    def last(self, path: str) -> Observed | None:
-        """The file's last run, out of date or not."""
+    def own(self, path: str) -> Observed | None:
+        """The last run that started in the file, out of date or not."""
         self.follow()
         return self._last.get(path)
+
+    def last(self, path: str) -> Observed | None:
+        """The file's own run if that still holds, or else the last that does and passed through the file."""
+        own = self.own(path)
+        if own and not own.snapshot.is_outdated:
+            return own
+        return next((each for each in reversed(self._valid()) if each.has_touched(path)), own)
 
     def set_running(self, running: Running | None) -> None:
         self.running = running
@@ -76,15 +96,17 @@ class Observations:
     def put(self, observed: Observed) -> None:
         self._last.pop(observed.target.path, None)
         self._last[observed.target.path] = observed
+        self._last = dict(list(self._last.items())[-_MOST_RUNS:])
         self._changed()
 
     def clear(self, path: str | None = None) -> None:
-        self._last = {each: observed for each, observed in self._last.items() if path not in (None, each)}
+        shown = self.last(path) if path else None
+        self._last = {each: run for each, run in self._last.items() if path not in (None, each) and run is not shown}
         self._changed()
 
     def follow(self) -> None:
-        """Catch up with edits, and forget the runs of files that have been closed."""
-        closed = [path for path in self._last if not self._files.at(path)]
+        """Catch up with edits, and forget the runs of files that are gone, as a closed untitled one is."""
+        closed = [path for path in self._last if not (self._files.at(path) or os.path.exists(path))]
         for path in closed:
             del self._last[path]
         moved = [observed for observed in self._last.values() if observed.snapshot.follow(self._files)]

@@ -12,9 +12,10 @@ from gradpath.lsp.run_results.observations import Observed, Picture, Target
 from gradpath.lsp.run_results.snapshot import Snapshot
 from gradpath.project import Project
 from gradpath.project.imports import is_installed
-from gradpath.runtime import Arguments, Listener, RunRequest, Status, run
+from gradpath.runtime import Arguments, Listener, RunRequest, RunResult, Spare, Status, run
 from gradpath.source import SourceFile
 from gradpath.source.file import Content
+from gradpath_rules.checks.notices import program_failed
 
 _MOST_IMPORTS = 200
 
@@ -24,14 +25,14 @@ class ArgumentsNeeded(NamedTuple):
     suggestion: str
 
 
-def observe(request: RunRequest, listener: Listener, in_panel: bool) -> Observed | ArgumentsNeeded | None:
+def observe(request: RunRequest, listener: Listener, in_panel: bool, spare: Spare) -> Observed | ArgumentsNeeded | None:
     """The outcome of a run, or None if it was cancelled. This may raise `RunError`."""
     from gradpath.present import picture  # Slow to import, and many a server never draws one.
 
     if listener.cancelled():
         return None
     imported = _with_imports(request)
-    result = run(request, listener)
+    result = run(request, listener, spare)
     if result.status is Status.CANCELLED:
         return None
     if result.status is Status.NEEDS_ARGUMENTS:
@@ -48,7 +49,15 @@ def observe(request: RunRequest, listener: Listener, in_panel: bool) -> Observed
         result.diagnostics,
         Snapshot(imported, result.sources),
         Picture(title, html, Snapshot(imported, result.sources)),
+        _early_failure(result),
     )
+
+
+def _early_failure(result: RunResult) -> str | None:
+    if result.status is not Status.RAISED or result.steps:
+        return None
+    messages = (each.message for each in result.diagnostics if each.code == program_failed.RULE.code)
+    return next(messages, "the program raised").partition("\n")[0]
 
 
 def title_of(target: Target) -> str:
