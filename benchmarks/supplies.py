@@ -1,5 +1,6 @@
 """Other people's code that the benchmarks need, fetched once from the package index."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,12 @@ def workspace_with(package: str, folder: Path) -> Path:
 
     shutil.copytree(_once(pin, install) / package, folder / "workspace" / package)
     return folder / "workspace"
+
+
+def keep_bytecode() -> None:
+    """Users do not compile torch afresh at every start. An environment that lacks bytecode is not written to."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(_CACHE / "bytecode")
 
 
 def model_files(workspace: Path) -> list[Path]:
