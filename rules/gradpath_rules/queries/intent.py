@@ -40,7 +40,11 @@ def random_weights(graph: FlowGraph) -> set[Node]:
         is_new_head = layer.is_outside and leaf.layer is not layer and not loads
         # A run knows the start of each weight, also of one that is added to a loaded model.
         is_seen_fresh = leaf in graph.measured.weights and graph.measured.weights[leaf].start is Start.FRESH
-        if (layer.is_prepared and not (is_new_head or is_seen_fresh)) or layer.is_evaluating or (loads and layer not in trained):
+        if (
+            (layer.is_prepared and not (is_new_head or is_seen_fresh))
+            or layer.is_evaluating
+            or (loads and layer not in trained)
+        ):
             return True
         if any(load.is_partial for load in loads) and leaf in graph.ask(_beneath_training):
             return True

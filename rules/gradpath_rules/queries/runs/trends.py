@@ -89,7 +89,9 @@ def _fading(layers: list[Node], sample: Sample) -> Fading | None:
     greatest = max(norms.values(), default=0)
     faded = list(takewhile(lambda leaf: norms[leaf] < _VANISHED * greatest, norms))
     # An adapter's first factor gets little for as long as its second is near zero.
-    if len(faded) < _FEWEST_FADED or any(sample.updates[leaf].size > _VANISHED for leaf in faded[:1] if leaf in sample.updates):
+    if len(faded) < _FEWEST_FADED or any(
+        sample.updates[leaf].size > _VANISHED for leaf in faded[:1] if leaf in sample.updates
+    ):
         return None
     logs = [math.log(norm) for norm in norms.values() if norm]
     # One sudden drop is a gate or a tiny scale, and not a fading.
