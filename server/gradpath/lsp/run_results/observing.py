@@ -40,7 +40,7 @@ def observe(request: RunRequest, listener: Listener, in_panel: bool, spare: Spar
     if result.status is Status.NEEDS_ARGUMENTS:
         return ArgumentsNeeded(result.notes[-1], result.call or "")
     title = title_of(target := Target(request.file, request.qualname))
-    configuration = Configuration(on_error=lambda _: None)  # The folder's own has already complained.
+    configuration = Configuration(on_error=lambda *_: None)  # The folder's own has already complained.
     html = picture.of_run(Judgement.of(result, request.anchor, configuration), title, in_editor=in_panel)
     summary = result.summary + (" · synthesised arguments" if result.arguments is Arguments.SYNTHESISED else "")
     return Observed(
