@@ -132,8 +132,8 @@ def test_saving_a_notebook_reads_the_disk_again(editor):
     assert editor.published(notebook.cells[0], []) == []
 
 
-def test_a_message_counts_the_code_cells(editor):
+def test_a_message_numbers_cells_as_the_editor_does(editor):
     first = "import torch\nw = torch.ones(2, requires_grad=True)\ny = w.exp()\ny.sum().backward()"
     cells = Notebook(editor, first, "# Again", "z = y.mean()\nz.backward()").cells
     (found,) = editor.published(cells[0])
-    assert "line 2 of code cell 2" in found["message"]
+    assert "line 2 of cell 3" in found["message"]

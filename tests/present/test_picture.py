@@ -135,7 +135,10 @@ def test_in_a_gpt_only_the_starved_projection_lacks_gradient_and_each_block_has_
     assert [page.names(part["sources"]) for part in page.parts if part["blamed"]] == [[name] for name in starved]
     assert set(page.named(starved[0])["series"]["gradients"]) == {None}
     (cause,) = page.data["causes"]
-    assert (page.line(cause), starved[-1] in cause["message"]) == ("self.attention = weights.detach()", True)
+    assert (page.line(cause), f"`{starved[0]}` and 5 more" in cause["message"]) == (
+        "self.attention = weights.detach()",
+        True,
+    )
 
 
 def test_the_first_nan_has_its_operation_and_its_step(tmp_path):

@@ -14,7 +14,7 @@ SCRIPT = """
     copy = größe.detach()
 
     def scaled(settings):
-        return größe * settings.factor
+        return größe * settings["factor"]
 """
 
 
@@ -25,7 +25,7 @@ def gradpath(folder, *arguments, program=SCRIPT):
 
 
 def test_json_is_alone_on_standard_output(tmp_path):
-    done = gradpath(tmp_path, "main.py", "--output-format", "json", "--", "--steps", "x", "--")
+    done = gradpath(tmp_path, "main.py", "--steps", "3", "--output-format", "json", "--", "--steps", "x", "--")
     report = json.loads(done.stdout)
     assert (done.returncode, done.stderr) == (1, "arguments ['--steps', 'x', '--']\n")
     assert (report["status"], report["device"], report["verdict"]) == ("finished", "cpu", "faulty")
@@ -40,12 +40,12 @@ def test_json_is_alone_on_standard_output(tmp_path):
 
 
 def test_the_verdict_comes_first_then_the_causes_and_the_table(tmp_path):
-    done = gradpath(tmp_path, "main.py", program=SCRIPT + "    scaled(None)\n")
+    done = gradpath(tmp_path, "main.py", "--steps", "3", program=SCRIPT + "    scaled(None)\n")
     lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
     assert done.returncode == 1
     assert lines[0] == "Faulty: 2 causes found." and "warning GP601" in lines[2]
     assert lines[lines.index("where tensor shape state norm cause") + 1] == "main.py:4 größe [2] gradient 1.41"
-    assert any(line.startswith("main.py:9:") and "error GP003 AttributeError" in line for line in lines)
+    assert any(line.startswith("main.py:9:") and "error GP003 TypeError" in line for line in lines)
     assert lines[-1].startswith("raised · 1 of 3 tensors got gradients · cpu")
 
 

@@ -116,6 +116,7 @@ def test_a_run_that_ends_before_an_optimizers_turn_is_inconclusive(tmp_path):
         for _ in range(80):
             critic(torch.ones(2)).backward()
             first.step()
+            first.zero_grad()
     """
     ran = run_program(tmp_path, program)
     assert (ran.state("actor.weight"), ran.result.summary.split(" · ")[:2]) == (

@@ -89,7 +89,7 @@ def test_an_edit_reads_as_a_fresh_parse_does():
     )
 
 
-@pytest.mark.parametrize("rule", [rule for rule in all_rules().values() if rule.example], ids=lambda rule: rule.name)
+@pytest.mark.parametrize("rule", [rule for rule in all_rules().values() if rule.check], ids=lambda rule: rule.name)
 def test_each_fix_does_what_it_does_without_prompts(rule):
     # Inside a block, the prompt does not show an expression's value.
     program = (

@@ -65,10 +65,10 @@ def _axis_of_time(node: Node) -> object:
 def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     walked = graph.ask(backpropagated)
     for node, _, operands, *_ in graph.measured.readings if graph.measured.inputs_are_real else ():
-        users = graph.ask(consumers).get(node, []) if node.operator in ("view", "reshape") else []
+        users = graph.ask(consumers).get(node, []) if node.operation in ("view", "reshape") else []
         if any(user in walked and user.operator in (*_RECURRENT, _ATTENTION) for user in users):
             message = (
-                f"`{node.operator}` mixes the samples of a batch: it does not swap the axes of {operands[0].shape}"
+                f"`{node.operation}` mixes the samples of a batch: it does not swap the axes of {operands[0].shape}"
             )
             yield Finding(node.span, message, calls=node.moment.calls, repair="Use `transpose(0, 1)`")
     first: dict[object, Reading] = {}

@@ -8,6 +8,7 @@ from gradpath_rules.flow.events import GradRead
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node
 from gradpath_rules.queries.protocol.empty_grads import last_backward_through, non_leaf_reads
+from gradpath_rules.queries.walks import see_through
 from gradpath_rules.rewrites import InsertStatement
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
@@ -17,7 +18,9 @@ from gradpath_rules.syntax import Code
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for read in non_leaf_reads(graph):
         access = code.expression(read.span)
-        if not isinstance(access, ast.Attribute):
+        # With `keep_vars=True`, a state dict holds the parameters themselves.
+        source = see_through(read.tensor, lambda node: node.operation in ("item", "getitem", "values", "items"))
+        if not isinstance(access, ast.Attribute) or source.operation == "state_dict":
             continue
         tensor, name = read.tensor, code.text(Span.of(read.span.path, access.value))
         retain = _retain_before_backward(graph, read, name, code) or _retain_at_once(tensor, code)

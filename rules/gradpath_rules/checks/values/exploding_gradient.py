@@ -29,10 +29,10 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             continue
         mark = min(_VAST, _STEEP * max(1, *list(norms.values())[-2:]))
         if harmed := [leaf for leaf, norm in norms.items() if norm > mark]:
-            leaf = harmed[-1]
+            leaf = harmed[-1] if len(harmed) < len(norms) else max(harmed, key=norms.__getitem__)
             filled = graph.measured.weights[leaf].filled
             yield Finding(
-                leaf.layer.span if leaf.layer else leaf.span,
+                leaf.span,
                 f"The gradient explodes from {called(leaf, 'this weight')} back: it reaches {max(norms.values()):.1g}",
                 related=(Related(filled.span, "It is initialised here"),)
                 if filled and filled.span != leaf.span
@@ -50,7 +50,7 @@ RULE = Rule(
     Each layer scales the activations and the gradient, and many large factors make any step far too long. The rule
     speaks when a model of four layers or recurrences starts with a gradient above 1e10, or above 1e5 and a hundred
     thousand times that of its last layer. The finding is on the layer, counted from the loss, at which it passes that
-    mark.
+    mark, or else on the largest gradient.
     """,
     example=Example(
         """

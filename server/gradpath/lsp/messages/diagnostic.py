@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from functools import cache
 from pathlib import Path
 
@@ -32,8 +31,6 @@ def as_diagnostic(server: Server, report: Report) -> types.Diagnostic:
     notes = report.related if _client_takes(server, "related_information") else ()
     related = [types.DiagnosticRelatedInformation(server.location(place), text) for place, text in notes]
     message = f"{report.message}. {report.repair}" if report.repair and not report.fixes else report.message
-    if report.place.cell:  # An editor sends only the code cells, so only those are counted.
-        message = re.sub(r"(line \d+ of) (cell \d+)", r"\1 code \2", message)
     return types.Diagnostic(
         range=server.positions.range(report.place),
         message=message,

@@ -12,6 +12,7 @@ from .records import Description
 
 without_modes: Any = getattr(torch._C, "DisableTorchFunction", contextlib.nullcontext)
 """The probe's own operations are none of the program's business. Without this switch they are only slower."""
+is_tracing: Any = getattr(torch.jit, "is_tracing", lambda: False)
 
 
 def tensors_in(value: object) -> Iterator[torch.Tensor]:
@@ -49,7 +50,7 @@ def is_lazy(tensor: torch.Tensor) -> bool:
 
 def shape_of(tensor: torch.Tensor) -> tuple[int, ...] | None:
     """Under `jit.trace` and `export` a size is symbolic, and reading it would change what is built."""
-    shape = None if tensor.is_nested else tuple(tensor.shape)
+    shape = None if tensor.is_nested or is_tracing() else tuple(tensor.shape)
     return shape if shape is not None and all(type(size) is int for size in shape) else None
 
 

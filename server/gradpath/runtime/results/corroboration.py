@@ -18,7 +18,7 @@ from gradpath_rules.syntax import Code
 _MOST_FILES = 40
 _CUTS = "GP2"
 _UNTRAINED = ("GP301", "GP302", "GP303", "GP304", "GP305", "GP306", "GP307", "GP309", "GP310")
-_SYMPTOMS = {"GP306": _UNTRAINED, "GP311": (*_UNTRAINED, "GP415"), "GP502": ("GP501", "GP502")}
+_SYMPTOMS = {"GP306": _UNTRAINED, "GP311": (*_UNTRAINED, "GP415"), "GP607": ("GP313",), "GP502": ("GP501", "GP502")}
 """Each code, with those that give its cause. A run may see only that parameters are left out, and the text why."""
 
 Lines = dict[str, set[int]]

@@ -9,9 +9,8 @@ import torch
 from ..locating.running import running_modules
 from ..measuring.inspection import EVEN_ON_DATA, INSPECTORS, MODAL
 from ..records import Inspected
-from ..tensors import grad_fn, is_continuous, shape_of, tensors_in
+from ..tensors import grad_fn, is_continuous, is_tracing, shape_of, tensors_in
 from .catalogue import Function, Risk
-from .modes import is_tracing
 from .recorder import Recorder
 
 _Arguments = tuple[Any, ...]

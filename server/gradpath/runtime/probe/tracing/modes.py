@@ -14,7 +14,6 @@ from ..patches import Original, Patches
 
 _UPDATE = re.compile("_(single|multi)_tensor_")
 _current_mode: Any = getattr(torch.overrides, "_get_current_function_mode", lambda: None)
-is_tracing: Any = getattr(torch.jit, "is_tracing", lambda: False)
 is_compiling: Any = getattr(torch.compiler, "is_compiling", lambda: False)
 
 
