@@ -14,7 +14,7 @@ SCRIPT = """
     copy = größe.detach()
 
     def scaled(settings):
-        return größe * settings["factor"]
+        return größe * settings(2)[0].factor
 """
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import html
-import io
 import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -40,7 +39,7 @@ class Run:
         from gradpath.present import runs
         from gradpath.present.terminal import Palette
 
-        return runs.full(self._judgement, Palette(io.StringIO()))
+        return runs.full(self._judgement, Palette(None))
 
     def __repr__(self) -> str:
         return str(self) if self._tape.recording.ended else "<gradpath.Run, still watching>"

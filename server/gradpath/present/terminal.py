@@ -20,8 +20,9 @@ def is_terminal(stream: TextIO) -> bool:
 
 
 class Palette:
-    def __init__(self, stream: TextIO) -> None:
-        wanted = bool(os.environ.get("FORCE_COLOR")) or is_terminal(stream)
+    def __init__(self, stream: TextIO | None) -> None:
+        """Text that is for no stream gets no colour."""
+        wanted = stream is not None and (bool(os.environ.get("FORCE_COLOR")) or is_terminal(stream))
         self._enabled = wanted and not os.environ.get("NO_COLOR")
 
     def __call__(self, text: str, style: str) -> str:

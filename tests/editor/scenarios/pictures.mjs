@@ -46,7 +46,7 @@ async function tellsAtAGlance(page, sentence, cause, victim) {
 }
 
 pictureScenario("the picture of a GPT shows one block for all, and can be explored", "gpt.py", async (page, window) => {
-  await tellsAtAGlance(page, /line 18 .*qk gets no gradient/, "weights.detach()", "qk");
+  await tellsAtAGlance(page, /line 18 .*qk and 5 more get no gradient/, "weights.detach()", "qk");
   assert.match(await page.locator("a.cut").textContent(), /no gradient, in all 6/);
   assert.equal(await page.locator("a.frame .name").textContent(), "blocks[0…5] ×6");
   assert.match(await page.locator("#legend").innerText(), /the cause\s+no gradient\s+gets gradient/);

@@ -47,7 +47,7 @@ class ObservedGradients:
             obstacle = self._latest_obstacles.get(node)
         elif norms := self._seen.graph.norms.get(node):
             state, norm = _state_of_norms(norms)
-            return Gradient(state, norm, _cause_of(obstacle) if obstacle and state is State.ZERO else None)
+            return Gradient(state, norm, self._cause_of_state(node, state, obstacle))
         parameter = self._seen.parameters.get(node)
         if parameter and parameter.frozen:
             obstacle = parameter.frozen
