@@ -29,7 +29,9 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             continue
         mark = min(_VAST, _STEEP * max(1, *list(norms.values())[-2:]))
         if harmed := [leaf for leaf, norm in norms.items() if norm > mark]:
-            leaf = harmed[-1] if len(harmed) < len(norms) else max(harmed, key=norms.__getitem__)
+            # Where even the last layer's is vast, the activations have grown, most likely in a recurrence.
+            likeliest = max(harmed, key=lambda each: (len(graph.ask(consumers)[each]), norms[each]))
+            leaf = harmed[-1] if len(harmed) < len(norms) else likeliest
             filled = graph.measured.weights[leaf].filled
             yield Finding(
                 leaf.span,
@@ -50,7 +52,7 @@ RULE = Rule(
     Each layer scales the activations and the gradient, and many large factors make any step far too long. The rule
     speaks when a model of four layers or recurrences starts with a gradient above 1e10, or above 1e5 and a hundred
     thousand times that of its last layer. The finding is on the layer, counted from the loss, at which it passes that
-    mark, or else on the largest gradient.
+    mark, or else on the weight that is used most.
     """,
     example=Example(
         """
