@@ -30,8 +30,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         mark = min(_VAST, _STEEP * max(1, *list(norms.values())[-2:]))
         if harmed := [leaf for leaf, norm in norms.items() if norm > mark]:
             # Where even the last layer's is vast, the activations have grown, most likely in a recurrence.
-            likeliest = max(harmed, key=lambda each: (len(graph.ask(consumers)[each]), norms[each]))
-            leaf = harmed[-1] if len(harmed) < len(norms) else likeliest
+            likeliest = max(norms, key=lambda each: (len(graph.ask(consumers)[each]), norms[each]))
+            leaf = likeliest if harmed[-1] is list(norms)[-1] else harmed[-1]
             filled = graph.measured.weights[leaf].filled
             yield Finding(
                 leaf.span,
