@@ -2,27 +2,28 @@
 
     .tools/torch-newest/bin/python -m benchmarks.probe_overhead
 
-The models are built from a config, with random weights. Time is CPU time on one thread. The kinds of step alternate.
+The models are built from a config, with random weights. Time is CPU time on one thread.
 """
 
 from __future__ import annotations
 
 import contextlib
 import importlib
+import multiprocessing
 import statistics
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
 import gradpath
 
-_ROUNDS = 5
+_ROUNDS = 3
 _TRACED_STEPS = 3
 """A watch always traces so many in full."""
-_LONG_WATCH_SECONDS = 100
+_LONG_WATCH_SECONDS = 30
 _LONGEST_WATCH = 2_000
 
 Workload = tuple[torch.nn.Module, Callable[[], torch.Tensor]]
@@ -55,27 +56,47 @@ _WORKLOADS: dict[str, Callable[[], Workload]] = {
 def _measure(model: torch.nn.Module, compute_loss: Callable[[], torch.Tensor]) -> str:
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
 
-    def step_time(context: contextlib.AbstractContextManager[Any], steps: int) -> float:
-        with context:
-            began = time.process_time()
-            for _ in range(steps):
-                optimizer.zero_grad()
-                compute_loss().backward()
-                optimizer.step()
-            return (time.process_time() - began) / steps
+    def step_time() -> float:
+        began = time.process_time()
+        optimizer.zero_grad()
+        compute_loss().backward()
+        optimizer.step()
+        return time.process_time() - began
 
-    plain = contextlib.nullcontext
-    step_time(plain(), 2)
-    kinds = plain, lambda: gradpath.watch(model), torch.autograd.detect_anomaly
-    rounds = [[step_time(kind(), _TRACED_STEPS) for kind in kinds] for _ in range(_ROUNDS)]
-    tracing, anomaly = (statistics.median(each[index] / each[0] for each in rounds) for index in (1, 2))
-    seconds = statistics.median(each[0] for each in rounds)
+    seconds = min(step_time() for _ in range(_TRACED_STEPS))
     steps = max(100, min(_LONGEST_WATCH, round(_LONG_WATCH_SECONDS / seconds)))
-    before, watched, after = (
-        step_time(*each) for each in ((plain(), steps // 4), (gradpath.watch(model), steps), (plain(), steps // 4))
-    )
-    long = 2 * watched / (before + after)
+    with _twin(step_time) as plain_step_time:
+
+        def ratio(context: contextlib.AbstractContextManager[Any], steps: int) -> float:
+            with context:
+                pairs = [(step_time(), plain_step_time()) for _ in range(steps)]
+            return sum(each for each, _ in pairs) / sum(each for _, each in pairs)
+
+        ratio(contextlib.nullcontext(), 2)  # Each process first copies the pages that it writes.
+        tracing = statistics.median(ratio(gradpath.watch(model), _TRACED_STEPS) for _ in range(_ROUNDS))
+        anomaly = statistics.median(ratio(torch.autograd.detect_anomaly(), _TRACED_STEPS) for _ in range(_ROUNDS))
+        long = ratio(gradpath.watch(model), steps)
     return f"{seconds * 1e3:,.1f} ms | {tracing:.2f} | {long:.2f} ({steps:,} steps) | {anomaly:.2f}"
+
+
+@contextlib.contextmanager
+def _twin(step_time: Callable[[], float]) -> Iterator[Callable[[], float]]:
+    """A forked copy that is never watched. Its steps alternate with ours, so a drift in the machine's speed cancels."""
+    ours, theirs = multiprocessing.Pipe()
+
+    def serve() -> None:
+        while theirs.recv():
+            theirs.send(step_time())
+
+    def ask() -> float:
+        ours.send(True)
+        return float(ours.recv())
+
+    twin = multiprocessing.get_context("fork").Process(target=serve, daemon=True)
+    twin.start()
+    yield ask
+    ours.send(False)
+    twin.join()
 
 
 def main() -> None:

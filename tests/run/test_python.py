@@ -73,6 +73,27 @@ def test_a_watch_judges_a_model_that_is_older_than_it(tmp_path):
     assert "\nFaulty: 1 cause found in 5 steps.\n\nmain.py:12:16: warning GP207" in printed
 
 
+def test_a_watch_adds_the_checkers_findings_on_its_own_models_set_up(tmp_path):
+    run_script(
+        tmp_path,
+        NET
+        + """
+    misspelt, sound = Net(), Net()
+    for weight in misspelt.body.parameters():
+        weight.require_grad = False
+    print("ready")
+
+    with gradpath.watch(misspelt) as run:
+        train(misspelt, torch.optim.SGD(misspelt.parameters(), 0.1), 3)
+    assert [cause["code"] for cause in run.to_json()["causes"]] == ["GP308"]
+
+    with gradpath.watch(sound) as run:
+        train(sound, torch.optim.SGD(sound.parameters(), 0.1), 3)
+    run.assert_healthy()
+    """,
+    )
+
+
 def test_a_watch_changes_no_result_and_leaves_torch_as_it_was(tmp_path):
     run_script(
         tmp_path,

@@ -64,7 +64,7 @@ class Run:
             raise RuntimeError("the run has no verdict until its `with` block has ended")
         status, seconds, reason, failure, _ = recording.ended
         notes = [*recording.notes, *filter(None, [reason])]
-        outcome = Outcome(status, None, seconds, [recording], notes, recording if failure else None, is_watch=True)
+        outcome = Outcome(status, None, seconds, [recording], notes, recording if failure else None, tape.anchor)
         project = Project([self._directory])
         project.set_buffers({**tape.texts})
-        return Judgement.of(interpret(outcome, project, tape.anchor, None, []), tape.anchor, Configuration())
+        return Judgement.of(interpret(outcome, project, tape.anchor.path, None, []), tape.anchor.path, Configuration())

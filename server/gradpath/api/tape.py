@@ -7,7 +7,7 @@ import os
 import sys
 
 from gradpath.runtime.probe.records import Record, Sample, Site
-from gradpath.runtime.results.recording import Recording
+from gradpath.runtime.results.recording import Place, Recording
 
 _MOST_SAMPLES = 96
 _ENDS = 24
@@ -15,11 +15,11 @@ _ENDS = 24
 
 
 class Tape:
-    def __init__(self, file: str) -> None:
+    def __init__(self, file: str, line: int) -> None:
         self.recording = Recording()
         self.texts: dict[str, str] = {}
         """The text of each cell that took part, under the name by which it is shown."""
-        self.anchor = self._shown(os.path.abspath(file))
+        self.anchor = Place(self._shown(os.path.abspath(file)), line)
         self._samples: list[Sample] = []
 
     def add(self, record: Record) -> None:

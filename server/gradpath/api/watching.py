@@ -33,7 +33,7 @@ def trace(model: Model, /, *args: Any, **kwargs: Any) -> Run:
 
     _check((model,), "trace")
     caller = sys._getframe(1)
-    tape = Tape(caller.f_code.co_filename)
+    tape = Tape(caller.f_code.co_filename, caller.f_lineno)
     trace_call(tape.add, caller.f_code.co_filename, caller.f_lineno, model, args, kwargs)
     return Run(tape, type(model).__name__)
 
@@ -42,7 +42,7 @@ def trace(model: Model, /, *args: Any, **kwargs: Any) -> Run:
 def _watch(file: str, line: int, models: tuple[Model, ...]) -> Iterator[Run]:
     from gradpath.runtime.probe.calling.watching import watching
 
-    tape = Tape(file)
+    tape = Tape(file, line)
     with watching(tape.add, file, line, models):
         yield Run(tape, ", ".join(type(model).__name__ for model in models) or "Training")
 

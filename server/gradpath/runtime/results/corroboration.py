@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 from gradpath.project import Project
+from gradpath.runtime.results.course import Course
 from gradpath.runtime.results.histories import histories
+from gradpath.runtime.results.observation import Observation
 from gradpath.runtime.results.result import State
 from gradpath_rules.diagnostic import Diagnostic, Severity
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
 
 _MOST_FILES = 40
 _CUTS = "GP2"
@@ -21,30 +20,26 @@ _UNTRAINED = ("GP301", "GP302", "GP303", "GP304", "GP305", "GP306", "GP307", "GP
 _SYMPTOMS = {"GP306": _UNTRAINED, "GP311": (*_UNTRAINED, "GP415"), "GP607": ("GP313",), "GP502": ("GP501", "GP502")}
 """Each code, with those that give its cause. A run may see only that parameters are left out, and the text why."""
 
-Lines = dict[str, set[int]]
-"""The lines of each of the user's files at which a run saw torch at work."""
 
-
-def predicted(lines: Lines, project: Project, code: Code, notes: list[str], is_watch: bool) -> Iterator[Diagnostic]:
+def predicted(course: Course, project: Project, notes: list[str]) -> Iterator[Diagnostic]:
     from gradpath import analysis
 
-    for path in list(lines)[:_MOST_FILES]:
+    for path in list(course.lines)[:_MOST_FILES]:
         try:
             found = analysis.diagnose_file(project.load(path), project, lambda: False, whole=True).diagnostics
         except Exception as error:  # What was observed stands without it.
             notes.append(f"The text of {path} was not checked ({error}).")
             continue
         serious = (each for each in found if each.severity is not Severity.HINT and not each.is_presumed)
-        yield from (each for each in serious if _has_run(each, lines, code) and (not is_watch or _is_amid(each, lines)))
+        yield from filter(course.passes, serious)
 
 
 def merge(
-    observed: Sequence[Diagnostic], foreseen: Iterable[Diagnostic], graphs: Sequence[FlowGraph], failure: Sequence[Span]
+    observed: Sequence[Diagnostic], foreseen: Iterable[Diagnostic], observations: Sequence[Observation]
 ) -> list[Diagnostic]:
-    """`failure` holds the user's frames, if the program raised."""
     serious = [each for each in observed if each.severity is not Severity.HINT and each.code != "GP003"]
     kept, superseded = [], []
-    for diagnostic in (each for each in foreseen if not _is_refuted(each, graphs, failure)):
+    for diagnostic in (each for each in foreseen if not _is_refuted(each, observations)):
         twins = [each for each in serious if _is_same_fault(each, diagnostic)]
         if not any(each.code == diagnostic.code and (each.fixes or not diagnostic.fixes) for each in twins):
             kept.append(replace(diagnostic, victims=twins[0].victims) if twins else diagnostic)
@@ -54,8 +49,12 @@ def merge(
     return [each for each in merged if (codes - {each.code}).isdisjoint(_SYMPTOMS.get(each.code, ()))]
 
 
-def _is_refuted(diagnostic: Diagnostic, graphs: Sequence[FlowGraph], failure: Sequence[Span]) -> bool:
+def _is_refuted(diagnostic: Diagnostic, observations: Sequence[Observation]) -> bool:
+    failure = [span for seen in observations for span in seen.failure]
+    graphs = [seen.graph for seen in observations]
     if diagnostic.severity is Severity.ERROR:
+        if any(seen.failed_in for seen in observations):
+            return False  # The traceback of backward names no line of the forward code that is at fault.
         places = (diagnostic.span, *diagnostic.calls, *(each.span for each in diagnostic.related))
         return set(map(_line, failure)).isdisjoint(map(_line, places))
     if failure:
@@ -80,31 +79,3 @@ def _is_same_fault(observed: Diagnostic, foreseen: Diagnostic) -> bool:
 
 def _line(span: Span) -> tuple[str, int]:
     return span.path, span.line
-
-
-def _is_amid(diagnostic: Diagnostic, lines: Lines) -> bool:
-    """A watch sees only some statements of the block that holds it, so there a line beside the fault must have run."""
-    spans = (diagnostic.span, *(each.span for each in diagnostic.related))
-    return any(not lines.get(span.path, set()).isdisjoint(range(span.line - 1, span.end_line + 2)) for span in spans)
-
-
-def _has_run(diagnostic: Diagnostic, lines: Lines, code: Code) -> bool:
-    """Many statements call nothing of torch's, so the branch or the function that holds one stands for it."""
-    for span in (diagnostic.span, *reversed(diagnostic.calls)):
-        block, is_function = _block_of(span, code)
-        first, last = (block[0].lineno, block[-1].end_lineno or 0) if block else (0, 0)
-        if any(first <= line <= last for line in lines.get(span.path, ())):
-            return True
-        if not is_function:
-            return False
-    return False
-
-
-def _block_of(span: Span, code: Code) -> tuple[list[ast.stmt], bool]:
-    ancestry = code.ancestry(span)
-    for inner, outer in pairwise(ancestry):
-        if isinstance(outer, (ast.If, ast.FunctionDef, ast.AsyncFunctionDef, ast.Module)):
-            for block in (outer.body, getattr(outer, "orelse", [])):
-                if inner in block:
-                    return block, not isinstance(outer, (ast.If, ast.Module))
-    return [], False

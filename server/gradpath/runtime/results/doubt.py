@@ -26,7 +26,7 @@ def missing_training(outcome: Outcome, is_function: bool) -> str | None:
         why = "the run had to stop before the first backward call. Skip that part of the program, or run a function"
     elif any(each.failed_backwards for each in recordings):
         why = "every backward call raised, and the program caught the error. Let it through, to see the cause"
-    elif outcome.is_watch:
+    elif outcome.watch:
         why = "the model's outputs have no graph" if is_function else "the block never called backward. Watch a step"
     elif is_function and not first.has_optimizer:
         why = "the function never calls backward, and leaves no graph to start from. Run the code that calls it"

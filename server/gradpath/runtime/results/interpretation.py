@@ -14,6 +14,7 @@ from gradpath.runtime.probe import records
 from gradpath.runtime.results import corroboration, ranks
 from gradpath.runtime.results.bridges import Bridges
 from gradpath.runtime.results.builder import observe
+from gradpath.runtime.results.course import Course
 from gradpath.runtime.results.diagnosis import diagnose_run
 from gradpath.runtime.results.doubt import missing_training, unfinished_training
 from gradpath.runtime.results.listing import list_layers, list_tensors
@@ -52,10 +53,8 @@ def interpret(outcome: Outcome, project: Project, file: str, qualname: str | Non
             by_rank[rank] = list_tensors(seen, gradients)
             diagnostics += diagnose_run(seen, gradients, failure.message if failure else None, code)
         tensors = ranks.merge(by_rank)
-        foreseen = corroboration.predicted(_lines_run(outcome), project, code, notes, outcome.is_watch)
-        frames = [span for seen in observations for span in seen.failure]
-        graphs = [seen.graph for seen in observations]
-        diagnostics = corroboration.merge(diagnostics, foreseen, graphs, frames)
+        foreseen = corroboration.predicted(Course(outcome, code), project, notes)
+        diagnostics = corroboration.merge(diagnostics, foreseen, observations)
         for span in (related.span for diagnostic in diagnostics for related in diagnostic.related):
             project.read(span.path)
     optimised = {leaf for seen in observations for each in seen.graph.optimizers for leaf in each.parameters}
@@ -112,15 +111,6 @@ def _steps(recording: Recording, graph: FlowGraph) -> int:
     """A process that is killed sends no count, and then its last sample tells."""
     sampled = max((sample.step for sample in graph.measured.samples if sample.rates), default=0)
     return sampled and (recording.counted or sampled)
-
-
-def _lines_run(outcome: Outcome) -> corroboration.Lines:
-    lines: corroboration.Lines = {}
-    for recording in outcome.watched:
-        for site in (*recording.inherited, *recording.records):
-            if isinstance(site, records.Site) and not is_installed(site.path):
-                lines.setdefault(site.path, set()).add(site.position[0])
-    return lines
 
 
 def _predict(recording: Recording, project: Project, notes: list[str]) -> Iterator[FlowGraph]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gradpath.runtime.probe import records
 from gradpath.runtime.probe.records import Called, Ended, Failure, Heartbeat, Projected, Record, Started, Status
@@ -99,6 +100,11 @@ class Recording:
                 self.has_optimizer, self.projected = False, None
 
 
+class Place(NamedTuple):
+    path: str
+    line: int
+
+
 @dataclass
 class Outcome:
     """The end of one attempt at a run."""
@@ -112,8 +118,8 @@ class Outcome:
     notes: list[str]
     failed: Recording | None = None
     """The process whose failure ended the run."""
-    is_watch: bool = False
-    """It is a block of the user's own process, which gradpath did not start."""
+    watch: Place | None = None
+    """Where it began, if it is a block of the user's own process, which gradpath did not start."""
 
     @property
     def first(self) -> Recording:
