@@ -148,7 +148,8 @@ def _row(report: Report) -> list[Any]:
     fixes = [(fix.title, fix.safety.value) for fix in report.fixes]
     head = [report.code, report.name, report.severity.value, report.message]
     at_call = report.at_call and _row(report.at_call)
-    return [*head, report.place, report.related, fixes, at_call, report.is_moved, report.is_presumed]
+    tail = [report.is_moved, report.is_presumed, report.victims, report.repair]
+    return [*head, report.place, report.related, fixes, at_call, *tail]
 
 
 def _loop(place: list[Any], lost: list[Any] | None, block: list[Any]) -> Loop:
@@ -156,7 +157,7 @@ def _loop(place: list[Any], lost: list[Any] | None, block: list[Any]) -> Loop:
 
 
 def _report(row: list[Any]) -> Report:
-    code, name, severity, message, place, related, fixes, at_call, is_moved, is_presumed = row
+    code, name, severity, message, place, related, fixes, at_call, is_moved, is_presumed, victims, repair = row
     return Report(
         code,
         name,
@@ -168,4 +169,6 @@ def _report(row: list[Any]) -> Report:
         at_call and _report(at_call),
         is_moved,
         is_presumed,
+        tuple(victims),
+        repair,
     )
