@@ -1,7 +1,6 @@
 """However a text was arrived at, it gets the diagnostics of a fresh check, and never an internal error."""
 
 import random
-import re
 
 import pytest
 
@@ -10,9 +9,9 @@ from gradpath.analysis import diagnose_file
 from gradpath.project import Project
 from properties.generator import program
 from properties.seeds import seeds
+from properties.slips import edited
 
 CASES = cases()
-SCRAPS = ("", "\n", "(", ")", '"', '"""', "    ", ":", ",", "#", "*", ".data", ".detach()", ".item()", "not ", "é")
 
 
 class Editor:
@@ -37,28 +36,6 @@ class Editor:
 
     def __str__(self):
         return "\n".join(f"# {name}\n{text}" for name, text in self.files.items())
-
-
-def edited(text, chance):
-    lines = text.split("\n")
-    here, there = chance.randrange(len(lines)), chance.randrange(len(lines))
-    line, words = lines[here], list(re.finditer(r"\w+", lines[here]))
-    match chance.choice(["delete", "copy", "move", "blank", "rename", "rename", "scrap", "scrap"]):
-        case "delete":
-            lines[here : here + 1] = []
-        case "copy":
-            lines.insert(chance.choice([here, there]), line)
-        case "move":
-            lines[here], lines[there] = lines[there], line
-        case "rename" if words:
-            word = chance.choice(words)
-            lines[here] = line[: word.start()] + chance.choice(re.findall(r"\w+", text)) + line[word.end() :]
-        case "scrap":
-            start = chance.randint(0, len(line))
-            lines[here] = line[:start] + chance.choice(SCRAPS) + line[start + chance.choice([0, 0, 1, 5]) :]
-        case _:
-            lines.insert(here, "")
-    return "\n".join(lines)
 
 
 @pytest.mark.parametrize("seed", seeds(2))
