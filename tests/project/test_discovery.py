@@ -21,7 +21,7 @@ def test_environments_and_hidden_folders_are_passed_over(tmp_path):
 def test_gitignore_and_exclude_hold_except_for_named_paths(tmp_path):
     rules = {
         ".git/info/exclude": "private.py",
-        ".gitignore": "build/\n*_gen.py\n!\n",
+        ".gitignore": "build/\n*_gen.py\n!\n*[old-copy]*\n[[]--\n",
         "sub/.gitignore": "!kept_gen.py",
         "pyproject.toml": '[tool.gradpath]\nexclude = ["legacy"]',
     }

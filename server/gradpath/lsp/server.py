@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from lsprotocol import types
+from pygls.exceptions import FeatureNotificationError
 from pygls.lsp.server import LanguageServer
 
 from gradpath import __version__
@@ -104,6 +105,13 @@ class Server(LanguageServer):
             self._complaints.add(message)
             self.warn_soon(message)
 
+    def admit(self, what: str, error: BaseException) -> None:
+        """Say that a fault of gradpath's has affected the diagnostics. Any thread may call this."""
+        self.complain(
+            f"{what} ({type(error).__name__}), so squiggles may be missing or out of date. "
+            "Please report it, with the server's log."
+        )
+
     def warn_soon(self, message: str) -> None:
         """Any thread may call this."""
         if self._loop:
@@ -122,6 +130,8 @@ class Server(LanguageServer):
         _log.error("%s", error, exc_info=error)
         if isinstance(error, (json.JSONDecodeError, UnicodeDecodeError)):
             self.protocol.refuse(None, types.ErrorCodes.ParseError, str(error))
+        elif source is FeatureNotificationError:
+            self.admit("A change in the editor was not followed", error)
 
     def exit(self) -> NoReturn:
         """End the process at once: an orderly end would wait for the threads that read input and analyse."""

@@ -19,6 +19,8 @@ class Buffers(Workspace):
     def update_text_document(
         self, text_doc: types.VersionedTextDocumentIdentifier, change: types.TextDocumentContentChangeEvent
     ) -> None:
+        if unquote(text_doc.uri) not in self.text_documents:
+            return  # It was never opened.
         if isinstance(change, types.TextDocumentContentChangePartial):
             old = self.text_documents[unquote(text_doc.uri)].source
             positions, lines = Positions(self.position_encoding), split_lines(old)
@@ -27,6 +29,8 @@ class Buffers(Workspace):
         super().update_text_document(text_doc, change)
 
     def update_notebook_document(self, params: types.DidChangeNotebookDocumentParams) -> None:
+        if self.get_notebook_document(notebook_uri=params.notebook_document.uri) is None:
+            return  # It was never opened.
         cells = params.change.cells or types.NotebookDocumentCellChanges()
         if structure := cells.structure:
             opened = {each.uri for each in structure.did_open or ()}

@@ -137,12 +137,16 @@ class Checks:
         self.disk_changed((), of_layout=True)
 
     def announce(self) -> None:
-        self._merge()
+        try:
+            self._merge()
+        except Exception:
+            _log.exception("Gathering the findings failed")
+            self._merged, self.reports, self.revised = {}, {file.path: [] for file in self._files}, {}
         for listener in self.listeners:
             try:
                 listener()
             except Exception:
-                _log.exception("A listener failed")
+                _log.exception("Showing the findings failed")
         self._progress.set()
         self._progress = asyncio.Event()
 

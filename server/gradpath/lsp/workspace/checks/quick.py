@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from gradpath.check import FileResult, check_file
 from gradpath.check.deep_stack import DeepStack
+from gradpath.lsp.workspace.checks.tasks import start_worker
 from gradpath.lsp.workspace.folders import Folders
 from gradpath.lsp.workspace.open_files import OpenFiles
 from gradpath.lsp.workspace.priority import Priority
@@ -81,12 +82,12 @@ class QuickChecks:
             else:
                 self.checked.pop(path, None)
         if self._waiting and (self._worker is None or self._worker.done()):
-            self._worker = asyncio.ensure_future(self._work())
+            self._worker = start_worker(self._work())
 
     async def _work(self) -> None:
         while self._waiting:
             path, epoch = next(reversed(self._waiting)), self._epoch
-            checked = await self._check(path, epoch) if self._folders.shows(path) else Checked(FileResult(path))
+            checked = await self._check(path, epoch)
             if epoch == self._epoch:
                 self.checked[path] = checked
                 del self._waiting[path]
@@ -104,7 +105,7 @@ class QuickChecks:
             return Checked(result, inputs, used.searches)
 
         try:
-            return await self.in_project(path, job)
+            return await self.in_project(path, job) if self._folders.shows(path) else Checked(FileResult(path))
         except Exception as error:
-            _log.exception("Checking %s failed", path)
+            _log.warning("Checking %s failed", path, exc_info=True)  # The result tells the user.
             return Checked(FileResult(path, error=f"gradpath failed ({type(error).__name__}); please report it"))

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from gradpath.check.deep_stack import DeepStack
 from gradpath.lsp.workspace.checks.reuse import BackgroundProject, YieldingConfiguration
+from gradpath.lsp.workspace.checks.tasks import start_worker
 from gradpath.lsp.workspace.checks.verdicts import Verdict, Verdicts, verdict_on
 from gradpath.lsp.workspace.folders import Folders
 from gradpath.lsp.workspace.open_files import OpenFiles
@@ -68,7 +69,7 @@ class WholeChecks:
         self._changed_at, self._unswept = time.monotonic(), None
         self.verdicts.fresh.clear()
         if self._worker is None or self._worker.done():
-            self._worker = asyncio.ensure_future(self._work())
+            self._worker = start_worker(self._work())
 
     def interrupt(self) -> None:
         self._interruptions += 1
