@@ -69,3 +69,15 @@ def test_the_pre_commit_hook_fails_on_a_fault(gradpath):
     gradpath.write({"a.py": DISCARDED, "old/b.py": DISCARDED, "pyproject.toml": 'tool.gradpath.exclude = ["old"]'})
     assert gradpath(*shlex.split(entry), "a.py").status == 1
     assert gradpath(*shlex.split(entry), "old/b.py").status == 0
+
+
+@pytest.mark.parametrize("is_checkout", [True, False])
+def test_a_code_host_gets_paths_from_the_root_of_the_repository(gradpath, monkeypatch, is_checkout):
+    gradpath.write({"sub/model.py": DISCARDED, "other.py": DISCARDED} | ({".git/HEAD": ""} if is_checkout else {}))
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(gradpath.folder.parent if is_checkout else gradpath.folder))
+    monkeypatch.chdir("sub")
+    command = ("check", ".", "../other.py", "--output-format")
+    assert re.findall("file=(.*?),", gradpath(*command, "github").out) == ["other.py", "sub/model.py"]
+    (run,) = json.loads(gradpath(*command, "sarif").out)["runs"]
+    assert run["originalUriBaseIds"]["SRCROOT"]["uri"] == f"{gradpath.folder.as_uri()}/"
+    assert run["results"][1]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "sub/model.py"

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 
-from gradpath.check.reports import Report, display_path
+from gradpath.check.reports import Report
+from gradpath.present.formats.repository import path_in_repository
 from gradpath.present.formats.text import location
 from gradpath.present.terminal import printable
 from gradpath_rules.diagnostic import Severity
@@ -23,7 +23,7 @@ def _annotation(report: Report) -> str:
     place = report.place
     properties: dict[str, object] = {
         "title": f"gradpath {report.code} ({report.name})",
-        "file": display_path(place.path).replace(os.sep, "/"),
+        "file": path_in_repository(place.path),
     }
     if place.cell is None:  # A cell's lines are not the lines of the notebook's JSON.
         properties |= {"line": place.line, "endLine": place.end_line}

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from gradpath import __version__
-from gradpath.check.reports import Place, Report, display_path
+from gradpath.check.reports import Place, Report
+from gradpath.present.formats.repository import path_in_repository, repository_root
 from gradpath_rules.diagnostic import Severity
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def render(reports: Sequence[Report]) -> str:
     rules = [_rule(rule) for rule in all_rules().values()]
     run = {
         "tool": {"driver": {"name": "gradpath", "version": __version__, "rules": rules}},
-        "originalUriBaseIds": {_ROOT: {"uri": _uri(os.getcwd()).removesuffix("/") + "/"}},
+        "originalUriBaseIds": {_ROOT: {"uri": _uri(repository_root()).removesuffix("/") + "/"}},
         "columnKind": "unicodeCodePoints",
         "newlineSequences": ["\r\n", "\r", "\n"],  # Python's. The default lacks a lone carriage return.
         "results": [_result(report, indexes[report.code]) for report in reports],
@@ -85,7 +86,7 @@ def _doubled_braces(text: str) -> str:
 
 
 def _location(place: Place) -> dict[str, Any]:
-    path = display_path(place.path)
+    path = path_in_repository(place.path)
     artifact = {"uri": _uri(path)} | ({} if os.path.isabs(path) else {"uriBaseId": _ROOT})
     region = {
         "startLine": place.line,
@@ -101,4 +102,4 @@ def _uri(path: str) -> str:
     from pathlib import Path
     from urllib.parse import quote
 
-    return Path(path).as_uri() if os.path.isabs(path) else quote(os.fsencode(path.replace(os.sep, "/")))
+    return Path(path).as_uri() if os.path.isabs(path) else quote(os.fsencode(path))
