@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import io
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Protocol
@@ -72,7 +73,7 @@ class Code:
     def ancestry(self, span: Span) -> list[ast.AST]:
         """The nodes that contain the span, innermost first, ending with the module."""
         chain: list[ast.AST] = [self.tree(span.path)]
-        while inner := next((child for child in _located_children(chain[-1]) if _covers(child, span)), None):
+        while inner := next((child for child in _children_near(chain[-1], span) if _covers(child, span)), None):
             chain.append(inner)
         return chain[::-1]
 
@@ -101,12 +102,18 @@ def targets_of(statement: ast.AST | None) -> list[ast.expr]:
     return statement.targets if isinstance(statement, ast.Assign) else []
 
 
-def _located_children(node: ast.AST) -> Iterator[ast.expr | ast.stmt]:
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, (ast.expr, ast.stmt)):
-            yield child
-        else:
-            yield from _located_children(child)
+def _children_near(node: ast.AST, span: Span) -> Iterator[ast.expr | ast.stmt]:
+    """The children that may contain the span. A long body is searched by line, since each finding asks."""
+    for _, value in ast.iter_fields(node):
+        children = value if isinstance(value, list) else [value]
+        if children and isinstance(children[0], ast.stmt):
+            first = bisect_left(children, span.line, key=lambda each: each.end_lineno or each.lineno)
+            children = children[first : bisect_right(children, span.line, key=lambda each: each.lineno) + 1]
+        for child in children:
+            if isinstance(child, (ast.expr, ast.stmt)):
+                yield child
+            elif isinstance(child, ast.AST):
+                yield from _children_near(child, span)
 
 
 def _covers(node: ast.expr | ast.stmt, span: Span) -> bool:

@@ -51,15 +51,17 @@ def reuses(graph: FlowGraph) -> list[Reuse]:
 def _reuses(graph: FlowGraph, backwards: list[Backward], follows: _Follows) -> list[Reuse]:
     found: dict[tuple[Span, Span], Reuse] = {}
     freed: list[tuple[Backward, set[Node]]] = []
+    all_freed: set[Node] = set()
     for second in backwards:
         kept = set(filter(keeps_tensors, _needed(second, ancestors((second.root,), follows))))
-        for first, theirs in reversed(freed):
+        for first, theirs in () if kept.isdisjoint(all_freed) else reversed(freed):
             site = (first.span, second.span)
             if site not in found and not kept.isdisjoint(theirs) and (reuse := _reuse(graph, first, second, follows)):
                 found[site] = reuse
                 break
         if second.retains_graph is Fact.NO:
             freed.append((second, kept))
+            all_freed |= kept
     return list(found.values())
 
 
