@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 
 from gradpath.check import fixing
+from gradpath.cli.repairs import save
+from gradpath.source import rewriting
+from gradpath.source.storage import FileError
 from support.programs import (
     CALLER,
     CELLS,
@@ -116,3 +119,17 @@ def test_a_fix_that_brings_a_finding_is_withdrawn_and_the_others_are_kept(gradpa
     assert "can be fixed" not in out
     assert gradpath.read("b.py") == SHARED_HELPER + DISCARDED_FIXED
     assert gradpath.read("a.py") == gradpath.read("c.py") == DISCARDED_FIXED
+
+
+def test_a_fix_of_two_files_is_undone_if_the_second_cannot_be_written(gradpath, monkeypatch):
+    def rewrite(path, *contents, real=rewriting.rewrite):
+        if path.endswith("b.py"):
+            raise FileError("No space left on device")
+        real(path, *contents)
+
+    monkeypatch.setattr(rewriting, "rewrite", rewrite)
+    gradpath.write(dict.fromkeys(["a.py", "b.py", "c.py"], "old\n"))
+    a, b, c = paths = [str(gradpath.folder / name) for name in ("a.py", "b.py", "c.py")]
+    repair = fixing.Repair(dict.fromkeys(paths, "old\n"), dict.fromkeys(paths, "new\n"), linked=[frozenset({a, b})])
+    assert save(repair).keys() == {a, b}
+    assert [gradpath.read(each) for each in (a, b, c)] == ["old\n", "old\n", "new\n"]

@@ -12,6 +12,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enfo
 
 PAST_A_LIMIT = {
     "characters": ("x = 1\n" * 900_000, "the limit is 5,000,000 characters"),
+    "tokens": ("x = 1\n" * 110_000, "the limit is 400,000 words"),
+    "unclosed brackets": ("def f():\n" + " (\n" * 190_000, "the limit is 2,000 syntax errors"),
     "brackets": ("x = " + "(" * 50_000 + ")" * 50_000, "too many nested parentheses"),
     "blocks": ("".join(f"{' ' * depth}if x:\n" for depth in range(500)), "too many levels of indentation"),
     "operators": ("x = " + "-" * 50_000 + "y", "too deeply nested"),
@@ -34,6 +36,7 @@ def test_it_is_refused_and_the_next_file_is_checked(gradpath, limit):
     gradpath.write({"a.py": f"{text}\n", "b.py": DISCARDED})
     output = capped("a.py", "b.py")
     assert reason in output
+    assert "report" not in output
     assert "b.py:5:5: warning GP101" in output
 
 

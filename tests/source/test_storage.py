@@ -1,9 +1,12 @@
+import json
 import os
+import tracemalloc
 
 import pytest
 
 from gradpath.source import storage
 from gradpath.source.storage import FileError, StoredFile
+from support.programs import notebook
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links, modes or pipes")
 
@@ -14,9 +17,10 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs links, modes or pip
         (b"\x7fELF\0\0", "null bytes"),
         (b"# coding: klingon\n", "unknown encoding, 'klingon'"),
         (b"# coding: hex\n", "not valid hex text"),
-        (b"x" * (storage.LARGEST_SOURCE + 1), "too large"),
+        (b"x" * (storage.LARGEST_SOURCE + 1), "5,000,000 characters"),
+        (b"1," * (storage.MOST_TOKENS // 2 + 1), "400,000 words"),
     ],
-    ids=["binary", "unknown coding", "no text coding", "huge"],
+    ids=["binary", "unknown coding", "no text coding", "huge", "dense"],
 )
 def test_what_is_not_code_is_refused_with_the_reason(data, reason):
     with pytest.raises(FileError, match=reason):
@@ -35,21 +39,17 @@ def test_a_pipe_is_refused_without_waiting(tmp_path):
         storage.load(str(tmp_path / "pipe.py"))
 
 
-@posix
-def test_writing_keeps_links_and_permissions(tmp_path):
-    real, link = tmp_path / "real.py", tmp_path / "link.py"
-    real.write_bytes(b"old")
-    real.chmod(0o750)
-    link.symlink_to(real)
-    storage.write_atomically(str(link), b"new", b"old")
-    assert (link.is_symlink(), real.read_bytes(), real.stat().st_mode & 0o777) == (True, b"new", 0o750)
+def test_outputs_take_no_memory(tmp_path):
+    document = json.loads(notebook("a = 1", "b = 2"))
+    document["cells"][0]["outputs"] = [{"data": {"image/png": "A" * 8_000_000}}, {"text": ['[1/9] "é🙂\\\n'] * 50_000}]
+    (path := tmp_path / "work.ipynb").write_text(json.dumps(document, ensure_ascii=False), encoding="utf-8")
+    tracemalloc.start()
+    content, peak = storage.load(str(path)).content, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert content == ("a = 1", "b = 2")
+    assert peak < 2_000_000
 
 
-@pytest.mark.parametrize(("mode", "expected", "reason"), [(0o644, b"older", "changed"), (0o444, b"old", "read-only")])
-def test_a_refused_write_leaves_no_trace(tmp_path, mode, expected, reason):
-    path = tmp_path / "model.py"
-    path.write_bytes(b"old")
-    path.chmod(mode)
-    with pytest.raises(FileError, match=reason):
-        storage.write_atomically(str(path), b"new", expected)
-    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"old"]
+def test_an_error_after_outputs_names_its_line_in_the_file():
+    with pytest.raises(FileError, match="invalid JSON in line 4"):
+        StoredFile.decode(b'{"cells": [{"outputs": [\n1,\n2],\n<<<<<<< HEAD', is_notebook=True)

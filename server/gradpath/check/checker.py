@@ -14,6 +14,7 @@ from gradpath.check.reports import Note, Place, Reader, Report
 from gradpath.project import Dependencies, Project
 from gradpath.project.imports import is_installed
 from gradpath.source import SourceFile
+from gradpath.source.fragments import MOST_PROBLEMS
 from gradpath.source.lines import byte_length
 from gradpath.source.storage import FileError
 from gradpath_rules.diagnostic import Diagnostic, Related, Safety, Severity
@@ -24,6 +25,7 @@ SYNTAX_ERROR = "GP001"
 INTERNAL_ERROR = "GP002"
 _UNKNOWN_NOQA = "GP004"
 _MOST_SYNTAX_ERRORS = 10
+_PAST_A_LIMIT = "gradpath did not check"
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,9 @@ def check_file(
             source = dependencies.files[path] = project.load(path)
         except FileError as error:
             return FileResult(path, error=str(error)), dependencies
+        if source.is_beyond_recovery:
+            reason = f"too broken to check: the limit is {MOST_PROBLEMS:,} syntax errors"
+            return FileResult(path, error=reason), dependencies
         diagnostics, outcome = _syntax_notice(source), analysis.Outcome()
         try:
             outcome = analysis.diagnose_file(source, project, cancelled, whole=whole, only_edits=only_edits)
@@ -146,9 +151,16 @@ def _syntax_notice(source: SourceFile) -> list[Diagnostic]:
     return [_notice(SYNTAX_ERROR, message, errors[0].span, tuple(errors[1:]))]
 
 
+def is_past_a_limit(report: Report) -> bool:
+    """Returns whether the report says that code was left out by a stated limit, which is no fault of gradpath's."""
+    return report.code == INTERNAL_ERROR and report.message.startswith(_PAST_A_LIMIT)
+
+
 def _failure_notice(subject: str, span: Span, error: object) -> Diagnostic:
     if isinstance(error, RecursionError):
-        return _notice(INTERNAL_ERROR, f"gradpath did not check {subject}: it is nested too deeply", span)
+        return _notice(INTERNAL_ERROR, f"{_PAST_A_LIMIT} {subject}: it is nested too deeply", span)
+    if isinstance(error, MemoryError):
+        return _notice(INTERNAL_ERROR, f"{_PAST_A_LIMIT} {subject}: memory ran out", span)
     reason = f"{type(error).__name__}: {error}" if isinstance(error, BaseException) else error
     return _notice(INTERNAL_ERROR, f"gradpath failed on {subject}, which was not checked ({reason})", span)
 

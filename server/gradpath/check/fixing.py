@@ -70,7 +70,8 @@ def apply_edits(edits: Iterable[TextEdit], read: Reader) -> dict[str, Content]:
         if (source := read(path)) is None:
             raise Unfixable(f"{path} cannot be read")
         contents[path] = edited(source, own)
-        if len(SourceFile.parse(path, contents[path], source).syntax_errors) > len(source.syntax_errors):
+        result = SourceFile.parse(path, contents[path], source)
+        if result.is_beyond_recovery or len(result.syntax_errors) > len(source.syntax_errors):
             raise Unfixable("the result would not parse")
     return contents
 

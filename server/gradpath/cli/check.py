@@ -7,6 +7,7 @@ from functools import cache
 
 from gradpath.check.deep_stack import DeepStack
 from gradpath.cli.checking import CheckRun
+from gradpath.cli.interruptions import waiting_for_writes
 from gradpath.cli.options import positive_integer
 from gradpath.cli.terminal import CommandError
 from gradpath.present.formats import FORMATS
@@ -38,7 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     try:
-        return _stack().submit(lambda: CheckRun(args).run()).result()
+        with waiting_for_writes():
+            return _stack().submit(lambda: CheckRun(args).run()).result()
     except (SettingsError, InterpreterError) as error:
         raise CommandError(error) from error
 

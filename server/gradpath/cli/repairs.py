@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from gradpath.check.fixing import Repair
 from gradpath.check.reports import display_path
-from gradpath.source import storage
+from gradpath.source import rewriting, storage
 from gradpath.source.file import Content
 from gradpath.source.lines import split_lines
 
@@ -19,22 +19,36 @@ def save(repair: Repair) -> dict[str, str]:
     ready: dict[str, tuple[bytes, bytes]] = {}
     for path, content in sorted(repair.contents.items()):
         try:
-            stored = storage.load(path)
+            stored = storage.StoredFile.read(path)
             if stored.content != repair.originals[path]:
-                raise storage.FileError(storage.CHANGED)
-            storage.refuse_if_read_only(path)
+                raise storage.FileError(rewriting.CHANGED)
+            rewriting.refuse_if_read_only(path)
             ready[path] = stored.encode(content), stored.data
         except storage.FileError as error:
             refused[path] = str(error)
-    # Half of a fix is worse than none.
+    _refuse_tied(repair, refused)
+    with storage.WRITING:  # An interruption waits for all the files.
+        written = []
+        for path in sorted(ready):
+            try:
+                if path not in refused:
+                    rewriting.rewrite(path, *ready[path])
+                    written.append(path)
+            except storage.FileError as error:
+                refused[path] = str(error)
+                _refuse_tied(repair, refused)
+        for path in filter(refused.__contains__, written):
+            try:
+                rewriting.rewrite(path, *reversed(ready[path]))
+            except storage.FileError as error:
+                refused[path] = f"it has its part of a fix of several files, which could not be undone: {error}"
+    return refused
+
+
+def _refuse_tied(repair: Repair, refused: dict[str, str]) -> None:
+    """Half of a fix is worse than none."""
     while tied := {path for group in repair.linked if not group.isdisjoint(refused) for path in group} - refused.keys():
         refused |= dict.fromkeys(tied, "its fix also changes a file that was not fixed")
-    for path in sorted(ready.keys() - refused.keys()):
-        try:
-            storage.write_atomically(path, *ready[path])
-        except storage.FileError as error:
-            refused[path] = str(error)
-    return refused
 
 
 def diff(repair: Repair) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import filterfalse
 
-from gradpath.check.checker import INTERNAL_ERROR, SYNTAX_ERROR
+from gradpath.check.checker import INTERNAL_ERROR, SYNTAX_ERROR, is_past_a_limit
 from gradpath.check.loops import Loop
 from gradpath.check.reports import Place, Report, display_path
 from gradpath.cli.terminal import counted
@@ -23,7 +24,9 @@ def summary(reports: Sequence[Report], files: int, fixed: int) -> Iterator[str]:
     yield f"Checked {counted(files, 'file')}: {found or 'no problems'}{' left' if fixed else ''}."
     if names := _files_with(SYNTAX_ERROR, reports):
         yield f"Syntax errors in {names}; the rest was still checked."
-    if names := _files_with(INTERNAL_ERROR, reports):
+    if names := _files_with(INTERNAL_ERROR, filter(is_past_a_limit, reports)):
+        yield f"Part of {names} is past a limit, and was not checked."
+    if names := _files_with(INTERNAL_ERROR, filterfalse(is_past_a_limit, reports)):
         yield f"gradpath failed on part of {names}; please report it."
     safe = sum(1 for report in reports if report.bulk_fix(unsafe=False))
     unsafe = sum(1 for report in reports if report.bulk_fix(unsafe=True)) - safe
@@ -53,7 +56,7 @@ def _located(place: Place) -> str:
     return f"{printable(display_path(place.path))}{cell}:{place.line}"
 
 
-def _files_with(code: str, reports: Sequence[Report]) -> str:
+def _files_with(code: str, reports: Iterable[Report]) -> str:
     paths = list(dict.fromkeys(printable(display_path(r.place.path)) for r in reports if r.code == code))
     more = len(paths) - _MOST_NAMED_FILES
     return ", ".join(paths[:_MOST_NAMED_FILES]) + (f" and {counted(more, 'more file')}" if more > 0 else "")

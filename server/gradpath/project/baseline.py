@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gradpath.project.settings import SettingsError
-from gradpath.source import storage
+from gradpath.source import rewriting, storage
 
 BASELINE_FILE = "gradpath-baseline.json"
 _VERSION = 1
@@ -60,4 +60,7 @@ class Baseline:
     def save(self) -> None:
         findings = [{**entry._asdict(), "count": count} for entry, count in sorted(self.counts.items())]
         text = json.dumps({"version": _VERSION, "findings": findings}, indent=2)
-        storage.write_atomically(self.path, f"{text}\n".encode())
+        if os.path.exists(self.path):
+            rewriting.rewrite(self.path, f"{text}\n".encode(), storage.StoredFile.read(self.path).data)
+        else:
+            storage.write_atomically(self.path, f"{text}\n".encode())

@@ -11,7 +11,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from gradpath.source import ipython, prompts
-from gradpath.source.fragments import SyntaxProblem
+from gradpath.source.fragments import MOST_PROBLEMS, BeyondRecoveryError, SyntaxProblem
 from gradpath.source.lines import split_lines
 from gradpath.source.outline import Outline
 from gradpath.source.parsing import Piece, parse_range, reparse
@@ -26,6 +26,9 @@ class _Syntax(NamedTuple):
     lines: list[str]
     """The file's lines as the parser saw them."""
     pieces: list[Piece]
+
+
+_GIVEN_UP = _Syntax([], [])
 
 
 class SourceFile:
@@ -69,6 +72,11 @@ class SourceFile:
     def syntax_errors(self) -> list[SyntaxProblem]:
         return [problem for piece in self._parsed().pieces for problem in piece.problems]
 
+    @property
+    def is_beyond_recovery(self) -> bool:
+        """Whether there are too many syntax errors to go on. The tree is then empty."""
+        return self._parsed() is _GIVEN_UP
+
     @cached_property
     def displayed(self) -> frozenset[int]:
         """The lines of the expression statements whose value a cell or a prompt displays."""
@@ -101,7 +109,13 @@ class SourceFile:
     def _parsed(self) -> _Syntax:
         if self._syntax is None:
             parse = self._parse_script if self.cell_starts is None else self._parse_cells
-            self._syntax, self._last_parsed = parse(self._last_parsed), None
+            previous = self._last_parsed
+            try:
+                syntax = parse(None if previous is None or previous.is_beyond_recovery else previous)
+            except BeyondRecoveryError:
+                syntax = _GIVEN_UP
+            is_sound_enough = sum(len(piece.problems) for piece in syntax.pieces) <= MOST_PROBLEMS
+            self._syntax, self._last_parsed = syntax if is_sound_enough else _GIVEN_UP, None
         return self._syntax
 
     def _parse_script(self, previous: SourceFile | None) -> _Syntax:

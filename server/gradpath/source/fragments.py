@@ -10,8 +10,14 @@ from typing import NamedTuple
 
 from gradpath.source.lines import byte_length
 
+MOST_PROBLEMS = 2_000
+
 _MOST_INTERRUPTIONS = 5
 _LINE_REFERENCE = re.compile(r" \(detected at line \d+\)| on line \d+")
+
+
+class BeyondRecoveryError(Exception):
+    """There are more than `MOST_PROBLEMS` syntax errors. Such text is not Python, and each costs several parses."""
 
 
 class Unparsed(ast.stmt):

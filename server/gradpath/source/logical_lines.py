@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gradpath.source.fragments import MOST_PROBLEMS, BeyondRecoveryError
+
 CLAUSES = frozenset({"elif", "else", "except", "finally"})
 COMPOUND = CLAUSES | {"if", "for", "while", "try", "with", "def", "class"}
 
@@ -65,11 +67,15 @@ def line_ends(lines: Iterable[str]) -> Iterator[LineEnd]:
 
 
 def logical_lines(lines: Sequence[str], start: int, stop: int) -> Iterator[LogicalLine]:
+    unended = 0
     while start < stop:
         if lines[start].lstrip(" \t\f")[:1] in ("", "\n", "#") or lines[start] == "\\\n":
             start += 1
             continue
-        end, length = _find_end(lines, start, stop) or _guess_end(lines, start, stop)
+        found = _find_end(lines, start, stop)
+        if (unended := unended + (found is None)) > MOST_PROBLEMS:
+            raise BeyondRecoveryError
+        end, length = found or _guess_end(lines, start, stop)
         code = "".join([*lines[start:end], lines[end][:length]]).rstrip()
         yield LogicalLine(start, end + 1, _indent(lines[start]), _keyword(lines[start]), code)
         start = end + 1

@@ -28,6 +28,9 @@ def read_cells(text: str) -> tuple[str, ...]:
         return ()  # What an editor saves for a new notebook.
     try:
         document = json.loads(text)
+    except json.JSONDecodeError as error:
+        reason = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise NotebookError(f"not a notebook: invalid JSON in line {error.lineno} ({reason})") from error
     except (ValueError, RecursionError) as error:
         raise NotebookError(f"not a notebook: invalid JSON ({error})") from error
     if isinstance(document, dict) and (version := _format_of(document)) != _FORMAT:

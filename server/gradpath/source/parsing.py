@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from gradpath.source.fragments import SyntaxProblem, first_line_of, parse_fragment
+from gradpath.source.fragments import MOST_PROBLEMS, BeyondRecoveryError, SyntaxProblem, first_line_of, parse_fragment
 from gradpath.source.lines import common_length
 from gradpath.source.logical_lines import logical_lines, statements
 from gradpath.source.recovery import Recovery
@@ -106,10 +106,13 @@ def _parse_valid(lines: Sequence[str], start: int, stop: int) -> list[Piece] | S
 
 def _recover(lines: Sequence[str], start: int, stop: int, interactive: bool, problem: SyntaxProblem) -> Iterator[Piece]:
     was_indented = interactive  # IPython removes a cell's leading indentation.
+    count = 0
     for clauses in statements(logical_lines(lines, start, stop)):
         recovery, line = Recovery(lines, interactive, problem.line), clauses[0].header
         body = recovery.statement(clauses)
         if line.indent and not was_indented and not recovery.problems:
             recovery.problems.append(SyntaxProblem(line.start + 1, 0, "unexpected indent"))
         was_indented = line.indent > 0
+        if (count := count + len(recovery.problems)) > MOST_PROBLEMS:
+            raise BeyondRecoveryError
         yield Piece(line.start, body, tuple(recovery.problems), frozenset(recovery.rebuilt))

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from gradpath.source import ipython
-from gradpath.source.fragments import SyntaxProblem, Unparsed, parse_fragment
+from gradpath.source.fragments import MOST_PROBLEMS, BeyondRecoveryError, SyntaxProblem, Unparsed, parse_fragment
 from gradpath.source.lines import byte_length
 from gradpath.source.logical_lines import Clause, LogicalLine, Statement, statements
 from gradpath.source.respelling import respellings
@@ -176,6 +176,8 @@ class Recovery:
         if not first.start < problem.line <= last.stop:
             problem = problem._replace(line=first.start + 1, column=len(_margin(first.code)))
         self.problems.append(problem)
+        if len(self.problems) > MOST_PROBLEMS:
+            raise BeyondRecoveryError
 
 
 def _attach(owner: ast.stmt, clause: str, node: ast.stmt) -> bool:
