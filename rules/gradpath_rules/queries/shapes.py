@@ -60,7 +60,7 @@ def _argument(node: Node, name: str) -> Any:
 
 
 def _broadcast(node: Node, depth: int) -> Shape | None:
-    shapes = [shape_of(edge.source, depth // 2) for edge in node.edges]
+    shapes = [shape_of(edge.source, (depth - 1) // 2) for edge in node.edges]
     known = [shape for shape in shapes if shape]
     if len(known) == len(shapes) == 1 and any(isinstance(value, (int, float)) for _, value in node.constants):
         return known[0]
