@@ -26,6 +26,7 @@ def finding(cause: Cause, reason: str, fixes: Sequence[Fix | None] = (), span: S
         cause.cut.moment.calls,
         cause.witness.is_presumed,
         cause.victim_names,
+        is_about_loose_tensors=cause.is_demonstration,
     )
 
 

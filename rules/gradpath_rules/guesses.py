@@ -106,6 +106,8 @@ PARAMETER_LISTING = re.compile(r"parameters$")
 """A generator that draws on such a name lists parameters, and runs out as `parameters()` does."""
 CLASS = re.compile(r"[A-Z]")
 """By convention, a name that starts with a capital is a class's."""
+TENSOR_CLASS = re.compile(r"Tensor|Variable|Param")
+"""Another library's class of such a name may be a kind of tensor."""
 MODULE_BASE = re.compile(r"PreTrainedModel$")
 """Each architecture of transformers has a base class of such a name, which builds no layer."""
 PRETRAINED_CLASS = re.compile(r"(Model\w*|For[A-Z]\w+)$")
@@ -219,6 +221,8 @@ EVALUATION_FUNCTION = _Loose(r"eval|valid|(^|_)val(_|$)|test|predict|infer|metri
 """A loss that such a function returns is only reported."""
 TEST_OR_BENCHMARK = re.compile(r"^test(?!$|_step$)|(?i:bench|warm_?up|profil|timeit)")
 """These call operators to see that they work, or how fast. A bare `test` is a training script's evaluation."""
+CLOCKS = _words("time time_ns perf_counter perf_counter_ns monotonic process_time default_timer now elapsed_time")
+"""A function that calls one of these measures how long something takes."""
 TIMED_CODE = re.compile(r"synchronize\(")
 """A function that waits for the GPU is timing the operators whose results it drops."""
 
@@ -226,7 +230,7 @@ TIMED_CODE = re.compile(r"synchronize\(")
 
 TARGET = _Loose(
     r"(^|[._])(targets?|tgt|teacher|labels?|baseline|old|prev|ref|reference|next|goal|pseudo|momentum|ema|gt|frozen"
-    r"|fixed|backup|bootstrap)($|[._\d\[])"
+    r"|fixed|backup|bootstrap|returns)($|[._\d\[])"
 )
 """Training moves toward such a value, which is not meant to move. So a cut there is excused."""
 AT_REST = _Loose(
@@ -246,6 +250,10 @@ DRAWS_WEIGHTS = re.compile(r"(normal|uniform|orthogonal)_?\([\w.]*\.weight|\.wei
 """One that draws them at random is worth it only where weights have been loaded."""
 MAIN_LAYERS = re.compile(r"isinstance\(.*(Linear|Conv)|find\(.(Linear|Conv)")
 """One that picks these layers reaches most weights of a library's model."""
+SHORT_SPELL = _Loose(r"loader|batch|step|(?<![a-z])iter(?!tools)|episode")
+"""One round of a loop over such things is soon over, unlike an epoch."""
+LOSS_CODE = _Loose(r"(^|_)loss(es)?($|[._])|(?-i:Loss$)|criterion|perceptual")
+"""A network in a file or class of such a name judges a model's output, and no optimizer holds it."""
 EPOCHS = _Loose(r"epoch")
 """A schedule's length is in the unit that its arguments name."""
 BATCHES = _Loose(r"len\(|steps|iter|batches|per_")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Collection, Iterator
 from itertools import pairwise
 
@@ -45,6 +46,15 @@ def possible_reads(code: Code, path: str, statement: ast.stmt, name: str) -> lis
         if isinstance(outer, (ast.For, ast.AsyncFor, ast.While)) and not _binds(outer, name):
             reads += _reads([outer], name)
     return reads
+
+
+def is_commented_out(code: Code, place: Span, name: str) -> bool:
+    """Returns whether a comment in the function uses the name as code would, beside an operator or a bracket."""
+    scope = next((each for each in code.ancestry(place) if isinstance(each, ast.FunctionDef)), None)
+    whole = Span.of(place.path, scope or code.tree(place.path).body[-1])
+    span = whole if scope else place.through(whole)
+    word = re.escape(name)
+    return re.search(rf"[-+*/=,(\[.] *{word}\b|\b{word} *[-+*/)(\]]", code.comments_in(span)) is not None
 
 
 def _binds(loop: ast.AST, name: str) -> bool:

@@ -34,8 +34,14 @@ def diagnose(graph: FlowGraph, code: Code) -> list[Diagnostic]:
     if not graph.events:  # Most graphs have none, and nothing that a gradient could harm.
         return []
     checks = ((rule, (graph.observed and rule.check_run) or rule.check) for rule in all_rules().values())
-    found = (report(rule, each) for rule, check in checks if check for each in check(graph, code))
+    found = (report(rule, _as_meant(each, code)) for rule, check in checks if check for each in check(graph, code))
     return [_tentative(each) if graph.rests_on_guess or each.is_presumed else each for each in found]
+
+
+def _as_meant(finding: Finding, code: Code) -> Finding:
+    if finding.is_about_loose_tensors and not finding.calls and code.is_in_notebook(finding.span):
+        return replace(finding, severity=Severity.HINT)
+    return finding
 
 
 def _tentative(diagnostic: Diagnostic) -> Diagnostic:

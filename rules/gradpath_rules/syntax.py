@@ -70,6 +70,14 @@ class Code:
         cell, line = parsed.cell_of(span.line) if parsed else (None, span.line)
         return f"line {line}" if cell is None else f"line {line} of cell {cell + 1}"
 
+    def is_in_notebook(self, span: Span) -> bool:
+        parsed = self._file(span.path).parsed
+        return parsed is not None and parsed.cell_of(span.line)[0] is not None
+
+    def comments_in(self, span: Span) -> str:
+        """All that follows a `#` on the span's lines."""
+        return "\n".join(line.partition("#")[2] for line in self.text(span._replace(end_column=1 << 16)).splitlines())
+
     def ancestry(self, span: Span) -> list[ast.AST]:
         """The nodes that contain the span, innermost first, ending with the module."""
         chain: list[ast.AST] = [self.tree(span.path)]

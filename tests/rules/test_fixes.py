@@ -111,3 +111,37 @@ def test_a_forward_pass_whose_variables_change_is_not_moved(change):
 def test_a_guess_that_it_is_a_tensor_earns_no_bulk_fix(text):
     (found,) = diagnose(f"import torch\n{text}\n")
     assert {fix.safety.value for fix in found.fixes} == {"manual"}
+
+
+TRAINED = """import torch
+model = torch.nn.Sequential(torch.nn.Linear(2, 64), torch.nn.Dropout())
+optimizer, x, modes = torch.optim.SGD(model.parameters(), lr=0.1), torch.ones(2), []
+def predict(net):
+    with torch.no_grad():
+        modes.append(net.training)
+        print(net(x).argmax())
+for epoch in range(2):
+    optimizer.zero_grad()
+    modes.append(model.training)
+    model(x).sum().backward()
+    optimizer.step()
+    {}
+assert modes == [True, False] * 2
+"""
+MASKED = START + "d = w - torch.tensor([1.0, 0.0])\n{}.sum().backward()\nassert w.grad.isfinite().all()\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TRAINED.format("predict(model)"),
+        TRAINED.format("model.eval(); predict(model)"),
+        MASKED.format("torch.where(d > 0, w / d, 0)"),
+        MASKED.format("torch.where(d == 0, 0, d.log())"),
+    ],
+)
+def test_a_mode_is_set_and_an_operand_is_masked(text):
+    (found,) = diagnose(text)
+    repaired = fixed(text, found.fixes[0])
+    assert failure_of(text) is not None
+    assert (failure_of(repaired), diagnose(repaired)) == (None, [])

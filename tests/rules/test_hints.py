@@ -83,8 +83,90 @@ from data import batches
 for words in batches():
     torch.LongTensor(words).float().sum().backward()
 """
+PER_BATCH = """
+def train(model, loader, optimizer, parts, epochs):
+    for batch in loader:
+        total = 0
+        for part in parts:
+            loss = model(part).sum()
+            loss.backward()
+            total += loss
+"""
+CAST = """
+def prepare(x):
+    y = torch.relu(x)
+    y.float()
+    return y
+"""
+WRITTEN = """
+table = torch.zeros(2, 2).long()
+table.fill_(1).double()
+"""
+OWN_MOVE = """
+class Net(nn.Module):
+    def __init__(self):
+        table = torch.zeros(2)
+        table.cuda()
+        self.register_buffer("table", table)
+"""
+SPARE = """
+class Net(nn.Module):
+    def __init__(self):
+        self.main, self.side = nn.Linear(2, 2), nn.Linear(2, 2)
+    def forward(self, x):
+        extra = self.side(x)
+        return self.main(x)  # + extra
+"""
+TWICE = """
+class Net(nn.Module):
+    def __init__(self):
+        self.first = nn.Linear(2, 2)
+        self.second = nn.Linear(2, 2)
+    def forward(self, x):
+        # x = self.second(x)
+        x = self.first(x)
+        return self.first(x)
+"""
+UNFINISHED = """
+class Net(nn.Module):
+    def __init__(self):
+        self.layers = [nn.Linear(2, 2)]
+    def forward(self, x):
+        pass
+"""
+JUDGE = """
+class ContentLoss(nn.Module):
+    def __init__(self):
+        self.features = nn.Linear(2, 2)
+        self.features.requires_grad = False
+"""
+DROPPED = """
+class Net(nn.Linear):
+    def forward(self, x):
+        return nn.functional.dropout(super().forward(x))
+net = Net(2, 2)
+net(torch.ones(2)).sum().backward()
+net.train()
+"""
+TIMED = """
+def benchmark(w, optimizer):
+    began = time.perf_counter()
+    for _ in range(9):
+        w.sum().backward()
+        optimizer.step()
+"""
 
 PAIRS = {
+    "a total for each batch": ("GP506", PER_BATCH, "batch in loader", "epoch in epochs"),
+    "a cast to the usual type": ("GP101", CAST, "torch.relu(x)", "torch.argmax(x)"),
+    "a cast after a write": ("GP101", WRITTEN, "fill_", "add"),
+    "a move that the module will make": ("GP101", OWN_MOVE, "__init__", "forward"),
+    "an output whose use is commented out": ("GP107", SPARE, "+ extra", "no extra here"),
+    "a layer whose call is commented out": ("GP311", TWICE, "x = self.second(x)", "second pass"),
+    "layers of a class that computes nothing": ("GP301", UNFINISHED, "pass", "return self.layers[0](x)"),
+    "a freeze of a loss's network": ("GP308", JUDGE, "ContentLoss", "Classifier"),
+    "dropout in a script without eval": ("GP414", DROPPED, "train()", "eval()"),
+    "a loop that is timed": ("GP401", TIMED, "time.perf_counter()", "timetable()"),
     "a move to the same device": ("GP101", MOVED, "to(device)", "to(other)"),
     "a view that no operator needs": ("GP101", VIEWED, "nn.RNN", "nn.Linear"),
     "a None that is not read": ("GP102", ASSIGNED, "w.grad", "slope"),
@@ -108,3 +190,13 @@ def are_hints(text, code):
 def test_only_harm_earns_a_warning(code, text, harmless, harmful):
     assert are_hints(text, code) == [True]
     assert are_hints(text.replace(harmless, harmful), code) == [False]
+
+
+TRIED_OUT = "w = torch.ones(2, requires_grad=True)\nwith torch.no_grad():\n    y = w.sum()\ny.backward()\n"
+
+
+@pytest.mark.parametrize(("more", "is_hint"), [("", True), ("torch.optim.SGD([w], lr=1).step()", False)])
+def test_trying_autograd_out_in_a_notebook_earns_a_hint(more, is_hint):
+    found = diagnose((PRELUDE, TRIED_OUT + more), hints=True)
+    assert [(each.code, each.severity is Severity.HINT) for each in found] == [("GP208", is_hint)]
+    assert are_hints(TRIED_OUT + more, "GP208") == [False]

@@ -30,6 +30,8 @@ class Optimizer:
     moment: Moment = Moment()  # noqa: RUF009 - a tuple
     remembers: bool = False
     """It is known to keep something from step to step, such as momentum."""
+    is_restored: bool = False
+    """The program loads or touches what it remembers, which may so outlast it."""
     has_zero_rate: bool = False
     """It is built with a rate of zero, and nothing has been seen that could change that."""
 

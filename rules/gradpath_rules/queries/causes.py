@@ -8,15 +8,18 @@ from typing import NamedTuple
 from gradpath_rules.flow.events import Backward, Output
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Node
+from gradpath_rules.queries.intent import are_loose
 from gradpath_rules.queries.naming import full_name, modules_of, trainables
 from gradpath_rules.queries.reach import Reach, Through
-from gradpath_rules.queries.walks import in_order, is_broken
+from gradpath_rules.queries.walks import in_order, is_broken, is_open
 from gradpath_rules.queries.witnesses import witnesses
 from gradpath_rules.queries.witnesses.evidence import Witness
 from gradpath_rules.span import Span
 
 _BLANKET_CUTS = (Cut.NO_GRAD, Cut.FROZEN)
 """One block or one freeze makes many such cuts, which all have the same victims."""
+_DELIBERATE_CUTS = (Cut.DETACH, Cut.NO_GRAD)
+_MOST_PLACES = 8
 
 
 class Cause(NamedTuple):
@@ -31,11 +34,13 @@ class Cause(NamedTuple):
     others: list[Node]
     """All the cuts that this witness blames."""
     victim_names: tuple[str, ...] = ()
+    is_demonstration: bool = False
+    """The cut is deliberate, and nothing is trained with or without it."""
 
     @property
     def is_only_choice(self) -> bool:
         """Returns whether removing every blamed cut is evidently right, and is enough."""
-        deliberate = {each.cause or each.span for each in self.others if each.cut in (Cut.DETACH, Cut.NO_GRAD)}
+        deliberate = {each.cause or each.span for each in self.others if each.cut in _DELIBERATE_CUTS}
         is_removable = not any(each.cut is Cut.NON_DIFFERENTIABLE for each in self.others)
         return is_removable and (len(deliberate) <= 1 or self.witness.through is Through.ACCIDENT)
 
@@ -56,7 +61,9 @@ def causes(graph: FlowGraph) -> dict[Cut, list[Cause]]:
     found: dict[Cut, list[Cause]] = {}
     for (cut, _), at_place in by_place.items():
         assert cut is not None
-        found.setdefault(cut, []).append(_merged(reach, at_place, fed))
+        cause = _merged(reach, at_place, fed)
+        is_demonstration = cut in _DELIBERATE_CUTS and are_loose(graph, cause.victims)
+        found.setdefault(cut, []).append(cause._replace(is_demonstration=is_demonstration))
     return found
 
 
@@ -74,6 +81,8 @@ def _merged(reach: Reach, at_place: list[Cause], fed: int) -> Cause:
 
 def _causes_of(reach: Reach, witness: Witness) -> Iterator[Cause]:
     blamed, path = _blamed(reach, witness)
+    for node in _bystanders(reach, witness, blamed, path):
+        del blamed[node]
     cuts = in_order(blamed)
     frozen = [node for node in cuts if node.cut is Cut.FROZEN]
     inner: set[Node] = set()
@@ -85,6 +94,34 @@ def _causes_of(reach: Reach, witness: Witness) -> Iterator[Cause]:
         inner.update(chain)
         victims = witness.victims if node.cut in _BLANKET_CUTS else blamed[node]
         yield Cause(_most_telling(chain), node, witness, reach.leaves(victims), None, path, cuts)
+
+
+def _bystanders(reach: Reach, witness: Witness, blamed: dict[Node, int], path: set[Node]) -> list[Node]:
+    """The deliberate cuts that only lie on a detour, past another cut whose removal alone would do.
+
+    A rollout under `no_grad` is one, when a `detach()` inside the model starves it both there and in training.
+    """
+    places: dict[Span, set[Node]] = {}
+    for node in blamed:
+        places.setdefault(node.cause or node.span, set()).add(node)
+    if not 1 < len(places) <= _MOST_PLACES or not any(node.cut is Cut.NO_GRAD for node in blamed):
+        return []
+    order = in_order(path)
+
+    def restored(removed: set[Node]) -> int:
+        masks: dict[Node, int] = {}
+        for node in order:
+            passing = (edge for edge in node.edges if is_open(edge) or node in removed)
+            masks[node] = reach.live[node]
+            for edge in passing:
+                masks[node] |= masks.get(edge.source, reach.live[edge.source]) & reach.passed(
+                    node, edge, witness.through
+                )
+        return masks[witness.start] & witness.victims
+
+    enough = {node for cuts in places.values() if restored(cuts) == witness.victims for node in cuts}
+    others = set(blamed) - enough
+    return [node for node in others if node.cut is Cut.NO_GRAD] if enough and not restored(others) else []
 
 
 def _most_telling(chain: list[Node]) -> Node:

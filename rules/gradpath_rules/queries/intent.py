@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from gradpath_rules import guesses
-from gradpath_rules.flow.events import Backward, Step
+from gradpath_rules.flow.events import Backward, ManualUpdate, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import Start
 from gradpath_rules.flow.nodes import Cut, Fact, Flow, Layer, Load, Node, Origin
@@ -19,6 +21,16 @@ def may_be_fixed(leaf: Node) -> bool:
     lineage, names = _lineage(leaf), _names(leaf)
     is_named_so = any(map(guesses.AT_REST.search, names)) or any(map(guesses.BACKBONE.search, names[:-1]))
     return is_named_so or any(layer.may_rest for layer in lineage)
+
+
+def are_loose(graph: FlowGraph, tensors: Collection[Node]) -> bool:
+    """Returns whether they are plain tensors that nothing trains, so that their gradients are only looked at."""
+    if graph.observed or not tensors or any(each.layer or each.operation == "weights" for each in tensors):
+        return False
+    trained = [leaf for each in graph.optimizers for leaf in (*each.parameters, *each.constants)]
+    trained += [update.leaf for update in graph.all(ManualUpdate)]
+    beside = ancestors(each.root for each in graph.all(Backward) if not ancestors([each.root]).isdisjoint(tensors))
+    return beside.isdisjoint(trained) and not any(node.layer or node.origin is Origin.UNKNOWN for node in beside)
 
 
 def is_fresh(leaf: Node) -> bool:

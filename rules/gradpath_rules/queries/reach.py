@@ -33,6 +33,8 @@ class Through(IntFlag):
     """A loss's target, where a cut is usual."""
     TARGET_NAME = 64
     """A value that is only named as a target. A cut behind it is blamed if no other can be."""
+    BUT_NO_TARGET_NAME = 128
+    """Such a name shields an accident too. It serves only to choose between two cuts, either of which would do."""
 
 
 _NAMES = Through.INTENT | Through.TARGET_NAME
@@ -110,7 +112,8 @@ class Reach:
             return mask if is_open(edge) else 0
         live = self.live[source]
         if mask != live and Through.TARGET not in allowed:
-            is_named = allowed & _NAMES == Through.INTENT and is_named_as_target(source)
+            is_shielding = allowed & _NAMES == Through.INTENT or Through.BUT_NO_TARGET_NAME in allowed
+            is_named = is_shielding and is_named_as_target(source)
             mask = live if edge.is_target or is_named else mask
         if edge.flow is Flow.SHAPE:
             return mask & ~live if Through.INDEX in allowed else 0

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Related, Safety
 from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.queries.intent import are_loose
 from gradpath_rules.queries.naming import called, sentence
 from gradpath_rules.queries.protocol.empty_grads import state_dict_reads, wanted_constants
 from gradpath_rules.rewrites import Reshape, SetKeyword
@@ -22,6 +23,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             related=(Related(needed_at, "Its gradient is needed here"),),
             fixes=[fix] if code.expression(tensor.span) else [],
             calls=tensor.moment.calls,
+            is_about_loose_tensors=are_loose(graph, [tensor]),
         )
 
 

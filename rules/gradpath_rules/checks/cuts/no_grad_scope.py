@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from gradpath_rules.diagnostic import Fix, Safety
 from gradpath_rules.explaining import finding
 from gradpath_rules.fixes.unwrapping import removal_safety
+from gradpath_rules.flow.events import Backward
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut
 from gradpath_rules.queries.causes import Cause, causes_by
@@ -25,6 +26,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for cause in causes_by(graph, Cut.NO_GRAD):
         if graph.is_program and not graph.shows_every_flow:
             continue  # What was computed under `no_grad` may weigh a factor that the skipped code supplies.
+        if graph.is_program and not graph.has(Backward):
+            continue  # A whole program that never calls backward only evaluates.
         if rebound_leaf(cause.cut) is None:
             scope = cause.cut.cause or cause.cut.span
             reason = f"`{code.quote(scope)}` covers `{code.quote(cause.cut.span)}`, so no graph is recorded"

@@ -8,7 +8,7 @@ from gradpath_rules.fixes.spelling import operand_text, spell
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Node
 from gradpath_rules.queries.causes import Cause, causes_by
-from gradpath_rules.queries.structure import consumers
+from gradpath_rules.queries.structure import consumers, descendants
 from gradpath_rules.queries.witnesses.evidence import Harm
 from gradpath_rules.rewrites import Replace
 from gradpath_rules.rule import Example, Finding, Rule
@@ -22,14 +22,19 @@ _ROUNDINGS = frozenset({"round", "floor", "ceil", "trunc", "sign", "sgn"})
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for cause in causes_by(graph, Cut.NON_DIFFERENTIABLE):
-        if ".reinforce(" in code.file_text(cause.cut.span.path):
-            continue  # In the first versions of torch, a sample had a gradient that this method set.
+        if _is_reinforced(cause.cut, graph):
+            continue
         if cause.witness.harm is Harm.DEAD_TERM and _picks_a_piece(cause.cut, graph):
             continue
         operation = cause.cut.operation.strip("_")
         effect = "has zero gradient everywhere" if cause.cut.requires_grad else "has no gradient"
         found = finding(cause, f"{_described(operation)} {effect}", _relaxations(cause, operation, code))
         yield replace(found, severity=Severity.HINT) if _only_wraps_data(cause) else found
+
+
+def _is_reinforced(sample: Node, graph: FlowGraph) -> bool:
+    """In the first versions of torch, a sample had a gradient, which this method set."""
+    return any(node.operation == "reinforce" for node in descendants(graph, [sample]))
 
 
 def _picks_a_piece(test: Node, graph: FlowGraph) -> bool:

@@ -9,7 +9,6 @@ from gradpath_rules.fixes.carrying import detach_stored
 from gradpath_rules.flow.events import Backward, Carry, Escape
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic, Fact, Flow, Node
-from gradpath_rules.liveness import assigned_name
 from gradpath_rules.queries.protocol.displacement import displaced_leaves
 from gradpath_rules.queries.protocol.reuse import keeps_tensors
 from gradpath_rules.queries.runs.growth import growing_chains
@@ -17,7 +16,7 @@ from gradpath_rules.queries.steps import accumulations
 from gradpath_rules.queries.walks import ancestors, is_recorded, leaf_of, surely_walked
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, receiver_of, targets_of
 
 _MOST_COMPARED = 16
 """The carries of one place are compared in pairs, and a run may record thousands."""
@@ -142,14 +141,30 @@ def _recorded_sources(node: Node) -> list[Node]:
     return [edge.source for edge in node.edges if is_recorded(edge)]
 
 
-def _is_short_lived(graph: FlowGraph, carry: Carry, code: Code) -> bool:
-    """Returns whether it is a state apart from the loss, which starts afresh after a few rounds."""
-    if carry.is_collection or carry.name is None or _is_freed(graph, carry):
-        return False
+def _is_short_lived(carry: Carry, code: Code) -> bool:
+    """Returns whether it starts afresh after a few rounds, or for each batch or episode, so that memory is bounded."""
     loops = [each for each in code.ancestry(carry.span) if isinstance(each, (ast.For, ast.While))]
-    if len(loops) < 2 or not _has_few_rounds(loops[0]):
-        return False
-    return any(assigned_name(each) == carry.name and each.lineno < loops[0].lineno for each in loops[1].body)
+    receiver = receiver_of(getattr(code.statement(carry.span), "value", None)) if carry.is_collection else None
+    name = ast.unparse(receiver).rpartition(".")[2] if receiver else carry.name
+    for depth, outer in enumerate(loops[1:], 1):
+        if any(node.lineno < loops[depth - 1].lineno for node in _assignments(outer, name)):
+            inner = loops[:depth]
+            is_spell = guesses.SHORT_SPELL.search(_header(outer)) and not guesses.EPOCHS.search(_header(outer))
+            reads_data = any(guesses.LOADER.search(_header(each)) for each in inner)
+            return all(map(_has_few_rounds, inner)) or bool(is_spell and not reads_data)
+    return False
+
+
+def _assignments(loop: ast.AST, name: str | None) -> Iterator[ast.expr]:
+    targets = (node for each in ast.walk(loop) for target in targets_of(each) for node in ast.walk(target))
+    places = (node for node in targets if isinstance(node, (ast.Name, ast.Attribute)))
+    stored = (node for node in places if isinstance(node.ctx, ast.Store))
+    return (node for node in stored if (node.id if isinstance(node, ast.Name) else node.attr) == name)
+
+
+def _header(loop: ast.For | ast.While) -> str:
+    parts = (loop.target, loop.iter) if isinstance(loop, ast.For) else (loop.test,)
+    return " ".join(map(ast.unparse, parts))
 
 
 def _has_few_rounds(loop: ast.For | ast.While) -> bool:
@@ -164,7 +179,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         yield Finding(
             carry.span,
             "Memory grows with every step: this keeps each step's graph alive, and no backward call needs it",
-            Severity.HINT if _is_short_lived(graph, carry, code) else Severity.WARNING,
+            Severity.HINT if _is_short_lived(carry, code) else Severity.WARNING,
             fixes=[detach_stored(carry, Safety.UNSAFE, code)],
             calls=carry.nodes[0].moment.calls,
         )
@@ -184,7 +199,7 @@ RULE = Rule(
     explanation="""
     `total += loss` and `history.append(loss)` keep the loss's graph as well as its value, so memory grows until the
     loop ends. A moving average of activations does the same, and so does a stored dict with the loss in it.
-    A state that is no part of the loss, and that an outer loop resets after at most 16 rounds, gets a hint.
+    What an outer loop resets after at most 16 rounds, or for each batch or episode, gets a hint.
 
     The fix stores the value detached, or each tensor of a dict.
     """,

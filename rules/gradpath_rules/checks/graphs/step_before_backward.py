@@ -10,7 +10,7 @@ from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Node
 from gradpath_rules.queries.naming import called
 from gradpath_rules.queries.protocol.displacement import displaced_leaves
-from gradpath_rules.queries.protocol.overwrites import needed_after, savers
+from gradpath_rules.queries.protocol.overwrites import Need, needed_after, savers
 from gradpath_rules.queries.protocol.reuse import reuses
 from gradpath_rules.queries.reach import Reach
 from gradpath_rules.queries.steps import accumulations
@@ -35,8 +35,17 @@ def early_steps(graph: FlowGraph) -> Iterator[EarlyStep]:
     for step in graph.all(Step):
         weights = {user: weight for weight in _moved_by(graph, step) for user in saved.get(weight, ())}
         need = needed_after(graph, step, list(weights))
-        if need and need.sink.happens_whenever(step):
+        if need and need.sink.happens_whenever(step) and not _may_be_anothers(step, need):
             yield EarlyStep(step, weights[need.user], need.user, need.sink)
+
+
+def _may_be_anothers(step: Step, need: Need) -> bool:
+    """One loop runs each of several models, and the next trains them in turn. One model may stand for them all."""
+    came_round, made_in = need.sink.moment.next_round_of(step.moment), need.user.moment.rounds
+    if came_round is None:
+        return False
+    depth = need.sink.moment.rounds.index(came_round)
+    return len(made_in) > depth and made_in[depth].loop != came_round.loop
 
 
 def _moved_by(graph: FlowGraph, step: Step) -> list[Node]:

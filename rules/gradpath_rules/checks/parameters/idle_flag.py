@@ -1,8 +1,10 @@
 import ast
 from collections.abc import Iterator
 from enum import Enum, auto
+from pathlib import PurePath
 from typing import NamedTuple
 
+from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Fix, Safety, Severity
 from gradpath_rules.flow.events import Step
 from gradpath_rules.flow.graph import FlowGraph
@@ -63,6 +65,8 @@ def _attempts(graph: FlowGraph, code: Code) -> Iterator[_Attempt]:
 def _is_needless(graph: FlowGraph, assignment: FlagAssignment, code: Code) -> bool:
     """Returns whether the same things would be trained if the assignment worked."""
     owner = assignment.owner
+    if assignment.on_module and assignment.wanted is False and _is_in_loss(assignment.span, code):
+        return True
     if owner is None or assignment.wanted is None:
         return False
     if isinstance(owner, Node) and not assignment.on_module:
@@ -81,6 +85,11 @@ def _is_needless(graph: FlowGraph, assignment: FlagAssignment, code: Code) -> bo
         return False
     optimizers = (each for each in graph.optimizers if compatible(each.guard, assignment.moment.guard))
     return all(each.known and owner not in (*each.parameters, *models_of(each.parameters)) for each in optimizers)
+
+
+def _is_in_loss(span: Span, code: Code) -> bool:
+    classes = [each.name for each in code.ancestry(span) if isinstance(each, ast.ClassDef)]
+    return bool(classes) and any(map(guesses.LOSS_CODE.search, (*classes, *PurePath(span.path).parts[-2:])))
 
 
 def _fixes(attempt: _Attempt, code: Code) -> tuple[Fix, ...]:
@@ -120,7 +129,7 @@ RULE = Rule(
     | `p.data.requires_grad = False` | The flag of a temporary, as with the tensors of `state_dict()` |
 
     It is a hint if the tensor's flag already has that value, or if it would freeze a whole model that is in evaluation
-    mode and that no optimizer holds.
+    mode and that no optimizer holds, or the network of a perceptual loss.
     """,
     example=Example(
         """

@@ -2,7 +2,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.spelling import spell
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import ModuleAttribute
@@ -42,9 +42,25 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         yield Finding(
             found.span,
             f"What `self.{found.name}` holds is never trained: `parameters()` does not look inside plain containers",
+            Severity.WARNING if _may_be_used(found, code) else Severity.HINT,
             related=(Related(found.first, "This is left out of `parameters()`, `state_dict()` and `to()`"),),
             fixes=_fixes(found, code),
         )
+
+
+def _may_be_used(found: Unregistered, code: Code) -> bool:
+    """A class that is only printed, or is not finished, computes nothing with its layers."""
+    ancestry = code.ancestry(found.span)
+    owner = next((node for node in ancestry if isinstance(node, ast.ClassDef)), None)
+    builder = next((node for node in ancestry if isinstance(node, ast.FunctionDef)), None)
+    if owner is None or builder is None or not found.containers:
+        return True
+    forward = next((each for each in owner.body if isinstance(each, ast.FunctionDef) and each.name == "forward"), None)
+    may_inherit_one = any(not ast.unparse(base).endswith("nn.Module") for base in owner.bases)
+    if not isinstance(forward.body[-1], ast.Pass) if forward else may_inherit_one:
+        return True
+    reads = (node for node in ast.walk(ancestry[-1]) if isinstance(node, ast.Attribute) and node.attr == found.name)
+    return bool({node for node in reads if isinstance(node.ctx, ast.Load)}.difference(ast.walk(builder)))
 
 
 def _fixes(found: Unregistered, code: Code) -> tuple[Fix, ...]:
@@ -87,7 +103,7 @@ RULE = Rule(
     optimizer built from the model trains them, `to()` does not move them, and checkpoints leave them out.
 
     The rule is silent when the same objects are also registered some other way, given to an optimizer, frozen, or
-    handed in from outside.
+    handed in from outside. It only hints if the class has no working `forward`, and nothing in the file reads them.
 
     The fix uses `nn.ModuleList`, `nn.ModuleDict`, `nn.ParameterList` or `nn.ParameterDict`.
     """,

@@ -10,7 +10,7 @@ from gradpath_rules.flow.measurements import (
     Start,
 )
 from gradpath_rules.flow.nodes import Layer, Node, Origin
-from gradpath_rules.liveness import assigned_name
+from gradpath_rules.liveness import assigned_name, is_commented_out
 from gradpath_rules.queries.naming import subject
 from gradpath_rules.queries.reach import Reach
 from gradpath_rules.queries.structure import (
@@ -44,6 +44,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             yield Finding(
                 max(calls[other]),
                 f"`{layer.full_name}` gets no gradient: nothing calls it, and `{other.full_name}` is called twice",
+                Severity.HINT if is_commented_out(code, max(calls[other]), layer.name or "") else Severity.WARNING,
                 related=(Related(layer.span, "It is built here"),),
                 victims=(layer.full_name,),
                 repair="Call it here, or remove it",
@@ -143,7 +144,9 @@ RULE = Rule(
     summary="A layer is built and optimised, and no loss depends on it.",
     explanation="""
     Its `forward` never calls it, or drops what it returns. Without a run, the rule speaks only when an equal layer
-    beside it is called twice. A run speaks of layers that your own code builds with fresh weights, where the text
+    beside it is called twice, and only hints if its own call is commented out.
+
+    A run speaks of layers that your own code builds with fresh weights, where the text
     confirms the run: nothing else mentions the attribute, or nothing reads the result. So an expert that is seldom
     chosen, or a head for a later phase, is left alone.
 

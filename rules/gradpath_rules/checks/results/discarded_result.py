@@ -7,17 +7,19 @@ from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import Receiver, UnusedResult
 from gradpath_rules.flow.nodes import Node, Origin
 from gradpath_rules.queries.devices import is_already_there
+from gradpath_rules.queries.operands import producer
 from gradpath_rules.queries.uses import is_torchs, later_takers, later_users
 from gradpath_rules.queries.walks import leaf_of
 from gradpath_rules.rewrites import RenameAttribute, Replace
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code, receiver_of
+from gradpath_rules.syntax import Code, called_name, receiver_of
 
 _KERNELS = frozenset({"mm", "bmm", "matmul", "addmm", "baddbmm", "linear", "conv1d", "conv2d", "conv3d"})
 """On plain data, these are run to warm up or to be timed."""
 _REGROUPING = frozenset({"view", "view_as", "reshape", "reshape_as", "flatten", "contiguous"})
 """These give the same numbers in the same order."""
+_GIVING_INTEGERS = frozenset({"long", "int", "bool", "byte", "randint", "argmax", "eq", "ne", "gt", "ge", "lt", "le"})
 _CHECKING_SHAPE = ("rnn", "lstm", "gru", "conv")
 """The layers that raise on a shape other than their own, where most operators would compute something else."""
 
@@ -37,11 +39,23 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
     """Returns whether, as far as can be seen, the program would compute the same if it kept the result."""
     receiver = receiver_of(code.expression(event.span))
+    is_done_in_place = isinstance(receiver, ast.Call) and called_name(receiver).endswith("_")
+    if is_done_in_place and event.is_conversion:
+        return True  # The statement is there for the write.
     if isinstance(receiver, (ast.Call, ast.BinOp)):
         return False  # Other operations are thrown away with it.
     if event.operation in _REGROUPING:
         return not any(map(_takes_any_shape, later_users(event, graph) or later_takers(event, graph, code)))
-    return event.is_conversion and is_already_there(event.source, event.span, code)
+    if not event.is_conversion:
+        return False
+    # A module's `to` moves its parameters and buffers, and most tensors are float32 from the start.
+    is_modules = event.source.layer is not None or (event.function is not None and event.function[0] == "__init__")
+    is_usual = event.operation in ("float", "cpu") and not _is_integral(event.source)
+    return is_modules or is_usual or is_already_there(event.source, event.span, code)
+
+
+def _is_integral(tensor: Node) -> bool:
+    return producer(tensor).operator in _GIVING_INTEGERS or tensor.operator in _GIVING_INTEGERS
 
 
 def _takes_any_shape(user: Node) -> bool:
@@ -73,6 +87,9 @@ def _is_on_tensor(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
         return False
     if receiver is Receiver.OTHER or (method in ("view", "reshape") and event.argument_count < 2):
         return False
+    is_only_named_so = event.source.operator is None and event.source.operation in guesses.TENSOR_ATTRIBUTES
+    if method in guesses.FOREIGN_METHODS and is_only_named_so and not event.source.is_tensor:
+        return False  # `meters["loss"].add(value)`
     if receiver in (Receiver.TENSOR, Receiver.USED_AS_TENSOR) or method in guesses.TELLING_METHODS:
         return True
     if method == "detach" and guesses.RECURRENT_STATE.search(event.source.name or ""):
@@ -132,8 +149,9 @@ RULE = Rule(
     The rule needs evidence that the receiver is a tensor, so `model.to(device)` and `seen.add(x)` are left alone. So
     are a cell's last expression, a call that is expected to raise, and calls in tests and benchmarks.
 
-    It is a hint where keeping the result would change nothing: a move to the device that the tensor is already on, or
-    a `view`, `reshape` or `flatten` after which no operator in sight would silently take the old shape.
+    It is a hint where keeping the result would change nothing: a move to the device that the tensor is already on, a
+    conversion of a module's own parameter or buffer, `float()` of what is not evidently an integer, or a `view`,
+    `reshape` or `flatten` after which no operator in sight would silently take the old shape.
 
     One fix assigns the result. The other uses the in-place method, where autograd allows it; it comes first for a
     parameter or a loop variable, whose other holders would not see an assignment. Both are manual if it is only a

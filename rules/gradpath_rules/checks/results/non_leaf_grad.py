@@ -7,6 +7,7 @@ from gradpath_rules.fixes.placement import statement_span
 from gradpath_rules.flow.events import GradRead
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node
+from gradpath_rules.queries.intent import are_loose
 from gradpath_rules.queries.protocol.empty_grads import last_backward_through, non_leaf_reads
 from gradpath_rules.queries.walks import see_through
 from gradpath_rules.rewrites import InsertStatement
@@ -31,6 +32,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             related=(Related(tensor.span, f"`{name}` is computed here"),),
             fixes=[make_leaf(tensor, code), retain],
             calls=read.moment.calls,
+            is_about_loose_tensors=are_loose(graph, [tensor]),
         )
 
 

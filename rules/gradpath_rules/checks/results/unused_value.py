@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from gradpath_rules import guesses
 from gradpath_rules.checks.training_step.never_backpropagated import left_out_losses, replaced_losses
-from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.placement import siblings
 from gradpath_rules.flow.events import Backward, Output
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic, Node, Origin
-from gradpath_rules.liveness import assigned_name, possible_reads
+from gradpath_rules.liveness import assigned_name, is_commented_out, possible_reads
 from gradpath_rules.queries.escapes import escaped_nodes
 from gradpath_rules.queries.intent import is_fresh
 from gradpath_rules.queries.naming import sentence, trainables
@@ -49,15 +49,20 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         if idle and _is_in_forward(unread, code):
             layer = sentence(trainables(idle, (each for each in used if each.origin is Origin.LEAF)))
             message = f"{layer} gets no gradient: its result goes into `{unread.name}`, which is never read"
-            yield Finding(unread.span, message, calls=unread.calls)
+            yield Finding(unread.span, message, _severity(unread, code), calls=unread.calls)
         elif _is_scalar(node) and (sink := _loss_without(node, unread, sinks)):
             yield Finding(
                 unread.span,
                 f"`{unread.name}` is computed and never used, so the loss lacks this term",
+                _severity(unread, code),
                 related=(Related(sink.root.span, "This is what is trained"),),
                 fixes=[_add_term(unread, sink.root.span, code)],
                 calls=unread.calls,
             )
+
+
+def _severity(unread: Unread, code: Code) -> Severity:
+    return Severity.HINT if is_commented_out(code, unread.span, unread.name) else Severity.WARNING
 
 
 def _add_term(unread: Unread, loss: Span, code: Code) -> Fix | None:
@@ -128,7 +133,8 @@ RULE = Rule(
     explanation="""
     The value is assigned to a variable that no code reads. In a `forward`, the rule speaks if that leaves a layer with
     no gradient at all. A penalty must be a sum, a mean, a norm or a loss, be named as a term, and come before the loss.
-    One that is only logged is left alone, as is a variable whose name starts with `_`.
+    One that is only logged is left alone, as is a variable whose name starts with `_`. If its use is commented
+    out, it was dropped on purpose, and gets a hint.
 
     For a penalty, the fix adds it to the loss with a weight of 1.
     """,

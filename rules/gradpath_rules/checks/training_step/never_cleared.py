@@ -93,7 +93,9 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 def _is_timed(backward: Backward, code: Code) -> bool:
     """A loop that only measures its own speed need not learn."""
     function = next((each for each in code.ancestry(backward.span) if isinstance(each, ast.FunctionDef)), None)
-    return bool(function and guesses.TEST_OR_BENCHMARK.search(function.name) and "time" in ast.unparse(function))
+    if function is None or not guesses.TEST_OR_BENCHMARK.search(function.name):
+        return False
+    return any(isinstance(node, ast.Call) and called_name(node) in guesses.CLOCKS for node in ast.walk(function))
 
 
 def _place(backward: Backward, update: Step | ManualUpdate, code: Code) -> Span:

@@ -11,6 +11,7 @@ from gradpath_rules.flow.events import (
 )
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node
+from gradpath_rules.queries.escapes import is_handed_over
 from gradpath_rules.queries.structure import (
     victims_of,
 )
@@ -28,7 +29,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for first, second in pairwise(sorted(used_once, key=lambda each: (each.span, each.time))):
         is_successor = first.span == second.span and second.moment.next_round_of(first.moment)
         if is_successor and first.remembers and first.known and first.parameters == second.parameters != []:
-            is_restored = "load_state_dict" in ast.unparse(code.ancestry(first.span)[2])
+            is_restored = second.is_restored or is_handed_over(graph, second)
             if (
                 not is_restored
                 and first.moment.guard <= steps[first][0].moment.guard
@@ -72,7 +73,8 @@ RULE = Rule(
     summary="An optimizer with momentum is built anew for every step.",
     explanation="""
     Adam's averages and SGD's momentum start from nothing each time, so Adam steps by the sign of the gradient alone and
-    never settles. Build the optimizer once, outside the loop. One that is rebuilt for each epoch or task is left alone.
+    never settles. Build the optimizer once, outside the loop. One that is rebuilt for each epoch or task is left alone,
+    and so is one that is given its predecessor's state.
     """,
     example=Example(
         """

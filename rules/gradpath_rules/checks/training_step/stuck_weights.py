@@ -28,8 +28,7 @@ _FEWEST_SAMPLES = 3
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for optimizer in stepped_optimizers(graph) if graph.complete else ():
-        is_set_elsewhere = is_handed_over(graph, optimizer) or "param_groups" in code.file_text(optimizer.span.path)
-        if optimizer.has_zero_rate and graph.is_program and not is_set_elsewhere:
+        if optimizer.has_zero_rate and graph.is_program and not is_handed_over(graph, optimizer):
             victims = victims_of(graph, optimizer.parameters)
             message = f"{subject(victims, 'does')} not move: the learning rate is 0"
             yield Finding(optimizer.span, message, victims=victims, repair="Set a rate above zero")

@@ -3,8 +3,10 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
+from gradpath_rules.fixes.switching import evaluate_around, train_each_round
 from gradpath_rules.flow.events import (
     Backward,
     ModeSet,
@@ -43,7 +45,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     modal = [node for node in graph.nodes if _depends_on_mode(node)]
     for node in modal:
         if node.applied is None and (finding := _untold(node, code)) and _is_in_forward(node.span, code):
-            yield finding
+            yield replace(finding, severity=Severity.HINT) if _never_evaluates(node.span.path, code) else finding
     if not (graph.is_program and graph.complete and graph.has(Step)) or ModeSet in graph.dormant:
         return
     learning = models_of(leaf for optimizer in stepped_optimizers(graph) for leaf in optimizer.parameters)
@@ -52,15 +54,21 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         for node in modal
         if node.applied and node.applied.root in learning - models_of(escaped_nodes(graph))
     ]
-    yield from _predicted_training_in_eval(graph, uses)
+    yield from _predicted_training_in_eval(graph, uses, code)
     # A call that was skipped may set the mode, so the text must show that nothing ever does.
     paths = {span.path for node, _ in uses for span in (node.span, *node.moment.calls)}
     if not any(each.trains is not True for each in graph.all(ModeSet)) and not any(
         map(_SETS_EVAL.search, map(code.file_text, paths))
     ):
         yield from _predictions(
-            graph, [(node, layer) for node, layer in uses if not node.requires_grad], graph.all(ModeSet)
+            graph, [(node, layer) for node, layer in uses if not node.requires_grad], graph.all(ModeSet), code
         )
+
+
+def _never_evaluates(path: str, code: Code) -> bool:
+    """Returns whether the file does its own training, and sets no mode that the dropout could have followed."""
+    text = code.file_text(path)
+    return ".backward(" in text and not _SETS_EVAL.search(text)
 
 
 def _is_in_forward(span: Span, code: Code) -> bool:
@@ -85,7 +93,7 @@ def _untold(node: Node, code: Code) -> Finding | None:
     return Finding(node.span, message, fixes=[fix] if is_method else [], calls=node.moment.calls)
 
 
-def _predicted_training_in_eval(graph: FlowGraph, uses: list[tuple[Node, Layer]]) -> Iterator[Finding]:
+def _predicted_training_in_eval(graph: FlowGraph, uses: list[tuple[Node, Layer]], code: Code) -> Iterator[Finding]:
     """Yields each `eval()` that still holds when a line that trained in training mode comes round."""
     trains_at: set[object] = set()
     for node, layer in (use for use in uses if use[0] in graph.ask(backpropagated)):
@@ -98,9 +106,11 @@ def _predicted_training_in_eval(graph: FlowGraph, uses: list[tuple[Node, Layer]]
         if switch is None or switch.trains:
             trains_at.add((site_of(node), layer))
             continue
+        came_round = node.moment.next_round_of(switch.moment)
         has_lapsed = switch.trains is False and switch.layer is layer.root and (site_of(node), layer) in trains_at
-        if has_lapsed and node.moment.next_round_of(switch.moment) and _is_stepped_after(graph, node, layer.root):
-            yield _left_in_eval(switch.span, node, layer.root, "when the loop comes round")
+        if has_lapsed and came_round and _is_stepped_after(graph, node, layer.root):
+            finding = _left_in_eval(switch.span, node, layer.root, "when the loop comes round")
+            yield replace(finding, fixes=[train_each_round(came_round.loop, node, layer.root, code)])
 
 
 def _left_in_eval(span: Span, node: Node, model: Layer, when: str) -> Finding:
@@ -125,7 +135,7 @@ def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     yield from _training_in_eval(graph, modal)
     unrecorded = (each for each in modal if each.model_trains and each.layer_trains and not each.grad_enabled)
     yield from _predictions(
-        graph, [(each.node, each.layer) for each in unrecorded if each.layer], graph.measured.mode_sets
+        graph, [(each.node, each.layer) for each in unrecorded if each.layer], graph.measured.mode_sets, code
     )
 
 
@@ -176,7 +186,9 @@ def _is_stepped_after(graph: FlowGraph, node: Node, model: Layer) -> bool:
     return any(backward and model in models_of(used.get(backward, ())) for used in graph.ask(ledger).applied.values())
 
 
-def _predictions(graph: FlowGraph, uses: list[tuple[Node, Layer]], switches: list[ModeSet]) -> Iterator[Finding]:
+def _predictions(
+    graph: FlowGraph, uses: list[tuple[Node, Layer]], switches: list[ModeSet], code: Code
+) -> Iterator[Finding]:
     """`uses` are in training mode, and record no graph."""
     losses = ancestors(each.root for each in graph.all(Backward)) if uses else set()
     for node, model in {(site_of(node), layer.root): (node, layer.root) for node, layer in reversed(uses)}.values():
@@ -194,6 +206,7 @@ def _predictions(graph: FlowGraph, uses: list[tuple[Node, Layer]], switches: lis
                 block,
                 f"`{model.full_name}` is evaluated in training mode, so its predictions depend on {what}",
                 related=(Related(node.span, "This follows the mode"),),
+                fixes=[evaluate_around(block, node, model, code)],
                 victims=(model.full_name,),
                 repair="Call `eval()` first, and `train()` before training goes on",
             )
@@ -211,7 +224,10 @@ RULE = Rule(
     - `F.dropout` is not told the mode, and drops units after `eval()`.
 
     A frozen part in evaluation mode is left alone, and so is dropout that is asked for with `training=True` or with
-    `train()` just before. For the last fault, the fix passes `self.training`.
+    `train()` just before. `F.dropout` gets only a hint in a script that trains and never calls `eval()`.
+
+    The fixes call `train()` at the top of the loop, put `eval()` and `train()` round the predictions, or pass
+    `self.training`.
     """,
     example=Example(
         """

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.fixes.spelling import operand_text
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import (
     Extent,
@@ -19,10 +20,11 @@ from gradpath_rules.queries.structure import (
     upstream_of,
     victims_of,
 )
+from gradpath_rules.queries.walks import ancestors
 from gradpath_rules.rewrites import Replace
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, receiver_of
 
 _KEEP_POSITIVE = "Keep the operand above zero, as by adding a small constant, before the operation"
 _REPAIRS = {
@@ -45,11 +47,28 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             node.span,
             f"The gradient can be NaN: {reason}",
             related=(Related(mask.span, "This passes back a zero, and zero times infinity is NaN"),) if mask else (),
-            fixes=[_stay_inside(node, code)],
+            fixes=[_stay_inside(node, code), _mask_operand(node, mask, code) if mask else None],
             calls=node.moment.calls,
             victims=upstream_of(graph, node),
             repair=repair,
         )
+
+
+def _mask_operand(node: Node, mask: Node, code: Code) -> Fix | None:
+    """Give the operation a 1 wherever `where` will discard its result."""
+    test, written = operand(mask, 0) if mask.operator == "where" else None, code.expression(node.span)
+    compare = code.expression(test.span) if test else None
+    if not (test and written and isinstance(compare, ast.Compare)) or test.moment.calls != node.moment.calls:
+        return None
+    given = (*ast.iter_child_nodes(written), receiver_of(written))
+    same = [each for each in given if isinstance(each, ast.expr) and ast.unparse(each) == ast.unparse(compare.left)]
+    if len(same) != 1 or not isinstance(compare.comparators[0], ast.Constant):
+        return None
+    chosen, condition = operand(mask, 1), ast.unparse(compare)
+    discarded = f"~({condition})" if chosen and node in ancestors([chosen]) else condition
+    place = Span.of(node.span.path, same[0])
+    text = f"{operand_text(code, place.path, same[0])}.masked_fill({discarded}, 1)"
+    return Fix("Mask the operand too", Safety.UNSAFE, (Replace(place, text),))
 
 
 def _stay_inside(node: Node, code: Code) -> Fix | None:
@@ -107,8 +126,10 @@ RULE = Rule(
     summary="A gradient is NaN or infinite.",
     explanation="""
     One such step ruins the weights for good. Without a run, the rule finds a mask that comes too late, a clamp that
-    allows the very point where the slope is infinite, and the root of a point's distance to itself; the fix moves such
-    a clamp inside. A run names the step, the operator at which the first NaN or infinity appeared, whether in forward
+    allows the very point where the slope is infinite, and the root of a point's distance to itself; the fixes move such
+    a clamp inside, or mask the operand too.
+
+    A run names the step, the operator at which the first NaN or infinity appeared, whether in forward
     or in backward, and the operand's value there. `--steps all` runs until it happens.
 
     A mask does not help afterwards: `where` and `nan_to_num` pass back a zero, and zero times infinity is NaN. Make the

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
-from gradpath_rules.flow.events import Backward, Clip, GradRead, ScalerUpdate, Step, Unscale
+from gradpath_rules.flow.events import Backward, Clip, GradRead, Optimizer, ScalerUpdate, Step, Unscale
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node
 from gradpath_rules.queries.escapes import exposes_optimizers
@@ -39,12 +39,12 @@ def use_while_scaled(
     """
     clip: Clip | None = None
     late: Unscale | None = None
-    unscaled: set[Node] = set()
+    unscaled: list[Optimizer] = []
     for event in events_after(graph, backward):
         if type(event) is Unscale:
             if event.optimizer and event.optimizer.known:
-                unscaled.update(event.optimizer.parameters)
-                if clip and not _clips_only_others(clip, event.optimizer.parameters):
+                unscaled.append(event.optimizer)
+                if clip and not _clips_only_others(graph, clip, [event.optimizer]):
                     late = event
             elif clip and calls_unscale(event):
                 late = event
@@ -53,7 +53,7 @@ def use_while_scaled(
         elif type(event) in (Backward, GradRead) or exposes_optimizers(event):
             return None
         elif type(event) is Clip:
-            if clip is None and (not unscaled or _clips_only_others(event, unscaled)):
+            if clip is None and (not unscaled or _clips_only_others(graph, event, unscaled)):
                 clip = event
         elif type(event) is Step:
             if event.scaler:
@@ -63,8 +63,10 @@ def use_while_scaled(
     return None
 
 
-def _clips_only_others(clip: Clip, leaves: Iterable[Node]) -> bool:
-    return bool(clip.leaves and clip.leaves.isdisjoint(leaves))
+def _clips_only_others(graph: FlowGraph, clip: Clip, optimizers: list[Optimizer]) -> bool:
+    """Returns whether what it clips belongs to another optimizer, which may step beside these."""
+    holders = [each for each in graph.optimizers if clip.leaves and not clip.leaves.isdisjoint(each.parameters)]
+    return bool(holders) and set(holders).isdisjoint(optimizers)
 
 
 def lacks_update(graph: FlowGraph, step: Step) -> bool:

@@ -22,7 +22,7 @@ CUTS_AND_FREEZES: Suspects = (
     Through.ACCIDENT | Through.FREEZE,
     ACCIDENT_OR_STEP | Through.INTENT | Through.FREEZE,
 )
-ANY_OBSTACLE: Suspects = (*CUTS_AND_FREEZES, ~Through.NOTHING)
+ANY_OBSTACLE: Suspects = (*CUTS_AND_FREEZES, ~Through.BUT_NO_TARGET_NAME)
 
 
 class Harm(Enum):
@@ -55,4 +55,8 @@ def explain(reach: Reach, harm: Harm, sink: Event, start: Node, victims: int, su
         return None
     ordered = (each | names for each in suspects for names in (Through.NOTHING, Through.TARGET_NAME))
     through = next(each for each in ordered if reach.through(each)[start] & victims)
-    return Witness(harm, sink, start, reach.through(through)[start] & victims, through)
+    victims &= reach.through(through)[start]
+    if through is Through.ACCIDENT and not reach.through(through | Through.BUT_NO_TARGET_NAME)[start] & victims:
+        # The accident only makes a target constant. A `detach()` that keeps the same victims out is the likelier fault.
+        through = Through.INTENT if not victims & ~reach.through(Through.INTENT)[start] else through
+    return Witness(harm, sink, start, victims, through)

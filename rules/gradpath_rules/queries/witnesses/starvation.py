@@ -11,7 +11,7 @@ from gradpath_rules.flow.nodes import Cut, Flow, Node, Origin
 from gradpath_rules.queries.intent import is_fresh, may_be_fixed, random_weights
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
 from gradpath_rules.queries.steps import stepped_optimizers
-from gradpath_rules.queries.walks import ancestors, models_of
+from gradpath_rules.queries.walks import ancestors, is_open, models_of
 from gradpath_rules.queries.witnesses.demand import fed_out_of_sight, fed_untraced, used_after
 from gradpath_rules.queries.witnesses.evidence import (
     ACCIDENT_OR_STEP,
@@ -91,7 +91,7 @@ def _wholly_starved(reach: Reach, groups: list[list[Node]], fed: int) -> int:
 def starved_layers(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     """Layers that their own `forward` calls, and that none of its results reaches."""
     results = _results(graph)
-    if not results or not graph.shows_every_flow:
+    if not results or not graph.shows_every_flow or _may_be_given_own_results(graph):
         return
     fed = fed_out_of_sight(graph) | reach.fed_by(result.root for result in results)
     layers = reach.mask(_unfed_weights(graph, reach, fed))
@@ -108,6 +108,16 @@ def starved_layers(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
         yield from _starving(reach, result, unexplained, (ACCIDENT_OR_STEP,))
     if graph.is_synthetic or graph.observed:
         yield from _detached_layers(graph, reach, results, fed)
+
+
+def _may_be_given_own_results(graph: FlowGraph) -> bool:
+    """A method that computes a loss may be handed what `forward` gave earlier, through which the layers do learn."""
+    if graph.entry.endswith((guesses.TAKES_TENSOR_FIRST, "_step")):
+        return False
+    losses = (output.root for output in graph.all(Output) if output.is_loss)
+    trained = ancestors(losses, lambda edge: is_open(edge) and not edge.is_target)
+    is_own = any(node.origin is Origin.LEAF for node in trained)
+    return not is_own and any(node.origin is Origin.INPUT for node in trained)
 
 
 def _detached_layers(

@@ -191,7 +191,11 @@ class Branches:
             return self._values.untracked()
         if kinds <= {*TENSORS, Const, Kind.UNKNOWN, Kind.PLAIN} and kinds & TENSORS:
             return Symbol(node, Kind.LIKELY_TENSOR)
-        return self._values.unknown(node.span, "merge", [Symbol(node, Kind.UNKNOWN)])
+        merged = self._values.unknown(node.span, "merge", [Symbol(node, Kind.UNKNOWN)])
+        if Module in kinds and kinds <= {Module, Kind.MODULE, Const}:
+            # Whoever registers it has parameters that can no longer be listed.
+            merged.kind, merged.fields[Key.OPEN] = Kind.MODULE, NONE
+        return merged
 
     def boolean(self, truth: Truth) -> Value:
         return TRUE if truth is True else FALSE if truth is False else Condition(truth)

@@ -65,7 +65,7 @@ def parameters(m: Machine, module: Module) -> list[Member]:
 
 def is_open(m: Machine, module: Module) -> bool:
     """Returns whether it may have parameters that nothing here stands for."""
-    return any(type(value) is Module and Key.OPEN in value.fields for _, value, _ in descendants(m, module))
+    return any(Key.OPEN in value.fields for _, value, _ in descendants(m, module))
 
 
 def heads_of(m: Machine, model: Symbol) -> list[Module]:

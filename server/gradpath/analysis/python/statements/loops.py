@@ -17,12 +17,17 @@ from gradpath.analysis.state.stack import Loop
 from gradpath.analysis.state.values import (
     Call,
     Instance,
+    Kind,
+    Seq,
+    Symbol,
     Value,
 )
 from gradpath_rules.flow.moment import Round
+from gradpath_rules.flow.nodes import Node
 
 _MOST_TRAINING_ROUNDS = 4
 _DEEPEST_REPEATED = 6
+_DEEPEST_ITEM = 3
 
 
 def execute_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
@@ -42,11 +47,33 @@ def execute_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     if is_single:
         values = (values or (m.values.unknown(m.span(node.iter), "item"),)) * 2
 
+    calls_before, taken = m.builder.backward_calls, set[Node]()
+
     def start(value: Value) -> bool:
+        if not items.exact and not items.alike:
+            has_trained = m.builder.backward_calls > calls_before
+            value = _unlike_earlier(m, value, taken if has_trained else set(), node.iter)
+            taken.update(_computed_in(value))
         assign(m, node.target, value, node.target)
         return True
 
     return _run(m, node, [partial(start, value) for value in values], items.exact, items.alike or is_single)
+
+
+def _computed_in(value: Value, depth: int = _DEEPEST_ITEM) -> list[Node]:
+    if type(value) is Seq and depth:
+        return [node for each in value.items.values for node in _computed_in(each, depth - 1)]
+    return [value.node] if type(value) is Symbol and value.is_tensor and value.node.edges else []
+
+
+def _unlike_earlier(m: Machine, value: Value, taken: set[Node], site: ast.expr) -> Value:
+    """One sample may stand for many items. The graph that an earlier round has freed is not really this one's."""
+    if not taken or taken.isdisjoint(_computed_in(value)):
+        return value
+    if type(value) is Seq and value.type == "tuple":
+        parts = (_unlike_earlier(m, each, taken, site) for each in value.items.values)
+        return m.values.sequence(value.type, parts, value.items.exact)
+    return m.values.unknown(m.span(site), "item", (), value.kind if type(value) is Symbol else Kind.UNKNOWN)
 
 
 class _Driver:

@@ -46,6 +46,8 @@ class Symbol(Store):
     is_used_as_tensor = False
     is_built_to_order = False
     """A constructor made it by calling a class or a factory. If it is called on a tensor, it is a layer."""
+    is_foreign = False
+    """Another library's class made it from no tensor, so its methods are not torch's, whatever they are called."""
     is_called = False
     is_remainder = False
     is_neutral_context = False

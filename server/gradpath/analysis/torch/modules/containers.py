@@ -92,7 +92,7 @@ def container_method(m: Machine, module: Module, name: str, call: Call) -> Value
         if first is not NONE:
             containers.update(m, entries, first, site)
         for key, value in containers.pairs(entries):
-            _replace(m, module, key, value, call)
+            _replace(m, module, key, value, call, is_new=True)
         if Key.OPEN in entries.fields:
             add_members(m, module, Items((entries.fields[Key.OPEN],), False), call)
     else:
@@ -111,9 +111,12 @@ def _pick(m: Machine, module: Module, key: Value, call: Call) -> Value:
     return picked
 
 
-def _replace(m: Machine, module: Module, key: Value, value: Value, call: Call) -> None:
+def _replace(m: Machine, module: Module, key: Value, value: Value, call: Call, is_new: bool = False) -> None:
     if name := text_of(key):
         m.set(module, name, value, call.site)
+        return
+    if type(key) is not Const and (is_new or (module.kind and module.kind.name in _DICTS)):
+        add_members(m, module, Items((value,), False), call)  # A name that is not known is most likely a new one.
         return
     holder = containers.sequence_of(m, "list", containers.items_in(module))
     containers.set_item(m, holder, key, value, call.site)

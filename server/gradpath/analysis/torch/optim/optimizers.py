@@ -138,6 +138,7 @@ def optimizer_method(m: Machine, optim: Optim, name: str, call: Call, scaler: ob
         if closure and result is NONE:
             escape(m, [optim], call.site)
         _refresh(m, optim)
+        m.heap.edit(optimizer).is_restored |= "state" in optim.fields
         m.builder.emit(Step, span, optimizer, scaler)
         return result
     if name == "zero_grad":
@@ -147,7 +148,9 @@ def optimizer_method(m: Machine, optim: Optim, name: str, call: Call, scaler: ob
         _add_groups(m, optim, m.values.sequence("list", call.args[:1]), call.site)
     elif name == "backward":
         m.call_method(m.values.untracked(), name, call)
-    elif name not in ("state_dict", "load_state_dict", "train", "eval"):
+    elif name == "load_state_dict":
+        m.heap.edit(optimizer).is_restored, optimizer.has_zero_rate = True, False
+    elif name not in ("state_dict", "train", "eval"):
         escape(m, [optim, *call.values], call.site)
     return m.values.untracked()
 
@@ -155,6 +158,8 @@ def optimizer_method(m: Machine, optim: Optim, name: str, call: Call, scaler: ob
 def optimizer_attribute(m: Machine, optim: Optim, name: str, site: Syntax) -> Value:
     if name in ("step", "zero_grad"):
         return Native(lambda call: optimizer_method(m, optim, name, call), optim)
+    if name == "state":
+        m.heap.edit(optim.optimizer).is_restored = True
     if name != "param_groups":
         return m.values.untracked()
     m.heap.edit(optim.optimizer).has_zero_rate = False

@@ -17,7 +17,7 @@ from gradpath.semantics.operators import operator
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Attach, GradAssigned, GradRead, ZeroGrad
 from gradpath_rules.flow.local_events import DataRead
-from gradpath_rules.flow.nodes import Cut, Edge, Fact, Origin
+from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Origin
 from gradpath_rules.queries.walks import leaf_of
 
 
@@ -54,6 +54,8 @@ def part_of(m: Machine, owner: Symbol, key: object, site: Syntax) -> Symbol:
             part = m.values.untracked()
         else:
             part = derived(m, owner, name, site, _kind_of_part(owner, key))
+            if key == "data" and owner.kind is Kind.UNKNOWN:  # If the owner is a tensor after all, this cuts.
+                part.node.edges = (Edge(whole, Flow.OPAQUE),)
             if isinstance(key, str) and whole.name and key.isidentifier():
                 part.node.name = f"{whole.name}.{key}"
         if key in guesses.TENSOR_ATTRIBUTES and (whole is not CONSTANT or key in ("weight", "bias")):

@@ -60,7 +60,7 @@ def method(m: Machine, receiver: Symbol, name: str, call: Call) -> Value:
 
 def _is_tensor_method(receiver: Symbol, name: str) -> bool:
     if receiver.kind is Kind.UNKNOWN:
-        return not receiver.weights and name not in guesses.FOREIGN_METHODS
+        return not (receiver.weights or receiver.is_foreign) and name not in guesses.FOREIGN_METHODS
     return receiver.kind is not Kind.MODULE
 
 

@@ -65,7 +65,11 @@ def call_external(m: Machine, callee: External, call: Call) -> Value:
         return make_scheduler(m, last, call)
     if _is_harmless(m, name, root, call):
         return m.values.untracked()
-    return unknown_call(m, None, call, Kind.UNKNOWN if guesses.CLASS.match(last) or last == guesses.LOADING else None)
+    is_class = guesses.CLASS.match(last) is not None
+    made = unknown_call(m, None, call, Kind.UNKNOWN if is_class or last == guesses.LOADING else None)
+    if is_class and root != "torch" and not (made.node.edges or guesses.TENSOR_CLASS.search(last)):
+        made.is_foreign = True
+    return made
 
 
 def _wired(m: Machine, name: str, call: Call) -> Value | None:
