@@ -1,5 +1,6 @@
 """`diagnosticMode`: the Problems panel for the whole workspace."""
 
+from projects.reading import cases
 from support.lens_client import messages
 from support.lsp_client import PULLS, span
 from support.programs import CALLER, CELLS, DISCARDED, DISCARDED_FIXED, HELPER, LEGACY, notebook, write
@@ -63,6 +64,16 @@ def test_a_presumed_finding_of_a_closed_file_waits_for_its_callers(stage, tmp_pa
     editor = stage.editor(**WORKSPACE)
     assert editor.on_closed("z.py", ["GP101"])
     assert editor.uri("model.py") not in editor.diagnostics
+
+
+def test_a_model_without_a_caller_marks_the_closed_helper_that_starves_it(start, tmp_path):
+    files = next(case.faulty for case in cases() if "one of two scripts" in case.name)
+    write(tmp_path, {name: files[name] for name in ("net.py", "ops.py")})
+    editor = start().initialize(initializationOptions={"settings": WORKSPACE})
+    assert editor.on_closed("ops.py", ["GP207"])
+    write(tmp_path, {name: files[name] for name in ("loop.py", "finetune.py")})  # It loads the starved layer.
+    editor.disk_changed(created="finetune.py")
+    assert editor.on_closed("ops.py", []) == []
 
 
 def test_progress_shows_and_the_open_file_goes_first(stage, tmp_path):

@@ -116,7 +116,8 @@ def differences(session, cold, with_closed):
     """What is shown wrongly, and what is missing. An editor adds advice to the message of a finding with no fix."""
 
     def same(shown, due):
-        return shown[:4] == due[:4] and shown[4].startswith(due[4])
+        is_worded_by_caller = not with_closed and shown[0] not in session.buffers
+        return shown[:4] == due[:4] and (is_worded_by_caller or shown[4].startswith(due[4]))
 
     shown = session.shown()
     due = [each for each in cold if with_closed or each[0] in session.buffers]

@@ -69,6 +69,8 @@ class BackgroundProject(Project):
         super().__init__(roots)
         self.callers = Callers(self)
         self.reads_configs = False
+        self.is_swept = False
+        """Whether closed files show their findings too."""
         self._give_way = give_way
         self._results: dict[str, WholeResult] = {}
         self._layouts: dict[str, int] = {}
@@ -82,7 +84,7 @@ class BackgroundProject(Project):
     def begin(self, scene: Scene, generation: int) -> None:
         """Start a job. What was confirmed in the same generation is not asked again."""
         self.configuration = YieldingConfiguration(scene.folder.configuration, self._give_way)
-        self._layout = scene.disk.layouts
+        self._layout, self.is_swept = scene.disk.layouts, scene.folder.is_checked_whole
         if generation != self._generation:
             self._generation, self._confirmed, self._answers = generation, set(), {}
             self.callers, self._callers_of = Callers(self), {}

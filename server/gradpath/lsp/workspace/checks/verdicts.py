@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gradpath.check import FileResult, Loop, Report, select_loops, select_reports
 from gradpath.index.summaries import Summary
 from gradpath.lsp.workspace.checks.reuse import BackgroundProject, Finding, WholeResult
+from gradpath.project.imports import is_installed
 from gradpath.source.storage import is_notebook
 
 
@@ -57,8 +58,13 @@ def verdict_on(
     results = [each.result for each in callers]
 
     def stands(report: Report) -> bool:
-        alone, others = replace(own.result, reports=(report,)), [replace(each, reports=()) for each in results]
-        return bool(select_reports([alone], project.configuration, hints=True, baseline=False, callers=others))
+        checked, judges = [replace(own.result, reports=(report,))], results
+        if project.is_swept and (home := report.place.path) != path and not is_installed(home):
+            # A closed file does not ask its callers, so what this one presumes there is judged here.
+            checked.append(FileResult(home))
+            judges = [*results, *(project.whole(each, cancelled).result for each in (home, *project.callers_of(home)))]
+        others = [replace(each, reports=()) for each in judges]
+        return bool(select_reports(checked, project.configuration, hints=True, baseline=False, callers=others))
 
     findings = [each for each in own.findings if not each.report.is_presumed or stands(each.report)]
     return Verdict(
