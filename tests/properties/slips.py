@@ -25,3 +25,12 @@ def edited(text, chance):
         case _:
             lines.insert(here, "")
     return "\n".join(lines)
+
+
+def damaged(text, scraps, chance):
+    """The text after a few cuts, repeats and insertions, at any place."""
+    for _ in range(chance.choice([1, 1, 2, 4, 12])):
+        start = chance.randint(0, len(text))
+        stop = start + chance.choice([0, 0, 0, 1, 3, 40, 400])
+        text = text[:start] + chance.choice([*chance.choices(scraps, k=4), "", text[start:stop] * 2]) + text[stop:]
+    return text

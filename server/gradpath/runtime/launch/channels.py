@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import pickle
+import tempfile
 import time
 from pathlib import Path
 
 import psutil
 
 from gradpath.runtime.probe.records import Decoder, Forked, Record, Status
+from gradpath.runtime.request import RunError
 from gradpath.runtime.results.recording import Recording
 
 _IDLE_SECONDS = 1
@@ -27,8 +30,12 @@ class _Channel:
                 file.seek(self._position)
                 data = file.read()
             self._position += len(data)
-            for record in self._decoder.feed(data):
-                self.recording.add(record)
+            try:
+                for record in self._decoder.feed(data):
+                    self.recording.add(record)
+            except pickle.UnpicklingError as error:
+                folder = tempfile.gettempdir()
+                raise RunError(f"the run's records are damaged ({error}). Is the disk of {folder} full?") from error
 
 
 class Channels:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import pickle
 import struct
+import zlib
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple, get_args
@@ -479,12 +480,13 @@ _PARTS = (
     *(Input, Assignment, Facts, Description, Failure, Extent, Update, Origin),
 )
 _CLASSES = {kind.__name__: kind for kind in (*get_args(Record), *_PARTS)}
-_LENGTH = struct.Struct("<I")
+_HEADER = struct.Struct("<II")
+"""A batch's length and checksum. A write that a full disk cut short may be followed by whole ones."""
 
 
 def encode(batch: list[Record]) -> bytes:
     body = pickle.dumps(batch, protocol=5)
-    return _LENGTH.pack(len(body)) + body
+    return _HEADER.pack(len(body), zlib.crc32(body)) + body
 
 
 class Decoder:
@@ -496,8 +498,11 @@ class Decoder:
     def feed(self, data: bytes) -> Iterator[Record]:
         buffer = self._buffer
         buffer += data
-        while len(buffer) >= _LENGTH.size and len(buffer) >= (end := _LENGTH.size + _LENGTH.unpack_from(buffer)[0]):
-            batch = _Unpickler(io.BytesIO(buffer[_LENGTH.size : end])).load()
+        while len(buffer) >= _HEADER.size and len(buffer) >= (end := _HEADER.size + _HEADER.unpack_from(buffer)[0]):
+            body = buffer[_HEADER.size : end]
+            if not body or zlib.crc32(body) != _HEADER.unpack_from(buffer)[1]:
+                raise pickle.UnpicklingError("a batch does not match its checksum")
+            batch = _Unpickler(io.BytesIO(body)).load()
             del buffer[:end]
             yield from batch
 
