@@ -9,7 +9,7 @@ from gradpath.project import Project
 from gradpath.source import fragments
 from support.programs import CALLER, HELPER, HELPER_FIXED, write
 
-PADDING = "# " + "-" * 400_000 + "\n"
+PADDING = "# " + "x" * 400_000 + "\n"
 
 
 def check(project, path):

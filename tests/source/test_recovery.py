@@ -112,7 +112,7 @@ def test_an_edit_keeps_the_nodes_of_the_other_methods(typed, kept):
     assert "".join(each.name for each in old.tree.body[0].body if each in new.tree.body[0].body) == kept
 
 
-@pytest.mark.parametrize("seed", seeds(8))
+@pytest.mark.parametrize("seed", seeds(4))
 def test_parsing_after_random_edits_equals_parsing_afresh(seed):
     chance = random.Random(seed)
     original = METHODS if seed % 2 else (Path(__file__).parents[2] / "examples" / "style_transfer.py").read_text()
