@@ -6,7 +6,7 @@ TYPE_CHECKING = False  # Importing `typing` would slow the start of every comman
 if TYPE_CHECKING:
     from gradpath.api import Run, load_ipython_extension, trace, watch
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Run", "load_ipython_extension", "trace", "watch"]
 
 

@@ -4,13 +4,23 @@ import json
 import shutil
 import subprocess
 import sys
+import sysconfig
 import venv
 from pathlib import Path
 
 import pytest
 
+from support.programs import UNWRAPPED
+
 ROOT = Path(__file__).parents[2]
 PROGRAM = "import torch\nG = torch.rand(3, 3)\nG.div(9)\nprint(G)\n"
+WATCHED = """\
+import gradpath, torch
+body, head = torch.nn.Linear(2, 2), torch.nn.Linear(2, 1)
+with gradpath.watch(body, head) as run:
+    head(body(torch.ones(2)).data).sum().backward()
+print(run.to_json()["verdict"], gradpath.__file__, sep="\\n")
+"""
 
 
 def run(*command, cwd, status=0):
@@ -52,6 +62,7 @@ def test_an_installed_gradpath_finds_and_fixes_a_fault(source, tmp_path):
     (library,) = (tmp_path / "env").glob("[Ll]ib/**/picture/third_party/dagre.js")
     assert "Permission is hereby granted" in library.read_text() and "var dagre=" in library.read_text()
     assert (library.parents[1] / "web/page.html").is_file()
+    assert (library.parents[3] / "py.typed").is_file()
     program = tmp_path / "model.py"
     program.write_text(PROGRAM)
 
@@ -61,3 +72,14 @@ def test_an_installed_gradpath_finds_and_fixes_a_fault(source, tmp_path):
     run(gradpath, "check", "--fix", "--unsafe-fixes", program, cwd=tmp_path)
     assert program.read_text() == PROGRAM.replace("G.div", "G = G.div")
     assert "discarded-result" in run(gradpath, "rule", "GP101", cwd=tmp_path)
+    if source is not wheel:  # Both give the same files, and each import of torch takes seconds.
+        return
+
+    program.write_text(UNWRAPPED)
+    page = run(gradpath, "run", "--python", sys.executable, "--output-format", "html", program, cwd=tmp_path, status=1)
+    assert "GP201" in page and "var dagre=" in page
+    # A folder that a .pth file names lends its torch, but not its own .pth files, which lead to the checkout.
+    (library.parents[4] / "torch.pth").write_text(sysconfig.get_path("purelib"))
+    program.write_text(WATCHED)
+    verdict, origin = run(python, program, cwd=tmp_path).splitlines()
+    assert (verdict, Path(origin).parent) == ("faulty", library.parents[3])

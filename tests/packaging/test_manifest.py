@@ -7,4 +7,5 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_extension_and_the_server_have_one_version():
-    assert json.loads((ROOT / "package.json").read_text())["version"] == gradpath.__version__
+    manifest, lock = (json.loads((ROOT / name).read_text()) for name in ("package.json", "package-lock.json"))
+    assert manifest["version"] == lock["version"] == lock["packages"][""]["version"] == gradpath.__version__

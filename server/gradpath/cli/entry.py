@@ -60,7 +60,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="gradpath", description="Shows where PyTorch code loses its gradients.")
+    parser = argparse.ArgumentParser(prog="gradpath", description="Shows why a PyTorch model does not learn.")
     parser.add_argument("--version", action="version", version=f"gradpath {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
