@@ -244,19 +244,33 @@ def test_a_fault_that_only_a_run_finds_shows_once_and_outlives_its_tab(extension
 
     editor.close(uri)
     uri = editor.open("dying_relu.py", text)
-    editor.published(uri, ["GP602"])
     assert titles(editor, uri)[0] == (0, summary)
+    (found,) = editor.published(uri, ["GP602"])
+    (fault,) = (command for _, command in lenses(editor, uri) if command["command"] == "gradpath.reveal")
+    assert fault["arguments"] == [uri, *found["range"]["start"].values()]
+    assert fault["title"].startswith(f"$(error) line {found['range']['start']['line'] + 1}: ")
     click(editor, uri, "Clear")
     editor.published(uri, [])
 
     # A run that starts in another file shows here too, after that one has been closed.
     script = editor.open("train.py", "import torch\nimport dying_relu\n")
     summary = execute(editor, "gradpath.run", {"uri": script})
+    assert titles(editor, script)[-1][1].startswith("$(error) dying_relu.py, line ")
     editor.close(script)
     assert editor.codes(uri) == ["GP602"]
     assert titles(editor, uri)[:2] == [(0, f"Run of train.py: {summary}"), (0, "Clear")]
     click(editor, uri, "Run of train.py")
     assert "train.py" in editor.expect("gradpath/showPicture")["title"]
+
+
+def test_the_editors_settings_silence_a_fault_in_the_picture_and_the_lens(start):
+    editor = start().initialize(EXTENSION, initializationOptions={"settings": ON_CPU["settings"] | {"ignore": ["GP"]}})
+    text = "import torch\nw, v = torch.ones(1, requires_grad=True), torch.ones(1, requires_grad=True)\n"
+    uri = editor.open("train.py", f"{text}o = torch.optim.SGD([w, v])\n(w.data * v).backward()\no.step()\n")
+    click(editor, uri, click(editor, uri, "Trace gradients"))
+    html = editor.expect("gradpath/showPicture")["html"]
+    assert '"causes":[]' in html and "a cut keeps the gradient from `w`" in html
+    assert titles(editor, uri)[-1] == (0, "Clear")
 
 
 def test_a_script_asks_for_the_arguments_that_it_lacks_and_offers_those_that_failed(start, tmp_path):

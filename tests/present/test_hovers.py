@@ -153,12 +153,6 @@ def test_a_shortened_list_counts_the_rest(tmp_path, marked, ending):
     assert said(*load(tmp_path, {"main.py": "\n".join(lines)}), marked).endswith(ending)
 
 
-def test_a_picture_follows_one_parameter_but_the_whole_of_a_model_with_several_cuts(tmp_path):
-    source, project = load(tmp_path, {"main.py": FAULTS})
-    assert explain(source, 7, 14, project).focus.name.endswith("gate")
-    assert explain(source, 17, 0, project).focus is None
-
-
 def test_backward_is_no_cut_though_grad_is_read(tmp_path):
     assert {mark.place.line for mark in cut_hints(*load(tmp_path, {"main.py": FAULTS}))} == {10, 11, 14, 15}
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from gradpath import analysis
 from gradpath.present import picture
+from gradpath.present.hovers import explain
 from gradpath.present.picture import page as page_module
 from gradpath.project import Project
 from gradpath.project.configuration import Configuration
@@ -47,6 +47,22 @@ CUT_ON_ENTRY = """
 
     tokens, blocks = nn.Embedding(4, 4), nn.Sequential(*(Block(i == 2) for i in range(6)))
     loss = F.linear(blocks(tokens(torch.tensor([1]))), tokens.weight).sum()
+    loss.backward()
+"""
+
+SEVERAL_FATES = """
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.gate = nn.Parameter(torch.zeros(2))
+            self.frozen, self.head, self.spare = nn.Linear(2, 2), nn.Linear(2, 1), nn.Linear(2, 1)
+            self.frozen.requires_grad_(False)
+
+        def forward(self, x):
+            return self.head(self.frozen(x) * (self.gate > 0))
+
+    net = Net()
+    loss = net(torch.ones(2)).sum()
     loss.backward()
 """
 
@@ -142,10 +158,12 @@ def test_in_a_gpt_only_the_starved_projection_lacks_gradient_and_each_block_has_
 
 
 def test_the_first_nan_has_its_operation_and_its_step(tmp_path):
-    page = page_of(tmp_path, "nan.py", steps=45)
+    page = page_of(tmp_path, "nan.py", steps="all")
     assert [part["name"] for part in page.parts if part["blamed"]] == ["torch.sqrt(error)"]
     series = dict(zip(page.data["steps"], page.named("model[0]")["series"]["gradients"], strict=True))
     assert page.data["firstNonfinite"] == min(step for step, norm in series.items() if norm == "nan") == 40
+    assert page.named("error")["states"] == {}, "its gradient was last read long before the NaN went through it"
+    assert page.data["summary"].startswith("0 of 4 parameters got gradients, 4 got NaN or infinity")
     assert series[1] > 0 and page.named("model[0]")["series"]["updates"][0] > 0
 
 
@@ -155,6 +173,7 @@ def test_a_cut_at_the_start_of_a_block_lies_in_it_and_noqa_clears_it_of_blame(tm
     assert (page.data["causes"], page.named("x.detach()")["blamed"]) == ([], False)
     assert "a cut keeps the gradient from `blocks[0].a" in page.data["headline"]
     assert page.named("tokens")["sources"] == [], "tied weights make no loop"
+    assert page.named("tokens")["detail"] == "Embedding, used again"
 
 
 @needs("transformers")
@@ -179,18 +198,77 @@ torch.optim.SGD([p for p in [*bert.parameters(), *head.parameters()] if p.requir
     assert [part["name"] for part in page.parts if part["blamed"]] == ["torch.no_grad()"] * 4
 
 
-def test_a_predicted_graph_can_be_narrowed_to_one_tensor(tmp_path):
+def why(folder, text, asked):
+    """The page for the last name in the first occurrence of `asked`."""
+    project = Project([folder])
+    source = project.load(write(folder, "a.py", text, "import torch; from torch import nn"))
+    number, line = next((n, line) for n, line in enumerate(source.lines, 1) if asked in line)
+    found = explain(source, number, line.index(asked) + len(asked) - 1, project)
+    return Page(picture.of_explanation(found, project.read, "a.py"))
+
+
+def test_why_shows_only_the_paths_through_a_tensor_and_each_cut_on_them(tmp_path):
     text = """
         a, b = torch.ones(1, requires_grad=True), torch.ones(1, requires_grad=True)
         hidden = a * 2
-        loss = hidden.detach() + b
+        loss = (hidden.detach() * 2).data + b
         loss.backward()
     """
-    project = Project([tmp_path])
-    graph = next(iter(analysis.graphs(project.load(write(tmp_path, "a.py", text, "import torch")), project)))
-    whole = Page(picture.of_graph(graph, project.read, "a.py"))
-    assert (whole.named("a")["states"], whole.named("b")["states"]) == ({"cut": 1}, {"gradient": 1})
-    focus = next(node for node in graph.nodes if node.name == "hidden")
-    narrowed = Page(picture.of_graph(graph, project.read, "a.py", focus=focus))
-    assert narrowed.boxes() == ["a", "hidden", "hidden.detach()", "loss"]
-    assert narrowed.data["causes"][0]["message"] == "The gradient stops at `hidden.detach()`: detached."
+    page = why(tmp_path, text, "hidden")
+    assert page.boxes() == ["a", "hidden", "hidden.detach()", "(hidden.detach() * 2).data", "loss"]
+    assert [cause["message"] for cause in page.data["causes"]] == [
+        "No gradient reaches `hidden`: `hidden.detach()` detaches it from the graph.",
+        "No gradient reaches `hidden`: `(hidden.detach() * 2).data` unwraps the graph.",
+    ]
+
+
+def test_why_answers_for_the_thing_that_was_asked_about(tmp_path):
+    gate = why(tmp_path, SEVERAL_FATES, "self.gate")
+    assert [part["name"] for part in gate.parts if part["kind"] == "module"] == ["net.gate", "net.head"]
+    assert (gate.named("net.gate")["states"], gate.named("net")["detail"]) == ({"cut": 1}, "part of Net")
+
+    (freeze,) = (frozen := why(tmp_path, SEVERAL_FATES, "self.frozen")).data["causes"]
+    assert (frozen.line(freeze), freeze["freezes"]) == ("self.frozen.requires_grad_(False)", True)
+    assert frozen.named("net.frozen")["states"] == {"frozen": 2}
+
+    assert why(tmp_path, SEVERAL_FATES, "self.spare").data["headline"] == "No loss in sight depends on `self.spare`."
+
+    whole = why(tmp_path, SEVERAL_FATES, "net")
+    assert [cause["message"].split("`")[1] for cause in whole.data["causes"]] == ["net.gate", "net.frozen.weight"]
+    assert whole.data["notes"][-1] == "Gradient can reach `net.head.weight` and `net.head.bias`."
+
+
+def test_why_does_not_starve_a_whole_layer_for_one_of_its_parameters(tmp_path):
+    text = """
+        class Gated(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.gate, self.scale = nn.Parameter(torch.ones(2)), nn.Parameter(torch.ones(2))
+            def forward(self, x):
+                return (x * self.scale).exp() * (self.gate > 0)
+        layer = Gated()
+        layer(torch.ones(2)).sum().backward()
+    """
+    page = why(tmp_path, text, "self.gate")
+    assert [part["name"] for part in page.parts if part["kind"] == "module"] == ["layer.gate"]
+
+
+@pytest.mark.parametrize(
+    "first_call", ["h = shared(stem(x)).detach()", "h = stem(x)\n        with torch.no_grad(): h = shared(h)"]
+)
+def test_a_network_that_is_called_twice_gives_no_clear_path_to_what_is_starved(tmp_path, first_call):
+    text = f"""
+        stem, head, x = nn.Linear(2, 2), nn.Linear(2, 1), torch.ones(2)
+        shared = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2))
+        {first_call}
+        loss = head(shared(h)).sum()
+        loss.backward()
+    """
+    page = why(tmp_path, text, "loss")
+    pending, reached = [page.named("loss")], []
+    for part in pending:
+        reached.append(part["name"])
+        pending += [] if part["kind"] == "severed" else [page.parts[number] for number in part["sources"]]
+    assert {"head", "shared[0]", "shared[1]"} < set(reached) and "stem" not in reached
+    (call,) = (part for part in page.parts if part["detail"] == "this call")
+    assert (call["name"], call["states"], page.names(call["sources"])) == ("shared", {"cut": 1}, ["stem"])

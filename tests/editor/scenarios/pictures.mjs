@@ -87,7 +87,7 @@ pictureScenario("the picture of a detached head follows the next run", "resnet.p
   await window.page.keyboard.press("Shift+End");
   await window.page.keyboard.insertText("features)");
   await window.page.keyboard.press("Control+Home");
-  await window.page.locator(".tab", { hasText: "Out of date: resnet.py" }).waitFor();
+  await window.page.locator(".tab", { hasText: "Out of date: Run of resnet.py" }).waitFor();
   await window.command("gradpath: Trace Gradients of the Function at the Cursor");
   await until("a healthy picture", async () => {
     const next = await picture(window, "resnet.py");

@@ -67,7 +67,7 @@ scenario("a click on the lens gives hints, a summary and a picture, which edits 
   await window.page.keyboard.insertText("-");
   await lens(editor, "the code has changed since the last run").waitFor();
   await unannotated(editor, "score = ");
-  await window.page.locator(".tab", { hasText: "Out of date: train" }).waitFor();
+  await window.page.locator(".tab", { hasText: "Out of date: Run of train" }).waitFor();
   await window.save("tagger.py");
 });
 

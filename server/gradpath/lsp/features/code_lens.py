@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
 from lsprotocol import types
 
 from gradpath.check import Place
+from gradpath.lsp.messages.annotations import faults_in
 from gradpath.lsp.messages.commands import CANCEL, CLEAR, PICTURE, RUN
+from gradpath.lsp.messages.links import REVEAL
 from gradpath.lsp.messages.refresh import refresher
-from gradpath.lsp.run_results.observations import Target
+from gradpath.lsp.run_results.annotations import headline
+from gradpath.lsp.run_results.observations import Observed, Target
 from gradpath.lsp.run_results.observing import title_of
 from gradpath.lsp.server import Server
 from gradpath.lsp.workspace.open_files import OpenFile
@@ -41,11 +45,29 @@ def _commands(server: Server, file: OpenFile, qualname: str | None) -> Iterator[
         yield command(last.summary, PICTURE, "\n".join(["Show the picture.", *last.notes]))
         yield command("Run again", RUN, qualname=qualname)
         yield command("Clear", CLEAR)
+        yield from _fault(server, file, last)
     else:
         whole = "" if qualname else f" in this {'notebook' if file.is_notebook else 'script'}"
         changed = " (the code has changed since the last run)" if last and last.target == target else ""
         tooltip = "Run this code, and show which tensors get a gradient."
         yield command(f"Trace gradients{whole}{changed}", RUN, tooltip, qualname=qualname)
+
+
+def _fault(server: Server, file: OpenFile, run: Observed) -> Iterator[types.Command]:
+    """Names the gravest cause and leads to it, for its own line is often out of sight or in another file."""
+    faults = faults_in(server, file, [run.placed()]) if server.client_is_extension else []
+    if faults:
+        first = min(faults, key=lambda each: (*run.ranking, each.code).index(each.code))
+        place, location = first.place, server.location(first.place)
+        where = [os.path.basename(place.path)] if place.path != file.path else []
+        where += [*([f"cell {place.cell}"] if place.cell else []), f"line {place.line}"]
+        more = f" (1 of {len(faults)} faults)" if faults[1:] else ""
+        yield types.Command(
+            title=f"$(error) {', '.join(where)}: {headline(first.message)}{more}",
+            command=REVEAL,
+            tooltip="Go to the cause.",
+            arguments=[location.uri, location.range.start.line, location.range.start.character],
+        )
 
 
 def _passing(server: Server, file: OpenFile) -> Iterator[types.Command]:

@@ -54,7 +54,7 @@ class Pictures:
                 if found is None:
                     return None
                 title = f"The gradient of {found.name}"
-                html = picture.of_graph(found.graph, project.read, title, focus=found.focus, in_editor=in_panel)
+                html = picture.of_explanation(found, project.read, title, in_editor=in_panel)
             sources = {path: each for path, each in used.files.items() if each} | {source.path: source}
             return Picture(title, html, Snapshot({}, sources)), found.text
 

@@ -89,8 +89,9 @@ class Runs:
             self._keep_arguments(target.path, line, outcome.early_failure)
         self._server.observations.put(outcome)
         self._server.checks.announce()  # Before the command's answer, for a client that waits for that.
-        if outcome.notes or not self._shows_lenses(target):
-            self._server.tell(" ".join([f"{outcome.summary}.", *outcome.notes]))
+        # A notification shows only its first line until it is expanded, so it does not repeat the lens.
+        if words := [*([] if self._shows_lenses(target) else [f"{outcome.summary}."]), *outcome.notes]:
+            self._server.tell(" ".join(words))
         return outcome.summary
 
     async def _run_once(self, target: Target, request: RunRequest) -> Observed | ArgumentsNeeded | None:
@@ -99,7 +100,8 @@ class Runs:
         observations.set_running(running)
         progress = Progress(self._server, f"Running {title_of(target)}".replace("](", "] ("), running.cancelled)
         listener = Listener(progress.report, progress.write, running.cancelled.is_set)
-        job = self._stack.submit(partial(observe, request, listener, self._server.client_is_extension, self._spare))
+        configuration, in_panel = self._server.folders.of(target.path).configuration, self._server.client_is_extension
+        job = self._stack.submit(partial(observe, request, listener, configuration, in_panel, self._spare))
         try:
             outcome = await progress.follow(job)
             return None if running.cancelled.is_set() else outcome

@@ -6,7 +6,7 @@ from functools import cache
 
 from lsprotocol import types
 
-from gradpath.check import Place, select_reports
+from gradpath.check import FileResult, Place, Report, select_reports
 from gradpath.lsp.messages.links import linker
 from gradpath.lsp.run_results.annotations import Annotation, annotate
 from gradpath.lsp.run_results.snapshot import Snapshot
@@ -26,12 +26,15 @@ def annotations_of(server: Server, file: OpenFile, cell: int | None) -> list[Ann
     def phrases(snapshot: Snapshot) -> Phrases:
         return Phrases(file.path, snapshot.read, linker(server))
 
-    # A finding that the user has silenced, by any means, leaves its lines quiet.
-    configuration = server.folders.of(file.path).configuration
-    faults = select_reports(list(server.observations.findings()), configuration, hints=False)
-    faults = [report for report in faults if report.severity is not Severity.HINT]
+    faults = faults_in(server, file, list(server.observations.findings()))
     causes = [report for report in faults if (report.place.path, report.place.cell) == (file.path, cell)]
     return annotate(server.observations.hints(file.path, cell), causes, faults, phrases)
+
+
+def faults_in(server: Server, file: OpenFile, results: list[FileResult]) -> list[Report]:
+    """The errors and warnings that the user has not silenced, by any means."""
+    reports = select_reports(results, server.folders.of(file.path).configuration, hints=False)
+    return [report for report in reports if report.severity is not Severity.HINT]
 
 
 def end_of_line(server: Server, place: Place) -> types.Position:

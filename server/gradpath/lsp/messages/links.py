@@ -12,6 +12,9 @@ from gradpath.check import Place
 from gradpath.lsp.server import Server
 from gradpath.present.hovers.phrases import Linker
 
+REVEAL = "gradpath.reveal"
+"""The extension's command that moves the cursor to a URI, a line and a character."""
+
 
 def linker(server: Server) -> Linker | None:
     """It is None for a client that shows plain text, where an address would be in the way."""
@@ -29,6 +32,6 @@ def _address(server: Server, place: Place) -> str:
     location = server.location(place)
     start = location.range.start
     if server.client_is_extension:  # A fragment cannot name a line of a cell, whose URI has one already.
-        return extension_command("gradpath.reveal", location.uri, start.line, start.character)
+        return extension_command(REVEAL, location.uri, start.line, start.character)
     uri = quote(location.uri, safe="%/:#?=&+")
     return uri if "#" in uri else f"{uri}#L{place.line}"

@@ -19,6 +19,8 @@ from gradpath.runtime import State
 from gradpath_rules.queries.gradient_states import combined
 
 _LONGEST_HEADLINE = 72
+_LONG_NAME = re.compile(r"`(?=[\w.\[\]]{32,}`)[\w.\[\]]+\.([\w\[\]]+\.[\w\[\]]+)`")
+"""Its last two parts say most, and the whole would push what happens to it off the screen."""
 _MOST_LABELS = 3
 _MOST_DETAILS = 5
 _WORDS = {State.CUT: "no gradient", State.ZERO: "zero gradient"}
@@ -55,7 +57,7 @@ def annotate(
     """One annotation for each line. `faults` are the findings of runs in any file, and `causes` those in this text."""
     lines: dict[int, list[_Remark]] = {}
     for report in causes:
-        cause = Annotation(report.place, Tone.CAUSE, _headline(report.message), f"{inert(report.message)}.")
+        cause = Annotation(report.place, Tone.CAUSE, headline(report.message), f"{inert(report.message)}.")
         lines.setdefault(report.place.line, []).append(_Remark(cause))
     for place, hint, snapshot in sorted(hints, key=lambda each: each[0].order):
         if groups := [group for group in hint.groups if group.gradient.state is not State.CONSTANT]:
@@ -67,10 +69,10 @@ def annotate(
     return [_joined(lines[line]) for line in sorted(lines)]
 
 
-def _headline(message: str) -> str:
+def headline(message: str) -> str:
     """What goes wrong, without the why, which follows the first colon that is not in a quote of code."""
     head = re.match(r"(?:`[^`]*`|(?!: ).)*", message)
-    text = (head[0] if head else message).replace("`", "")
+    text = _LONG_NAME.sub(r"…\1", head[0] if head else message).replace("`", "")
     return text if len(text) <= _LONGEST_HEADLINE else f"{text[: _LONGEST_HEADLINE - 1]}…"
 
 
@@ -114,7 +116,7 @@ def _words(alike: list[TensorGroup]) -> str:
     if state is State.NONFINITE:
         return "infinite gradient" if norm is not None and math.isinf(norm) else "NaN gradient"
     if state is State.GRADIENT and norm is not None:
-        return f"gradient {norm:.3g}"
+        return f"gradient {norm:.3g}{f' before step {alike[0].until}' if alike[0].until else ''}"
     return _WORDS.get(state, state.value)
 
 

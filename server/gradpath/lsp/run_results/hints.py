@@ -38,6 +38,8 @@ class TensorGroup(NamedTuple):
     has_moved: bool | None
     is_left_out: bool
     """They are parameters that no optimizer holds, in a run that has one."""
+    until: int | None = None
+    """The step of a NaN, if their gradient was last read before it."""
 
 
 class GradientHint(NamedTuple):
@@ -56,6 +58,7 @@ class GradientHint(NamedTuple):
 
 def gradient_hints(result: RunResult) -> Iterator[GradientHint]:
     has_optimizer = any(each.optimizer for each in result.parameters)
+    until = result.untraced_nonfinite_step
     tensors: dict[Span, list[TensorResult]] = {}
     for tensor in result.tensors:
         if tensor.is_assigned:
@@ -64,7 +67,8 @@ def gradient_hints(result: RunResult) -> Iterator[GradientHint]:
         grad_fn = literal(held[-1].grad_fn) if held[-1].grad_fn else "none"
         shape = literal(f"[{', '.join(map(str, held[-1].shape))}]")
         facts = f"shape {shape} · {_storage(held)} · {literal('grad_fn')} {grad_fn}"
-        yield GradientHint(span, held[-1].name, _groups(held, has_optimizer), facts)
+        groups = (each if each.can_learn else each._replace(until=until) for each in _groups(held, has_optimizer))
+        yield GradientHint(span, held[-1].name, tuple(groups), facts)
 
     layers: dict[Span, list[LayerResult]] = {}
     for layer in result.layers:
@@ -106,6 +110,7 @@ def _sentence(group: TensorGroup, phrases: Phrases) -> str:
     state, norm, cause = group.gradient
     size = f" of norm {norm:.3g}" if state is State.GRADIENT and norm is not None else ""
     since = "" if group.since is None else f" from step {group.since} on"
+    since += f", before the gradients stopped being finite at step {group.until}" if size and group.until else ""
     why = f": {_CAUSES[state]} {phrases.code_at(cause)}" if cause and state in _CAUSES else ""
     outcome = _OUTCOMES[state]
     if len(set(group.names)) > 1:

@@ -54,10 +54,18 @@ class Observed:
     diagnostics: tuple[Diagnostic, ...]
     snapshot: Snapshot
     picture: Picture
+    ranking: tuple[str, ...]
+    """The codes of its faults, the most harmful first."""
     early_failure: str | None = None
     """What the program raised before its first step, for which its arguments may be to blame."""
     findings: FileResult | None = None
     """The diagnostics, placed in the present text."""
+
+    def placed(self) -> FileResult:
+        if self.findings is None:
+            reports = locate(self.snapshot.moved(self.diagnostics), self.target.path, self.snapshot.read)
+            self.findings = FileResult(self.target.path, tuple(reports))
+        return self.findings
 
     def has_touched(self, path: str) -> bool:
         return path in self._touched
@@ -116,12 +124,7 @@ class Observations:
             self._changed()
 
     def findings(self) -> Iterator[FileResult]:
-        for observed in self._valid():
-            path, snapshot = observed.target.path, observed.snapshot
-            if observed.findings is None:
-                reports = locate(snapshot.moved(observed.diagnostics), path, snapshot.read)
-                observed.findings = FileResult(path, tuple(reports))
-            yield observed.findings
+        return (observed.placed() for observed in self._valid())
 
     def hints(self, path: str, cell: int | None) -> list[tuple[Place, GradientHint, Snapshot]]:
         """The hints for the present text of a script or a cell, from the last run that passed through it."""

@@ -26,7 +26,9 @@ class ArgumentsNeeded(NamedTuple):
     suggestion: str
 
 
-def observe(request: RunRequest, listener: Listener, in_panel: bool, spare: Spare) -> Observed | ArgumentsNeeded | None:
+def observe(
+    request: RunRequest, listener: Listener, configuration: Configuration, in_panel: bool, spare: Spare
+) -> Observed | ArgumentsNeeded | None:
     """The outcome of a run, or None if it was cancelled. This may raise `RunError`."""
     from gradpath.present import picture  # Slow to import, and many a server never draws one.
     from gradpath.runtime.results.judgement import Judgement
@@ -40,8 +42,8 @@ def observe(request: RunRequest, listener: Listener, in_panel: bool, spare: Spar
     if result.status is Status.NEEDS_ARGUMENTS:
         return ArgumentsNeeded(result.notes[-1], result.call or "")
     title = title_of(target := Target(request.file, request.qualname))
-    configuration = Configuration(on_error=lambda *_: None)  # The folder's own has already complained.
-    html = picture.of_run(Judgement.of(result, request.anchor, configuration), title, in_editor=in_panel)
+    judgement = Judgement.of(result, request.anchor, configuration)
+    html = picture.of_run(judgement, title, in_editor=in_panel)
     summary = result.summary + (" · synthesised arguments" if result.arguments is Arguments.SYNTHESISED else "")
     return Observed(
         target,
@@ -51,7 +53,8 @@ def observe(request: RunRequest, listener: Listener, in_panel: bool, spare: Spar
         tuple(gradient_hints(result)),
         result.diagnostics,
         Snapshot(imported, result.sources),
-        Picture(title, html, Snapshot(imported, result.sources)),
+        Picture(f"Run of {title}", html, Snapshot(imported, result.sources)),
+        tuple(each.code for each in judgement.causes),
         _early_failure(result),
     )
 

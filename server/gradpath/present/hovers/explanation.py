@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from gradpath.present.hovers.occurrences import Occurrence, occurrences
-from gradpath.present.hovers.phrases import SEPARATOR, Linker, Phrases, listed, literal, only_zeroes, shortened
+from gradpath.present.hovers.phrases import SEPARATOR, Linker, Phrases, literal, names_of, only_zeroes, shortened
 from gradpath.present.hovers.routes import Route, Routes
 from gradpath.present.hovers.subject import subject_at
 from gradpath.project import Project
@@ -24,7 +24,6 @@ from gradpath_rules.syntax import Code
 _MOST_SENTENCES = 8
 _MOST_CALLERS = 4
 _MOST_CALLERS_READ = 16
-_MOST_FULL_NAMES = 4
 
 
 class Explanation(NamedTuple):
@@ -33,11 +32,10 @@ class Explanation(NamedTuple):
     text: str
     """The text, as Markdown that also reads as plain text."""
     graph: FlowGraph
-    focus: Node | None
-    """The node of `graph` whose paths a picture should show: one that is cut off, if any is.
-
-    It is None for parameters that fare differently, as the paths of one would hide the cuts of the others.
-    """
+    """The one that a picture should show: one in which the subject is cut off, if there is any."""
+    focus: tuple[Node, ...]
+    """The tensor or the parameters in that graph."""
+    routes: Routes
 
 
 def explain(
@@ -71,11 +69,11 @@ def explain(
     ]
     told = [each for rounds in by_text.values() for each in rounds]
     candidates = [(node, each.graph, routes.of(node)) for each in told for node in each.nodes]
-    focus, graph, route = max(candidates, key=lambda each: (_gravity(each[2]), bool(each[0].edges)))
+    gravest, graph, route = max(candidates, key=lambda each: (_gravity(each[2]), bool(each[0].edges)))
     name, text = Code(project.read).quote(subject.span), SEPARATOR.join(shortened(texts, _MOST_CALLERS, "callers"))
-    fates = {frozenset(cut.cause or cut.span for cut in way.cuts) for node, _, way in candidates if way and node.layer}
-    span, graph = subject.pointed_at or subject.span, route.graph if route else graph
-    return Explanation(span, name, text, graph, None if len(fates) > 1 else focus)
+    rounds = next(rounds for rounds in by_text.values() if any(gravest in each.nodes for each in rounds))
+    focus = tuple(dict.fromkeys(node for each in rounds for node in each.nodes))
+    return Explanation(subject.pointed_at or subject.span, name, text, route.graph if route else graph, focus, routes)
 
 
 def _telling_rounds(rounds: list[Occurrence]) -> list[Occurrence]:
@@ -104,12 +102,12 @@ class _Explainer:
         if len(rounds) > 1:
             things = "modules" if all(each.layer for each in rounds) else "parameters"
             yield f"{self._name} stands for several {things} in turn."
-            yield from self._from_loss([leaf_of(node) or node for each in rounds for node in each.nodes], _names)
+            yield from self._from_loss([leaf_of(node) or node for each in rounds for node in each.nodes], names_of)
             return
         (occurrence,) = rounds
         if occurrence.layer:
             yield f"{self._name} is a {literal(occurrence.layer.kind)} module."
-            yield from self._from_loss(occurrence.nodes, _names)
+            yield from self._from_loss(occurrence.nodes, names_of)
             return
         (node,) = occurrence.nodes
         reached, lost = provenance(node)
@@ -120,7 +118,7 @@ class _Explainer:
         for cut in sorted(lost, key=lambda cut: cut.cut is Cut.FROZEN):
             reasons.setdefault(self._phrases.cut(cut), []).extend(lost[cut])
         cuts = [
-            f"{reason}." if node.cut is Cut.FROZEN else f"It is cut off from {_names(cut_off)}: {reason}."
+            f"{reason}." if node.cut is Cut.FROZEN else f"It is cut off from {names_of(cut_off)}: {reason}."
             for reason, cut_off in reasons.items()
         ]
         yield from shortened(cuts, _MOST_SENTENCES, "cuts")
@@ -175,20 +173,9 @@ def _destinations(reached: list[Node], graph: FlowGraph) -> str:
     modules = [node for node in reached if node.origin is Origin.LEAF and node.requires_grad is not Fact.MUST]
     # A constructor's arguments are mostly sizes.
     inputs = [node for node in reached if node.origin is Origin.INPUT and (node.is_tensor or node.time > graph.began)]
-    perhaps = [_names(modules)] if modules else []
-    perhaps += [f"whatever lies behind {_names(inputs)}"] if inputs else []
+    perhaps = [names_of(modules)] if modules else []
+    perhaps += [f"whatever lies behind {names_of(inputs)}"] if inputs else []
     beyond = ", or ".join(perhaps) or ("code that was not followed" if len(leaves) < len(reached) else "")
     if not leaves:
         return f"Its gradient may reach {beyond}."
-    return f"Its gradient reaches {_names(leaves)}{beyond and f', and may reach {beyond}'}."
-
-
-def _names(nodes: Sequence[Node]) -> str:
-    """The nodes' names as a list, trainables first. In a long list, a layer stands for its parameters."""
-    ordered = sorted(nodes, key=lambda node: node.origin is not Origin.LEAF)
-    by_layer = len(nodes) > _MOST_FULL_NAMES
-    names = (
-        node.layer.full_name if by_layer and node.layer and node.layer.parent else full_name(node) or node.operation
-        for node in ordered
-    )
-    return listed([literal(name) for name in names])
+    return f"Its gradient reaches {names_of(leaves)}{beyond and f', and may reach {beyond}'}."

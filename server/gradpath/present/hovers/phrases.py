@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 
 from gradpath.check import Place
 from gradpath.check.reports import Reader
-from gradpath_rules.flow.nodes import Cut, Flow, Node
+from gradpath_rules.flow.nodes import Cut, Flow, Node, Origin
+from gradpath_rules.queries.naming import full_name
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
@@ -18,6 +19,7 @@ Linker = Callable[[Place], str]
 """Gives the address of a place, escaped for a Markdown link."""
 
 _MOST_LISTED = 4
+_MOST_FULL_NAMES = 4
 _EFFECTS = {
     Cut.DATA: "unwraps the graph",
     Cut.REWRAP: "starts a new graph",
@@ -56,6 +58,17 @@ def listed(items: Sequence[str]) -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
 
 
+def names_of(nodes: Sequence[Node]) -> str:
+    """The nodes' names as a list, trainables first. In a long list, a layer stands for its parameters."""
+    ordered = sorted(nodes, key=lambda node: node.origin is not Origin.LEAF)
+    by_layer = len(nodes) > _MOST_FULL_NAMES
+    names = (
+        node.layer.full_name if by_layer and node.layer and node.layer.parent else full_name(node) or node.operation
+        for node in ordered
+    )
+    return listed([literal(name) for name in names])
+
+
 def shortened(sentences: Sequence[str], most: int, things: str) -> list[str]:
     """At most so many sentences, the last of which counts any that are left out."""
     if len(sentences) <= most:
@@ -65,6 +78,11 @@ def shortened(sentences: Sequence[str], most: int, things: str) -> list[str]:
 
 def only_zeroes(cut: Node) -> bool:
     return any(edge.flow is Flow.ZERO for edge in cut.edges)
+
+
+def effect_of(cut: Node) -> str:
+    assert cut.cut
+    return "has a gradient of zero" if only_zeroes(cut) else _EFFECTS[cut.cut]
 
 
 class Phrases:
@@ -87,6 +105,4 @@ class Phrases:
 
     def cut(self, node: Node) -> str:
         """The clause for a cut, such as "`h.data` on line 9 unwraps the graph"."""
-        assert node.cut
-        effect = "has a gradient of zero" if only_zeroes(node) else _EFFECTS[node.cut]
-        return f"{self.code_at(node.cause or node.span)} {effect}"
+        return f"{self.code_at(node.cause or node.span)} {effect_of(node)}"

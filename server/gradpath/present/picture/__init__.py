@@ -1,5 +1,5 @@
 """A flow graph, predicted or observed, as one self-contained HTML page."""
 
-from gradpath.present.picture.page import of_graph, of_run
+from gradpath.present.picture.page import of_explanation, of_run
 
-__all__ = ["of_graph", "of_run"]
+__all__ = ["of_explanation", "of_run"]

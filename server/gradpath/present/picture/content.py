@@ -13,13 +13,14 @@ from gradpath.present.picture.folding import nest
 from gradpath.present.picture.history import History, number
 from gradpath.present.picture.parts import Kind, Part
 from gradpath.present.picture.places import Places
-from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Node
+from gradpath_rules.flow.nodes import Node, Origin
 from gradpath_rules.queries.gradient_states import State, predicted_gradients
+from gradpath_rules.queries.walks import leaf_of
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 if TYPE_CHECKING:
+    from gradpath.present.hovers.explanation import Explanation
     from gradpath.runtime.results.judgement import Judgement
 
 
@@ -28,7 +29,10 @@ def observed(judgement: Judgement, in_editor: bool) -> dict[str, Any]:
     causes = list(_with_spans(judgement))
     blamed = {span for _, span in causes}
     gradients = {each.node: each.gradient for each in (*result.tensors, *result.parameters)}
-    parts = condense(result.graph, gradients, Code(result.sources.get), blamed, None)
+    if result.untraced_nonfinite_step is not None:  # A tensor would be green, on the very path that the NaN took.
+        earlier = {each.node for each in result.tensors if each.state is State.GRADIENT and not leaf_of(each.node)}
+        gradients = {node: gradient for node, gradient in gradients.items() if node not in earlier}
+    parts = condense(result.graph, gradients, Code(result.sources.get), blamed, ())
     victims = tuple(f"{name}{end}" for report, _ in causes for name in report.victims for end in ".[")
     harmed = {each.node for each in result.parameters if f"{each.name}.".startswith(victims)}
     # A cut can be set up on one line and blamed on another, as when a decorator turns gradients off.
@@ -49,32 +53,28 @@ def observed(judgement: Judgement, in_editor: bool) -> dict[str, Any]:
             }
             for report, span in causes
         ],
-        **_drawing(parts, History(result.graph.measured), places),
+        **_drawing(parts, gradients, History(result.graph.measured), places),
     }
 
 
-def predicted(graph: FlowGraph, read: Reader, focus: Node | None, in_editor: bool) -> dict[str, Any]:
-    gradients, code = predicted_gradients(graph), Code(read)
-    parts = condense(graph, gradients, code, (), focus)
-    stops = {each.cause for part in parts for each in part.gradients.values() if each.state is not State.FROZEN}
-    cuts = {part.span: part for part in parts if part.kind is Kind.CUT and part.span in stops}
-    _mark(parts, cuts, ())
-    places = Places(read, in_editor)
+def predicted(asked: Explanation, read: Reader, in_editor: bool) -> dict[str, Any]:
+    from gradpath.present.picture import answer  # It needs the interpreter, which the picture of a run does not.
+
+    graph, code, places = asked.graph, Code(read), Places(read, in_editor)
+    gradients = predicted_gradients(graph)
+    parts = condense(graph, gradients, code, (), asked.focus)
+    stops, remarks = answer.stops(asked, code), answer.remarks(asked)
+    _mark(parts, {stop.span for stop in stops}, ())
     return {
         "verdict": "predicted",
-        "headline": "No cut stops the gradient on these paths.",
+        "headline": remarks[0] if remarks else f"`{asked.name}` has no graph, and owes nothing to a trainable.",
         "summary": "from the source, without running it",
-        "notes": [],
+        "notes": remarks,
         "causes": [
-            {
-                "code": None,
-                "message": f"The gradient stops at `{cut.name}`: {cut.detail}.",
-                "repair": None,
-                "place": places.number(span),
-            }
-            for span, cut in cuts.items()
+            {"code": None, "message": sentence, "repair": None, "place": places.number(span), "freezes": is_freeze}
+            for span, sentence, is_freeze in stops
         ],
-        **_drawing(parts, History(graph.measured), places),
+        **_drawing(parts, gradients, History(graph.measured), places),
     }
 
 
@@ -113,8 +113,10 @@ def _mark(parts: list[Part], blamed: Collection[Span], harmed: Collection[Node])
         part.is_victim = any(node in harmed for node in part.gradients)
 
 
-def _drawing(parts: list[Part], history: History, places: Places) -> dict[str, Any]:
-    roots = nest(parts)
+def _drawing(parts: list[Part], known: Collection[Node], history: History, places: Places) -> dict[str, Any]:
+    drawn = {node for part in parts for node in part.gradients}
+    omitted = (node.layer for node in known if node.layer and node.origin is Origin.LEAF and node not in drawn)
+    roots = nest(parts, partial={holder for layer in omitted for holder in layer.lineage})
     numbers = {part: index for index, part in enumerate(each for root in roots for each in root.walk())}
 
     def describe(part: Part) -> dict[str, Any]:

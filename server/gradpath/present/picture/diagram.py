@@ -7,14 +7,17 @@ from collections.abc import Collection, Hashable, Iterator, Mapping
 from gradpath.present.picture.owners import Owners
 from gradpath.present.picture.parts import Kind, Part
 from gradpath.present.picture.paths import on_paths, sources
+from gradpath.present.picture.second_calls import SecondCalls
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Layer, Node, Origin
-from gradpath_rules.queries.gradient_states import Gradient, losses
+from gradpath_rules.queries.gradient_states import Gradient, State, losses
+from gradpath_rules.queries.naming import full_name
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 _ROOM_FOR_TENSORS = 12
 _ROOM_AROUND_A_FOCUS = 26
+_AGAIN = ", used again"
 _WHY = {
     Cut.DATA: "unwraps the graph",
     Cut.REWRAP: "starts a new graph",
@@ -31,7 +34,7 @@ _WHY = {
 
 
 def condense(
-    graph: FlowGraph, gradients: Mapping[Node, Gradient], code: Code, blamed: Collection[Span], focus: Node | None
+    graph: FlowGraph, gradients: Mapping[Node, Gradient], code: Code, blamed: Collection[Span], focus: Collection[Node]
 ) -> list[Part]:
     """The smallest parts of a graph, joined up. Named tensors are among them only if there is room."""
     nodes = on_paths(graph, focus)
@@ -68,6 +71,8 @@ class _Condenser:
         self._sources: list[int] = []
         self._above: list[int] = []
         self._met: dict[int, None] = {}
+        self._second_calls = SecondCalls(graph, gradients)
+        self._starved = self._calls = 0
 
     def parts(self, leaves: list[Node]) -> list[Part]:
         """They are in order of first use, and those that no loss depends on come last."""
@@ -86,8 +91,8 @@ class _Condenser:
             behind = self._behind(node, block, nearest, pending)
             modules = (self._module_of.get(source.leaf or source) for source in sources(node))
             if (module := next((each for each in modules if each is not None), None)) is not None:
-                behind = self._join(behind, module)
-            for mark in self._marks(node, may_name=module is None and block is None):
+                behind = self._through(node, module, behind)
+            for mark in self._marks(node, may_name=module is None and block is None and not behind & self._calls):
                 behind, block = self._join(behind if block is None else self._join(behind, block), mark), None
             nearest[node], pending[node] = behind, block
         self._drop_shortcuts()
@@ -95,17 +100,30 @@ class _Condenser:
         return used + [p for number, p in enumerate(self._parts) if number not in self._met and p.kind is Kind.MODULE]
 
     def _add_modules(self, leaves: list[Node]) -> None:
-        """A layer is one part. A parameter of a module that also holds layers is a part of its own."""
-        holders = {holder for leaf in leaves if leaf.layer for holder in leaf.layer.lineage[1:]}
+        """A layer is one part. A parameter is a part of its own if its module holds layers, or is not drawn whole."""
+        every = [(node, node.layer) for node in self._gradients if node.layer and node.origin is Origin.LEAF]
+        drawn = set(leaves)
+        holders = {holder for leaf, layer in every for holder in layer.lineage[1 if leaf in drawn else 0 :]}
         for leaf in leaves:
             layer = leaf.layer
             assert layer
             if layer in holders:
-                number = self._part(leaf, Part(Kind.MODULE, leaf.name or layer.kind, "Parameter", leaf.span, layer))
+                name = full_name(leaf) or layer.kind
+                number = self._part(leaf, Part(Kind.MODULE, name, "Parameter", leaf.span, layer))
             else:
                 number = self._part(layer, Part(Kind.MODULE, layer.full_name, layer.kind, layer.span, layer.parent))
             self._module_of[leaf] = number
             self._parts[number].gradients[leaf] = self._gradients[leaf]
+            self._starved |= (self._gradients[leaf].state is State.CUT) << number
+
+    def _through(self, node: Node, module: int, behind: int) -> int:
+        """Leads the parts into the module's box, or into that of a call which is cut off while the module learns."""
+        others = behind & ~(1 << module)
+        follows_starved = any((1 << each | self._above[each]) & self._starved for each in _bits(others))
+        if follows_starved and (call := self._second_calls.part_for(node, self._parts[module])):
+            self._calls |= 1 << (number := self._part(call, call))
+            return self._join(others, number)
+        return self._join(behind, module)
 
     def _behind(self, node: Node, block: int | None, nearest: dict[Node, int], pending: dict[Node, int | None]) -> int:
         behind = 0
@@ -155,6 +173,7 @@ class _Condenser:
             is_reuse = self._above[source] & bit and self._parts[number].kind is Kind.MODULE
             if is_reuse and self._parts[source].kind is not Kind.CUT:
                 nearest |= 1 << source  # An arrow back to tied weights would turn the picture upside down.
+                self._parts[number].detail = self._parts[number].detail.removesuffix(_AGAIN) + _AGAIN
             else:
                 self._sources[number] |= 1 << source
                 self._above[number] |= self._above[source] | 1 << source

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from itertools import groupby
 
 from gradpath.present.picture.parts import Kind, Part
@@ -17,14 +17,15 @@ _TROUBLE = {State.CUT, State.ZERO, State.NONFINITE}
 _NUMBERED = re.compile(r"(.*)\[(\d+)\]")
 
 
-def nest(parts: list[Part]) -> list[Part]:
-    """The outermost parts."""
+def nest(parts: list[Part], partial: Collection[Layer]) -> list[Part]:
+    """The outermost parts. `partial` has the modules of which some weights are not drawn."""
     roots: list[Part] = []
     groups: dict[Layer, Part] = {}
 
     def inside(layer: Layer | None) -> list[Part]:
         if layer and layer not in groups:
-            groups[layer] = Part(Kind.GROUP, layer.full_name, layer.kind, layer.span)
+            detail = f"part of {layer.kind}" if layer in partial else layer.kind
+            groups[layer] = Part(Kind.GROUP, layer.full_name, detail, layer.span)
             inside(layer.parent).append(groups[layer])
         return groups[layer].children if layer else roots
 

@@ -13,10 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 from gradpath.check.reports import Reader
 from gradpath.present.picture import content
-from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Node
 
 if TYPE_CHECKING:
+    from gradpath.present.hovers.explanation import Explanation
     from gradpath.runtime.results.judgement import Judgement
 
 _WEB = Path(__file__).with_name("web")
@@ -36,9 +35,9 @@ def of_run(judgement: Judgement, title: str, *, in_editor: bool = False) -> str:
     return _page(title, content.observed(judgement, in_editor))
 
 
-def of_graph(graph: FlowGraph, read: Reader, title: str, *, focus: Node | None = None, in_editor: bool = False) -> str:
-    """The page of a predicted graph. With a `focus`, it shows only the paths through that node."""
-    return _page(title, content.predicted(graph, read, focus, in_editor))
+def of_explanation(asked: Explanation, read: Reader, title: str, *, in_editor: bool = False) -> str:
+    """The page of the predicted paths through one tensor or layer."""
+    return _page(title, content.predicted(asked, read, in_editor))
 
 
 def _page(title: str, data: dict[str, Any]) -> str:

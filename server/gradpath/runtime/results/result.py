@@ -112,6 +112,12 @@ class RunResult:
         return tuple(tensor for tensor in self.tensors if tensor.is_parameter)
 
     @property
+    def untraced_nonfinite_step(self) -> int | None:
+        """The step of the first NaN, if only the weights' gradients were read at it. Other tensors' are then older."""
+        was_traced = any(each.state is State.NONFINITE and each.grad_fn for each in self.tensors)
+        return None if was_traced else min((each.step for each in self.graph.measured.nonfinite), default=None)
+
+    @property
     def summary(self) -> str:
         """`4 of 6 parameters got gradients · cuda:0 · 0.8 s`."""
         if self.status is Status.NEEDS_ARGUMENTS:
@@ -123,6 +129,8 @@ class RunResult:
         counted = tuple(tensor for tensor in counted if not (tensor.is_parameter and tensor.state is State.FROZEN))
         reached = sum(tensor.state is State.GRADIENT for tensor in counted)
         count = f"{reached} of {len(counted)} {noun}{'' if len(counted) == 1 else 's'} got gradients"
+        nonfinite = sum(tensor.state is State.NONFINITE for tensor in counted)
+        count += f", {nonfinite} got NaN or infinity" if nonfinite else ""
         count += f", {frozen} frozen" if frozen else ""
         ending = [] if self.status in (Status.FINISHED, Status.STOPPED) else [self.status.value]
         if self.is_inconclusive and all(each.severity is Severity.HINT for each in self.diagnostics):

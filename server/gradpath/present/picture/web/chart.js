@@ -10,10 +10,11 @@ const FEWEST_DECADES = 3;
 
 /** @typedef {{label: string, part: Part, leaves: Part[], gradients: Measure[], updates: Measure[]}} Row */
 
-/** One for each box, but a folded repeat that trains gets one a block, since depth is what a dying gradient follows. */
+/** One for each box that is not frozen. A folded repeat gets one a block, for a dying gradient follows depth. */
 /** @type {(shown: Shown) => Row[]} */
 const rowsFor = ({ part, leaves, twins }) => {
-  if (part.kind !== "repeat" || twins.length > 1 || standing(leaves).tone === "frozen") {
+  if (standing(leaves).tone === "frozen") return [];
+  if (part.kind !== "repeat" || twins.length > 1) {
     const name = twins.length > 1 ? anyIndex(part.name, content.parts[twins[twins.length - 1]].name) : part.name;
     return rowOf(name, part, leaves);
   }

@@ -38,6 +38,8 @@ interface Cause {
   code: string | null;
   message: string;
   repair: string | null;
+  /** It is a freeze, which may well be meant. */
+  freezes?: boolean;
   place: number;
 }
 

@@ -6,7 +6,7 @@ import { prose } from "./wording.js";
 /** @param {Cause} cause */
 const told = ({ code, message, repair, place }) => [
   html("a", linkTo(place), where(place)),
-  " ",
+  " — ",
   ...prose(message.replace(/\.?$/, ". ")),
   html("span", { class: "repair" }, ...prose([repair && `Fix: ${repair}.`, code && `(${code})`].join(" "))),
 ];
@@ -18,7 +18,8 @@ export function drawHeader() {
   const [first, ...others] = content.causes;
   // Green would be too reassuring above layers that are cut off, even if that may be meant.
   const isStarved = content.verdict === "healthy" && content.parts.some((part) => part.series && part.states.cut);
-  document.body.dataset.verdict = first ? "faulty" : isStarved ? "inconclusive" : content.verdict;
+  const quiet = isStarved ? "inconclusive" : content.verdict;
+  document.body.dataset.verdict = first?.freezes ? "frozen" : first ? "faulty" : quiet;
   byId("verdict").append(content.verdict);
   byId("summary").append(content.summary.replace(/^inconclusive · /, ""));
   byId("sentence").append(...(first ? told(first) : prose(content.headline)));
