@@ -44,6 +44,9 @@ def _commands(server: Server, file: OpenFile, qualname: str | None) -> Iterator[
     elif last and last.target == target and not last.snapshot.is_outdated:
         yield command(last.summary, PICTURE, "\n".join(["Show the picture.", *last.notes]))
         yield command("Run again", RUN, qualname=qualname)
+        # A script that only prints its help ends like any other, so no question has been put.
+        if server.client_is_extension and not (qualname or file.is_notebook or last.saw_training):
+            yield command("Run with arguments…", RUN, ask=True)
         yield command("Clear", CLEAR)
         yield from _fault(server, file, last)
     else:

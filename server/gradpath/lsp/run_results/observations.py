@@ -56,6 +56,8 @@ class Observed:
     picture: Picture
     ranking: tuple[str, ...]
     """The codes of its faults, the most harmful first."""
+    saw_training: bool
+    """It is False too if the program raised before its first step."""
     early_failure: str | None = None
     """What the program raised before its first step, for which its arguments may be to blame."""
     findings: FileResult | None = None

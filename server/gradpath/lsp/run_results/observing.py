@@ -55,6 +55,7 @@ def observe(
         Snapshot(imported, result.sources),
         Picture(f"Run of {title}", html, Snapshot(imported, result.sources)),
         tuple(each.code for each in judgement.causes),
+        result.saw_training and not _early_failure(result),
         _early_failure(result),
     )
 

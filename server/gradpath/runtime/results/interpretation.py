@@ -35,6 +35,8 @@ def interpret(outcome: Outcome, project: Project, file: str, qualname: str | Non
     arguments, call = first.called or (None, None)
     call = (first.ended and first.ended.call) or call
     notes = [*notes, *_describe_call(outcome), *outcome.notes]
+    if outcome.status is Status.NEEDS_ARGUMENTS:  # The last note is the question, even after one on files.
+        notes.sort(key=lambda note: bool(first.ended and note == first.ended.reason))
     result = RunResult(outcome.status, outcome.device or "cpu", outcome.seconds, tuple(notes), call=call)
     if outcome.status in (Status.NEEDS_ARGUMENTS, Status.CANCELLED):
         return result

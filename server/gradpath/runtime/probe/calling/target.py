@@ -35,10 +35,10 @@ def run_target(host: Host) -> NoReturn:
     except BaseException as error:
         if os.getpid() != process:  # The program has forked, and this copy of it exits as it would have.
             raise
+        may_ask = order.can_ask and not (order.qualname or session.probe.training.tally.backwards)
+        if may_ask and (wanted := wanted_arguments(error, order.arguments)):
+            session.ask(wanted.line, wanted.reason)
         if failure.is_failure(error):
-            may_ask = order.can_ask and not (order.qualname or session.probe.training.tally.backwards)
-            if may_ask and (wanted := wanted_arguments(error, order.arguments)):
-                session.ask(wanted.line, wanted.reason)
             session.fail(error)
     if os.getpid() != process:
         sys.exit()
