@@ -36,6 +36,27 @@ def test_arguments_are_synthesised_and_a_softmax_gets_no_false_zero(tmp_path):
     assert ran.tensor("pooled").grad_norm > 1e-3
 
 
+def test_a_class_that_its_package_has_registered_already_is_defined_all_the_same(tmp_path):
+    package = """
+        NAMES = {}
+        def register(kind):
+            assert NAMES.setdefault(kind.__name__, kind) is kind
+            return kind
+        from . import nets
+    """
+    write(tmp_path, "zoo/__init__.py", package)
+    program = """
+        from . import register
+
+        @register
+        class Tiny(nn.Linear):
+            def forward(self, x):
+                return super().forward(x)
+    """
+    ran = run_program(tmp_path, program, "Tiny.forward", name="zoo/nets.py")
+    assert (ran.status, ran.result.summary[:17]) == ("finished", "2 of 2 parameters")
+
+
 def test_other_shapes_and_class_labels_are_tried(tmp_path):
     program = """
         def pooled_loss(features: torch.Tensor, labels):

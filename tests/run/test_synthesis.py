@@ -68,6 +68,42 @@ MODELS = '''
         while True:
             F.cross_entropy(batch["inputs"], batch["labels"]).backward()
 
+    class Base(nn.Module):
+        def forward(self, x):
+            return self.inner(x)
+
+    class Heir(Base):
+        def __init__(self):
+            super().__init__()
+            self.inner = nn.Linear(3, 2)
+
+    class Neck(nn.Module):
+        def __init__(self, backbone):
+            super().__init__()
+            self.last = backbone["last"]
+
+        def forward(self, x):
+            return self.last(x)
+
+    def detector(*, pretrained=True) -> nn.Module:
+        assert not pretrained
+        return nn.Sequential(Neck({"last": nn.Linear(5, 2)}))
+
+    class Drop(nn.Module):
+        def __init__(self, mode: str, output_size, grid: tuple[int, int], dims: list[int]):
+            super().__init__()
+            self.mode, self.shape, self.dims = mode, (-1, output_size // 2) + grid[:0], dims
+
+        def forward(self, x):
+            assert self.mode in ("row", "batch")
+            return x.permute(self.dims).reshape(self.shape)
+
+    def keyed(targets: list[dict[str, torch.Tensor]]):
+        return sum(each["boxes"][:, 3].sum() for each in targets)
+
+    def applied(x, transform_func):
+        return transform_func(x)
+
     def save(x, path):
         torch.save(x, path)
 '''
@@ -77,6 +113,10 @@ CALLS = {
     "Patches.forward": "Patches()(torch.randn(2, 3, 96, 96))",
     "Inner.forward": "Inner('odd')(torch.randn((2, 13)), 'left')",
     "documented": "documented(torch.randn(2, 17, 3, requires_grad=True))",
+    "Base.forward": "Heir()(torch.randn(2, 3))",
+    "Neck.forward": "detector(pretrained=False).get_submodule('0')(torch.randn((2, 5)))",
+    "Drop.forward": f"Drop('row', 8, (8, 8), [1, 0])({GRADED})",
+    "applied": f"applied({GRADED}, (lambda x, *_, **__: x))",
     "classify": f"classify({GRADED}, torch.randint(2, (2,)))",
     "surprise": "surprise(torch.rand(2, 8, requires_grad=True))",
     "step": f"step({{'inputs': {GRADED}, 'labels': torch.randint(2, (2,))}})",
@@ -87,12 +127,17 @@ CALLS = {
 def invented(tmp_path_factory):
     file = write(tmp_path_factory.mktemp("models"), "models.py", MODELS)
     driver, loader = Path(__file__).parent / "programs/invent_each.py", Path(probe.__file__).with_name("__main__.py")
-    return json.loads(subprocess.check_output([PYTHON, driver, loader, file, *CALLS, "save"]))
+    return json.loads(subprocess.check_output([PYTHON, driver, loader, file, *CALLS, "save", "keyed"]))
 
 
 @pytest.mark.parametrize("qualname", CALLS)
 def test_a_call_that_fits_is_found(invented, qualname):
     assert invented[qualname] == [CALLS[qualname], None]
+
+
+def test_a_key_that_an_error_names_is_added(invented):
+    call, reason = invented["keyed"]
+    assert (reason, call.startswith("keyed([{'boxes': torch.rand(2, 4,")) == (None, True)
 
 
 def test_a_path_is_never_made_up(invented):

@@ -5,10 +5,11 @@ import __future__
 
 import ast
 import contextlib
+import copy
 import importlib.util
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -24,6 +25,7 @@ class Program:
         self._order = order
         self.tree = ast.parse(order.sources[order.file], order.file)
         self._remaining = list(self.tree.body)
+        self._current: ast.stmt | None = None
         self._flags = _future_flags(self.tree)
         self._module = ModuleType("__main__", ast.get_docstring(self.tree))
         self.namespace: dict[str, Any] = vars(self._module)
@@ -66,14 +68,19 @@ class Program:
             self.namespace["__name__"] = name if name not in sys.modules and name != "__main__" else f"{name}_"
         sys.modules[self.namespace["__name__"]] = self._module
         while self._remaining:
-            self._execute(self._remaining.pop(0))
+            self._current = self._remaining.pop(0)
+            self._execute(self._current)
+        self._current = None
 
     def finish_defining(self) -> None:
         """After the top level was cut short, run only what cannot do anything but define a name."""
-        while self._remaining:
-            if _only_defines(statement := self._remaining.pop(0)):
+        failed, self._current = [self._current] if isinstance(self._current, Definition) else [], None
+        statements, self._remaining = [*failed, *self._remaining], []
+        for statement in filter(_only_defines, statements):
+            for version in _versions(statement):
                 with contextlib.suppress(Exception):
-                    self._execute(statement)
+                    self._execute(version)
+                    break
 
     def evaluate(self, expression: str, **extra: object) -> object:
         return eval(compile(expression, "<call>", "eval", dont_inherit=True), extra | self.namespace)
@@ -92,6 +99,16 @@ def _definitions(owner: ast.AST) -> list[Definition]:
         elif not isinstance(child, ast.expr):
             found += _definitions(child)
     return found
+
+
+def _versions(statement: ast.stmt) -> Iterator[ast.stmt]:
+    """The statement, and then without a registry, which refuses a name that the file's package has already given it."""
+    yield statement
+    if isinstance(statement, Definition):
+        bare = copy.copy(statement)
+        bare.decorator_list = [each for each in statement.decorator_list if "regist" not in ast.unparse(each).lower()]
+        if len(bare.decorator_list) < len(statement.decorator_list):
+            yield bare
 
 
 def _only_defines(statement: ast.stmt) -> bool:

@@ -14,6 +14,8 @@ from ...patches import Original, Patches
 from .configs import CONFIG, spell_config
 
 _MOST_USERS = 4
+_MOST_FACTORIES = 2
+_FETCHES = ("from_pretrained", "hub", "load")
 _LONGEST_LIST = 16
 _MASKED = 1e4
 """A mask that is added to scores holds such values."""
@@ -27,8 +29,8 @@ class _Unspeakable(Exception):
     pass
 
 
-def users_of(name: str, tree: ast.Module) -> list[str]:
-    """The classes of the file whose code leads to the name: the nearest first."""
+def users_of(name: str, tree: ast.Module, namespace: Mapping[str, Any]) -> list[str]:
+    """The models of the file whose code leads to the name, the nearest first, and then the functions that make one."""
     mentions = {
         node.name: {each.id for each in ast.walk(node) if isinstance(each, ast.Name)} | {node.name}
         for node in tree.body
@@ -38,7 +40,28 @@ def users_of(name: str, tree: ast.Module) -> list[str]:
     for each in found:
         found += [user for user, names in mentions.items() if each in names and user not in found]
     classes = {node.name for node in tree.body if isinstance(node, ast.ClassDef) and _defines_forward(node)}
-    return [each for each in found[1:] if each in classes][:_MOST_USERS]
+    functions = {n.name for n in tree.body if isinstance(n, ast.FunctionDef) and _makes_a_model(n, namespace)}
+    models, factories = ([each for each in found[1:] if each in kind] for kind in (classes, functions))
+    return [each for each in models[:_MOST_USERS] + factories[:_MOST_FACTORIES] if each in namespace]
+
+
+def path_to(kind: type, model: object) -> tuple[str, object] | None:
+    """The first instance of the class in a model, and what to write after the model's expression to get it."""
+    for name, layer in model.named_modules() if isinstance(model, torch.nn.Module) else ():
+        if type(layer) is kind:
+            is_plain = all(each.isidentifier() for each in name.split("."))
+            return name and (f".{name}" if is_plain else f".get_submodule({name!r})"), layer
+    return None
+
+
+def _makes_a_model(node: ast.FunctionDef, namespace: Mapping[str, Any]) -> bool:
+    """It needs nothing, is declared to return a module, and does not plainly fetch one."""
+    arguments = node.args
+    is_ready = len(arguments.posonlyargs + arguments.args) == len(arguments.defaults) and all(arguments.kw_defaults)
+    returned = ast.unparse(node.returns).strip("'").rpartition(".")[2] if node.returns else ""
+    kind = torch.nn.Module if returned == "Module" else namespace.get(returned)
+    fetches = any(isinstance(each, ast.Attribute) and each.attr in _FETCHES for each in ast.walk(node))
+    return is_ready and isinstance(kind, type) and issubclass(kind, torch.nn.Module) and not fetches
 
 
 def _defines_forward(node: ast.ClassDef) -> bool:
@@ -53,6 +76,8 @@ class Loan:
         self._built: dict[int, tuple[object, dict[str, object]]] = {}
         self.arguments: tuple[dict[str, str], dict[str, str]] | None = None
         """Those of the constructor and of the method, by name. What cannot be written down is left out."""
+        self.can_be_built = False
+        """All the constructor's arguments could be written down."""
 
     def take(self, run: Callable[[], object]) -> None:
         with Patches() as patches:
@@ -72,6 +97,7 @@ class Loan:
             return original(instance, *args, **kwargs)
         given = _by_name(original, instance, args, kwargs)
         self.arguments = self._spelt(self._built[id(instance)][1]), self._spelt(given)
+        self.can_be_built = len(self.arguments[0]) == len(self._built[id(instance)][1])
         raise _Called
 
     def _spelt(self, arguments: dict[str, object]) -> dict[str, str]:
@@ -91,6 +117,8 @@ class Loan:
         if isinstance(value, (tuple, list)) and len(value) <= _LONGEST_LIST:
             members = ", ".join(map(self._spell, value))
             return f"[{members}]" if isinstance(value, list) else f"({members}{',' * (len(value) == 1)})"
+        if isinstance(value, dict) and len(value) <= _LONGEST_LIST:
+            return f"{{{', '.join(f'{self._spell(key)}: {self._spell(each)}' for key, each in value.items())}}}"
         if isinstance(value, type) and vars(torch.nn).get(layer := value.__name__) is value:
             return f"torch.nn.{layer}"
         if name := next((name for name, each in self._namespace.items() if each is value), None):

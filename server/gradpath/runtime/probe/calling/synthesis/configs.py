@@ -15,9 +15,10 @@ CONFIG = re.compile(r"(config|configuration|cfg|conf|args|opts?|options|hparams|
 
 _MOST_CLASSES = 3
 _WIDE = 256
-_LAYERS = re.compile(r"(^|_)(layers?|depth|blocks)$")
+_LAYERS = re.compile(r"(^|_)(layers?|depths?|blocks)$")
 _INNER = re.compile(r"intermediate|ffn|d_?ff|d_inner|mlp_dim|feed_?forward")
 _HEADS = re.compile(r"(^|_)heads?$")
+_SHARED = re.compile("key_value|kv")
 _WIDTH = re.compile(r"^(hidden_(size|dim)|d_model|n_embd|embed(ding)?_dim|dim|width)$")
 
 
@@ -41,6 +42,15 @@ def spell_config(config: object, namespace: Mapping[str, Any]) -> str:
         elif type(value) in (int, bool) and value != getattr(default, field, value):
             changes.append(f"{field}={value}")
     return f"{_name_of(type(config), namespace)}({', '.join(changes)})"
+
+
+def shallower(need: Need) -> list[str]:
+    """What makes a model small, if the parameter's default is a number of layers."""
+    if not _LAYERS.search(need.name):
+        return []
+    if isinstance(need.default, (tuple, list)):
+        return [repr((1,) * len(need.default))] if all(type(each) is int for each in need.default) else []
+    return ["2"] if type(need.default) is int and need.default > 2 else []
 
 
 def _is_wide(config: object) -> bool:
@@ -90,7 +100,8 @@ def _smaller(name: str, default: object, narrow: bool) -> str:
     if narrow and heads:
         most = max(heads.values())
         widths = {field: size for field, size in sizes.items() if _WIDTH.search(field)}
-        changes |= dict.fromkeys(heads, 2) | {field: max(size // most, 1) * 2 for field, size in widths.items()}
+        changes |= {field: 1 if size < most and _SHARED.search(field) else 2 for field, size in heads.items()}
+        changes |= {field: max(size // most, 1) * 2 for field, size in widths.items()}
     for field, value in fields.items():
         if _is_part(value, default):
             inner = _smaller(f"type({name}().{field})", value, narrow)

@@ -27,6 +27,7 @@ class Need(NamedTuple):
     attributes: tuple[str, ...] = ()
     choices: tuple[str, ...] = ()
     """The strings that it is compared with."""
+    is_iterated: bool = False
 
 
 def needs_of(function: Callable[..., Any]) -> list[Need]:
@@ -37,6 +38,16 @@ def needs_of(function: Callable[..., Any]) -> list[Need]:
         parameters = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
     nodes = list(ast.walk(tree_of(function)))
     return [_need(each, nodes) for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+
+
+def choices_in(tree: ast.AST) -> dict[str, tuple[str, ...]]:
+    """The strings with which any variable or attribute of each name is compared. A constructor only keeps its mode."""
+    found: dict[str, dict[str, None]] = {}
+    for node in ast.walk(tree):
+        match node:
+            case ast.Compare(ast.Name(name) | ast.Attribute(attr=name), _, others):
+                found.setdefault(name, {}).update(dict.fromkeys(_strings_in(others)))
+    return {name: tuple(strings) for name, strings in found.items()}
 
 
 def spell(needs: Sequence[Need], values: Sequence[str | None]) -> str:
@@ -65,12 +76,20 @@ def _parsed(code: Any) -> ast.AST:
 
 def _constructor(kind: type) -> Callable[..., Any]:
     """One that takes only `*args` and `**kwargs` hands them to its base."""
-    found = [vars(base)["__init__"] for base in kind.__mro__ if "__init__" in vars(base)]
+    found = [_undecorated(vars(base)["__init__"]) for base in kind.__mro__ if "__init__" in vars(base)]
     for each in found:
         parameters = list(inspect.signature(each).parameters.values())[1:]
         if not parameters or any(p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
             return each  # type: ignore[no-any-return]
     return found[0]  # type: ignore[no-any-return]
+
+
+def _undecorated(constructor: Any) -> Any:
+    """A class's decorator may replace it without `functools.wraps`, and then keeps it in a closure."""
+    if not inspect.isfunction(constructor) or constructor.__name__ == "__init__":
+        return constructor
+    kept = inspect.getclosurevars(constructor).nonlocals.values()
+    return next((each for each in kept if inspect.isfunction(each) and each.__name__ == "__init__"), constructor)
 
 
 def _need(parameter: inspect.Parameter, nodes: list[ast.AST]) -> Need:
@@ -86,8 +105,9 @@ def _need(parameter: inspect.Parameter, nodes: list[ast.AST]) -> Need:
     members = next((tuple(word.split()) for how, word in uses if how == "members"), ())
     is_optional, by_keyword = parameter.default is not parameter.empty, parameter.kind is parameter.KEYWORD_ONLY
     default = parameter.default if is_optional else None
-    text = "" if text == "Any" else text
-    return Need(name, text, kind, is_optional, default, by_keyword, used("key"), members, used("dot"), used("choice"))
+    text = "" if text in ("Any", "None") else text  # TorchScript's `BroadcastingList2[int]` evaluates to None.
+    usage = used("key"), members, used("dot"), used("choice"), bool(used("loop"))
+    return Need(name, text, kind, is_optional, default, by_keyword, *usage)
 
 
 def _uses(name: str, nodes: list[ast.AST]) -> Iterator[tuple[str, str]]:
@@ -100,5 +120,13 @@ def _uses(name: str, nodes: list[ast.AST]) -> Iterator[tuple[str, str]]:
             case ast.Assign([ast.Tuple(targets)], ast.Name(used)) if used == name:
                 yield "members", " ".join(getattr(each, "id", "x") for each in targets)
             case ast.Compare(ast.Name(used), _, others) if used == name:
-                constants = (each for other in others for each in ast.walk(other) if isinstance(each, ast.Constant))
-                yield from (("choice", each.value) for each in constants if isinstance(each.value, str))
+                yield from (("choice", each) for each in _strings_in(others))
+            case ast.For(iter=ast.Name(used)) | ast.comprehension(iter=ast.Name(used)) if used == name:
+                yield "loop", name
+            case ast.Call(ast.Name("zip" | "enumerate" | "reversed"), arguments):
+                yield from (("loop", name) for each in arguments if getattr(each, "id", None) == name)
+
+
+def _strings_in(expressions: list[ast.expr]) -> Iterator[str]:
+    constants = (each for expression in expressions for each in ast.walk(expression) if isinstance(each, ast.Constant))
+    return (each.value for each in constants if isinstance(each.value, str))

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from .configs import shallower
 from .needs import UNKNOWN, Need, spell
 from .shapes import Shape, corrections, quoted_shape
 from .trials import Trial, Trials
@@ -70,6 +71,11 @@ class Search:
             return choice._replace(picks=(*choice.picks[:at], pick, *choice.picks[at + 1 :]))
 
         options = self._options_for(choice.shape)
+        if "TooLarge" in message:
+            fewer = (
+                len(each) - 1 if shallower(need) else None for need, each in zip(self._needs, options, strict=True)
+            )
+            yield choice._replace(picks=tuple(new or old for new, old in zip(fewer, choice.picks, strict=True)))
         names = [rf"\b{need.name.replace('_', '[_ ]')}\b" for need in self._needs]
         named = [at for at, name in enumerate(names) if re.search(name, message)]
         for at in named:
@@ -80,19 +86,26 @@ class Search:
                 yield choice._replace(shape=(shape[0], *(right if size == wrong else size for size in shape[1:])))
         mended = []
         for at, each in enumerate(options):
-            for value in _mended(each[min(choice.picks[at], len(each) - 1)] or "", message, shape[-1]):
+            given = each[min(choice.picks[at], len(each) - 1)] or ""
+            for value in (*self._with_key(given, message, shape), *_mended(given, message, shape[-1])):
                 each += [] if value in each else [value]
                 mended.append(changed(at, each.index(value)))
         reshaped = [choice._replace(shape=other) for other in self._setting.shapes]
-        is_shape_first = not (self._setting.is_constructor or any(choice.picks))
+        is_shape_first = not (self._setting.is_constructor or any(choice.picks) or message.startswith("KeyError"))
         yield from (*reshaped, *mended) if is_shape_first else (*mended, *reshaped)
         # An optional parameter is worth giving only if the error names it, or something was None.
-        lacks = "None" in message or "divisible" in message or "Assertion" in message or is_start
+        lacks = is_start or any(word in message for word in ("None", "divisible", "Assertion"))
         free = [at for at, each in enumerate(options) if each[0] is not None or at in named or choice.picks[at]]
         for pick in range(max(map(len, options), default=0)):
             for at, each in enumerate(options):
                 if pick < len(each) and (at in free or (lacks and pick == 1)):
                     yield changed(at, pick)
+
+    def _with_key(self, value: str, message: str, shape: Shape) -> Iterator[str]:
+        """The value with the tensor that its dictionaries were found to lack."""
+        if (key := re.fullmatch(r"KeyError: '(\w+)'", message)) and "{'" in value and f"'{key[1]}'" not in value:
+            for tensor in values_for(Need(key[1], "Tensor"), replace(self._setting, shape=shape))[:_MOST_CORRECTIONS]:
+                yield value.replace("{'", f"{{'{key[1]}': {tensor}, '")
 
     def _options_for(self, shape: Shape) -> list[list[str | None]]:
         if shape not in self._options:
@@ -112,17 +125,20 @@ class Search:
                 is_the_input = at == 0 and not setting.is_constructor
                 found.append([*known, *values, None] if is_the_input else [*known, None, *values])
             else:
-                found.append([*known, None])
+                found.append([*known, None, *(shallower(need) if setting.is_constructor else ())])
         return found
 
 
 def _mended(value: str, message: str, width: int) -> Iterator[str]:
-    """The value with one of its sizes, or its whole shape, as the error would have it."""
+    """The value with one of its sizes, its length or its whole shape, as the error would have it."""
     if not (first := _SIZES.search(value)):
         return
     sizes = [int(size) for size in re.findall(r"\d+", first[0])]
     for wrong, right in itertools.islice(corrections(sizes, message), _MOST_CORRECTIONS):
         yield _resized(value, wrong, right)
+    if re.fullmatch(r"[(\[][\d, ]+[)\]]", value):  # The error may as well say how many numbers it wants.
+        lengths = (int(each) for each in re.findall(r"\b[2-9]\b", message))
+        yield from (str([sizes[0]] * length) for length in lengths if length != len(sizes))
     if "torch." in value and re.search(r"[(\[][A-Za-z]\w*, ", message) and (shape := quoted_shape(message, width)):
         yield f"torch.rand({', '.join(map(str, shape))}).cumsum(-1)"
 

@@ -15,6 +15,7 @@ GRID = 4
 LENGTH = GRID * GRID
 """A sequence may stand for the patches of a square image."""
 _SIDES = (32, 28, 64, 224)
+_SAMPLES = 8000
 _MOST_WIDTHS = 4
 _LONGEST_SIDE = 8192
 _MOST_ELEMENTS = 1_000_000
@@ -40,6 +41,7 @@ def likely_shapes(owner: object) -> list[Shape]:
         shapes += [(BATCH, width), (BATCH, LENGTH, width), (BATCH, width, WIDTH, WIDTH), (BATCH, WIDTH, WIDTH, width)]
         shapes += [(BATCH, width, LENGTH)]
     rarer = [(BATCH, BATCH, LENGTH, widths[0]), (BATCH, widths[0], GRID, WIDTH, WIDTH), (BATCH, 3, 32, 32)]
+    rarer += [(BATCH, widths[0], GRID, GRID)]
     return list(
         dict.fromkeys(
             [*shapes, *taken[: 2 * len(_SIDES)], *rarer, (BATCH, LENGTH), (BATCH, GRID), (BATCH, BATCH), (BATCH,)]
@@ -93,7 +95,10 @@ def _taken_by(layer: nn.Module) -> list[Shape]:
     if isinstance(layer, nn.modules.conv._ConvNd):
         axes = len(layer.kernel_size)
         sides = _SIDES if axes == 2 else (32, 1024) if axes == 1 else (LENGTH,)
-        return [(BATCH, width, *[side] * axes) for side in sides]
+        shapes = [(BATCH, width, *[side] * axes) for side in sides]
+        if axes == 1 and width == 1:  # Sound, which a model often takes without its one channel.
+            shapes += [(BATCH, _SAMPLES), (BATCH, 1, _SAMPLES)]
+        return shapes + [(BATCH, width, LENGTH, side, side) for side in _SIDES[2:] if axes == 3 and width <= 3]
     if isinstance(layer, (nn.RNNBase, nn.MultiheadAttention)):
         return [(BATCH, LENGTH, width)]
     return [(BATCH, width)] if isinstance(layer, (nn.Linear, nn.RNNCellBase)) else []

@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from .configs import CONFIG, config_expressions
+from .containers import containers
 from .needs import UNKNOWN, Need, needs_of, spell
 from .shapes import BATCH, GRID, LENGTH, WIDTH, Shape, documented_shape
 
@@ -22,11 +23,12 @@ _SIZE = re.compile(
 _COUNT = re.compile(r"(heads?|layers?|blocks|depths?|groups|experts|^k|^n|top_?k|repeats?|steps|epochs)$")
 _ONE = re.compile(r"stride|dilation|expan|ratio|mult|factor|^pad")
 _INDEX = re.compile(r"(idx|index|_id|^axis|^epoch|^step|^i)$")
+_ORDER = re.compile(r"^(dims|axes|order|perm\w*)$")
 _GRID = re.compile(r"^(H|W|height|width)$|(patch|window|grid|feat)_size|resolution")
 _FRACTION = re.compile(
     r"^(p|lr|eps|alpha|beta|gamma|tau|margin|scale|temperature|momentum)$|_(eps|alpha|gamma|cost)$|drop|_(rate|weight|prob)$"
 )
-_FLAG = re.compile(r"^(is|use|has|with|return|output)_|^(bias|training)$")
+_FLAG = re.compile(r"^(is|use|has|with|return)_|^output_(attentions|hidden_states|\w+_logits)$|^(bias|training)$")
 _PLACE = re.compile(r"(path|dir|file|folder|name|url|root|loader|dataset|optimizer|opt|scheduler|tokenizer)s?$")
 _TARGET = re.compile(r"^(y|y_true|gt)$|(^|_)(targets?|labels?)$")
 _IDS = re.compile(r"(^|_)(ids|tokens|idx|indices|positions|timesteps?)$")
@@ -37,6 +39,7 @@ _TENSOR = re.compile(
 _TAKES_LABELS = re.compile(r"(?<!binary_)cross_entropy|CrossEntropy|nll_loss|NLL|one_hot|gather|scatter")
 _SEQUENCE = re.compile(r"list|tuple|sequence|iterable", re.IGNORECASE)
 _LAYER_CLASS = re.compile(r"(norm|act|activation|conv|attn|mlp|pool|embed)_layer$")
+_FIRST_ARGUMENT = "(lambda x, *_, **__: x)"
 _DEEPEST = 2
 
 
@@ -55,6 +58,8 @@ class Setting:
     is_constructor: bool = False
     text: str = ""
     """The function's source, with its docstring."""
+    choices: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The strings that the file compares each name with."""
     configs: dict[str, list[str]] = field(default_factory=dict)
     depth: int = 0
 
@@ -69,6 +74,12 @@ def values_for(need: Need, setting: Setting) -> list[str]:
         if is_class
         else _composite(need, setting) or _tensors(need, setting) or _plain(need, setting) or _built(need, setting)
     )
+    filled = containers(need.annotation, lambda inner: _members(need, inner, setting))
+    # Only the annotation tells of a tuple, or of what lies deeper than one level.
+    is_exact = re.match(r"(Optional\[)?[Tt]uple\[|.*(ist|uple|equence|ict)\[(\w+\[|str)", need.annotation)
+    found = list(
+        dict.fromkeys([*filled, *found] if is_exact and not (need.keys or need.members) else [*found, *filled])
+    )
     if re.search(r"\bNone\b|Optional", need.annotation) and not need.is_optional:
         found = ["None", *found] if "mask" in need.name or not found else [*found, "None"]
     if found:
@@ -76,7 +87,22 @@ def values_for(need: Need, setting: Setting) -> list[str]:
     if need.annotation or _PLACE.search(need.name):
         return [UNKNOWN]
     tensors = [] if setting.is_constructor else _floats(need, setting)
-    return [UNKNOWN, *tensors, str(setting.shape[-1]), "None"]
+    return [UNKNOWN, *_in_lists(need, tensors), str(setting.shape[-1]), "None"]
+
+
+def _members(need: Need, annotation: str, setting: Setting) -> list[str]:
+    found = values_for(Need(need.name, annotation), setting)
+    return ["'0'"] if annotation == "str" and found == [UNKNOWN] and not _is_place(need.name) else found
+
+
+def _is_place(name: str) -> bool:
+    """Several names are labels, as a rule, and one may be that of something to load."""
+    return bool(_PLACE.search(name)) and not name.endswith("names")
+
+
+def _in_lists(need: Need, tensors: list[str]) -> list[str]:
+    """What a loop goes through may be a list as well as a tensor."""
+    return [*(f"[{each}, {each}]" for each in tensors[:1] if need.is_iterated), *tensors]
 
 
 def _composite(need: Need, setting: Setting) -> list[str]:
@@ -95,7 +121,8 @@ def _composite(need: Need, setting: Setting) -> list[str]:
         if need.name not in setting.configs:
             setting.configs[need.name] = config_expressions(need, setting.owner, setting.namespace)
         made_up = pairs("{}={}", need.attributes) if need.attributes else []
-        return [*setting.configs[need.name], *(f"SimpleNamespace({fields})" for fields in made_up)]
+        declared = setting.configs[need.name] or (_built(need, setting) if need.annotation else [])
+        return [*declared, *(f"SimpleNamespace({fields})" for fields in made_up)]
     if need.members and not re.search(r"\b(int|Size)\b|size|shape", f"{need.annotation} {need.name}"):
         return [f"({', '.join(values)},)" for values in each(need.members)]
     return []
@@ -118,7 +145,7 @@ def _tensors(need: Need, setting: Setting) -> list[str]:
     elif "mask" in name:
         masks = [(BATCH, LENGTH), *rows, (BATCH, 1, LENGTH, LENGTH), (LENGTH, LENGTH)]
         found = [f"torch.ones({_sizes(size)}{kind})" for size in masks for kind in ("", ", dtype=torch.bool")]
-        found += ["None"]
+        found += ["None", *(f"torch.rand({_sizes(size)})" for size in (shape, *setting.shapes))]
     else:
         whole = [
             f"torch.randint({min(setting.vocabulary or 2, 100)}, {row})"
@@ -128,7 +155,7 @@ def _tensors(need: Need, setting: Setting) -> list[str]:
         found = [*whole, *_floats(need, setting)] if is_whole else [*_floats(need, setting), *whole[:2]]
     if re.match(r"(Optional\[)?(list|tuple|sequence)", annotation, re.IGNORECASE):
         return [f"[{', '.join([value] * count)}]" for value in found for count in (2, 1, 3, 4)]
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(found if annotation else _in_lists(need, found)))
 
 
 def _floats(need: Need, setting: Setting) -> list[str]:
@@ -142,7 +169,8 @@ def _floats(need: Need, setting: Setting) -> list[str]:
         return [f"{each}.softmax(-1)" for each in (first, *others)]
     positive = first.replace("randn", "rand")
     if re.search("box|roi", need.name):  # A box's corners rise along the last axis.
-        return [f"{each.replace('randn', 'rand')}.cumsum(-1)" for each in (first, *others)]
+        corners = (f"torch.randn({BATCH}, 4{grad})", first, *others)
+        return [f"{each.replace('randn', 'rand')}.cumsum(-1)" for each in corners[bool(documented) :]]
     changeable = [f"{first}.clone()"] if grad else []  # A leaf cannot be changed in place.
     return [first, positive, *changeable, *others]
 
@@ -154,7 +182,8 @@ def _is_number(name: str) -> bool:
 def _plain(need: Need, setting: Setting) -> list[str]:
     name, width = need.name, setting.shape[-1]
     words = set(re.findall(r"\w+", need.annotation))
-    if literals := re.findall(r"'[^']*'", need.annotation if "Literal" in words else "") or [*map(repr, need.choices)]:
+    choices = need.choices or (setting.choices.get(name, ()) if words <= {"str"} and not _PLACE.search(name) else ())
+    if literals := re.findall(r"'[^']*'", need.annotation if "Literal" in words else "") or [*map(repr, choices)]:
         return literals
     if "bool" in words or (not words and _FLAG.search(name)):
         return ["True", "False"]
@@ -178,6 +207,8 @@ def _plain(need: Need, setting: Setting) -> list[str]:
     counts = dict.fromkeys([max(declared, 2), 2, 4, 3, 1])
     lists = [f"[{', '.join([number] * count)}]" for number in numbers[:4] for count in counts]
     is_list = _SEQUENCE.match(need.annotation.removeprefix("Optional[")) or need.members
+    if is_list and _ORDER.search(name):
+        return ["[1, 0]", "[0, 2, 1]", "[0, 2, 3, 1]", *lists]
     return [*lists, *numbers] if is_list else [*numbers, *lists[:3]]
 
 
@@ -185,11 +216,13 @@ def _built(need: Need, setting: Setting) -> list[str]:
     """Layers, their classes, and instances of the file's own classes."""
     width, annotation = setting.shape[-1], need.annotation
     classes = {name: each for name, each in setting.namespace.items() if isinstance(each, type)}
-    words = [word for word in re.findall(r"\w+", annotation) if word in classes and word != "Module"]
+    words = [word for word in re.findall(r"\w+", annotation) if word in classes and not _is_abstract(classes[word])]
     is_factory = re.search(r"Callable|[Tt]ype\b", annotation) or (not annotation and _LAYER_CLASS.search(need.name))
     if is_factory:
         usual = ["BatchNorm2d", "LayerNorm"] if "norm" in need.name else ["ReLU"] if "act" in need.name else []
-        return [*words, *(f"torch.nn.{name}" for name in (*usual, "Identity", "Conv2d", "Linear"))]
+        layers = [*words, *(f"torch.nn.{name}" for name in (*usual, "Identity", "Conv2d", "Linear"))]
+        makes_layers = re.search(r"Module|[Tt]ype\b", annotation) or _LAYER_CLASS.search(need.name)
+        return [*layers, _FIRST_ARGUMENT] if makes_layers or usual else [_FIRST_ARGUMENT, *layers]
     if words and setting.depth < _DEEPEST:
         if issubclass(kind := classes[words[0]], enum.Enum):
             return [f"{words[0]}.{member.name}" for member in kind]
@@ -201,8 +234,12 @@ def _built(need: Need, setting: Setting) -> list[str]:
         call = f"{words[0]}({spell(needs, [values_for(each, inner)[0] for each in needs])})"
         return [f"[{call}]" if _SEQUENCE.match(annotation) else call]
     if "Module" in annotation or re.search(r"(model|net|module|encoder|decoder|backbone|fn)$", need.name):
-        return [f"torch.nn.Linear({width}, {width})", "torch.nn.Identity()"]
-    return []
+        return [f"torch.nn.Linear({width}, {width})", "torch.nn.Identity()", f"torch.nn.Conv2d(3, {width}, 3)"]
+    return [_FIRST_ARGUMENT] if re.search(r"(func|function|callback)$", need.name) else []
+
+
+def _is_abstract(kind: type) -> bool:
+    return kind is nn.Module or kind.__module__ in ("typing", "collections.abc")
 
 
 def _sizes(shape: Shape) -> str:
