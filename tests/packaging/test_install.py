@@ -17,8 +17,10 @@ PROGRAM = "import torch\nG = torch.rand(3, 3)\nG.div(9)\nprint(G)\n"
 WATCHED = """\
 import gradpath, torch
 body, head = torch.nn.Linear(2, 2), torch.nn.Linear(2, 1)
+optimizer = torch.optim.SGD([*body.parameters(), *head.parameters()], lr=0.1)
 with gradpath.watch(body, head) as run:
     head(body(torch.ones(2)).data).sum().backward()
+    optimizer.step()
 print(run.to_json()["verdict"], gradpath.__file__, sep="\\n")
 """
 
