@@ -110,15 +110,28 @@ def test_workers_ask_the_interpreter_from_the_working_folder(tmp_path, monkeypat
     assert set((tmp_path / "asked").read_text().splitlines()) == {str(tmp_path.resolve())}
 
 
-def test_a_keystroke_defers_the_unedited_methods_of_a_long_class(tmp_path):
-    methods = [f"    def part{number}(self, x):\n        return x\n\n" for number in range(80)]
+LONG_PROGRAM = """import torch
+def scaled(x: torch.Tensor):
+    return x * 2
+w = torch.ones(3, requires_grad=True)
+x = scaled(w)
+{}x.data.sum().backward()
+"""
+
+
+@pytest.mark.parametrize(
+    ("statements", "is_partial", "codes"), [(3, False, ["GP101", "GP201"]), (300, True, ["GP101"])]
+)
+def test_a_keystroke_defers_a_long_program_and_glances_at_the_edited_function(tmp_path, statements, is_partial, codes):
     path, project = str(tmp_path / "long.py"), Project([tmp_path])
 
-    def deferred(**options):
-        project.set_buffers({path: "class Long:\n" + "".join(methods)})
-        return [place.line for place in check_file(path, project, whole=False, **options)[0].deferred]
+    def checked(text, only_edits=True):
+        project.set_buffers({path: text})
+        result = check_file(path, project, whole=False, only_edits=only_edits)[0]
+        return result.is_partial, sorted(each.code for each in result.reports)
 
-    assert deferred(only_edits=True) == []
-    methods[1] = methods[1].replace("return x", "return -x")
-    assert deferred(only_edits=True) == [2, *range(8, 240, 3)]
-    assert deferred() == []
+    text = LONG_PROGRAM.format("x = x.tanh()\n" * statements)
+    assert checked(text) == (False, ["GP201"])
+    edited = text.replace("    return", "    x.div(2)\n    return")
+    assert checked(edited) == (is_partial, codes)
+    assert checked(edited, only_edits=False) == (False, ["GP101", "GP201"])

@@ -286,11 +286,20 @@ def test_an_offer_outlives_an_edit_of_another_file_unless_that_withdraws_the_fin
 
 
 def long_class(first="x = x.div(2)", last="x.div(2)"):
-    bodies = [first, *["x = x.div(2)"] * 80, last]
+    bodies = [first, *["x = x.div(2)"] * 150, last]
     methods = (
         f"    def part{n}(self, x: torch.Tensor):\n        {body}\n        return x\n" for n, body in enumerate(bodies)
     )
     return "import torch\nclass Long:\n" + "".join(methods)
+
+
+def test_typing_before_the_first_verdict_keeps_the_findings_of_a_long_class(stage):
+    editor = stage.editor()
+    with stage.held():
+        uri = editor.open("long.py", long_class())
+        assert editor.codes(uri) == ["GP101"]
+        editor.change(uri, long_class(first="x = x + 1"))
+        assert editor.codes(uri) == ["GP101"]
 
 
 def test_a_keystroke_in_a_long_class_judges_its_method_and_keeps_the_other_findings(stage):

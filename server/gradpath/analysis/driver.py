@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
-from gradpath.analysis.entries.edits import Edits, lines_of_others
+from gradpath.analysis.entries.edits import Edits, Keystroke, LastRun
 from gradpath.analysis.entries.needs import turns_on_submodules
 from gradpath.analysis.entries.outcomes import Outcome, judged
 from gradpath.analysis.entries.plan import Plan
@@ -43,7 +43,7 @@ def diagnose_file(
 ) -> Outcome:
     """The quick tier runs each unit by itself. With `whole`, programs and synthetic callers add to its findings.
 
-    With `only_edits`, the methods of a long class that are as they were are deferred.
+    With `only_edits`, a unit that would take long is deferred, and only its edited definitions get a glance.
     """
     plan = Plan(source)
     code = Code(lambda path: source if path == source.path else project.read(path))
@@ -71,28 +71,40 @@ def _quick_results(
 ) -> dict[Unit, UnitResult]:
     memory, texts, traits = _remembered(project, source.path), plan.texts, _traits(source)
     remembered = memory.results
-    memory.edits.keep_only({unit.name for unit in plan.units})
+    keystroke = memory.edits.keystroke(plan, source.tree, len(source.lines)) if only_edits else None
     results: dict[Unit, UnitResult] = {}
-    current = set()
+    current, deferred = set(), []
     for unit, wanted in plan.pending(cancelled):
         displayed = source.displayed if unit.name == TOP_LEVEL else None
         key = unit.name, texts.of(unit.statements), frozenset(wanted.values()), plan.depths(unit), displayed, traits
         result = remembered.get(key)
-        edited = memory.edits.since_last_run(unit, texts) if only_edits else None
         if result is None or not still_holds(result, unit.statements, texts, project):
-            wanted = wanted if edited is None else {node: name for node, name in wanted.items() if node in edited}
-            session = plan.session(unit, Files(source, project), cancelled, only=edited)
-            result = _examine(plan, unit, wanted, session, code)
-            if edited is None:
-                remembered[key] = result  # At once, so that it outlives the cancellation of this check.
+            if keystroke and not keystroke.affords(unit):
+                result = UnitResult(Outcome(is_partial=True), keystroke.covered_by(unit))
+                deferred.append(unit)
             else:
-                result.outcome.deferred = lines_of_others(unit, edited)
+                session = plan.session(unit, Files(source, project), cancelled)
+                # It is remembered at once, so that it outlives the cancellation of this check.
+                result = remembered[key] = _examine(plan, unit, wanted, session, code)
+                memory.edits.last_runs[unit.name] = LastRun(session.machine.budget.steps, result.covered)
         plan.covered |= result.covered
         results[unit] = result
         current.add(key)
     for outdated in remembered.keys() - current:
         del remembered[outdated]
+    for unit in plan.units if keystroke and deferred else ():
+        if keystroke and keystroke.touches(unit) and (unit in deferred or unit not in results):
+            results[unit] = UnitResult(_glance(plan, unit, keystroke, Files(source, project), code, cancelled))
     return results
+
+
+def _glance(
+    plan: Plan, unit: Unit, keystroke: Keystroke, files: Files, code: Code, cancelled: Callable[[], bool]
+) -> Outcome:
+    """What the unit's edited code shows by itself."""
+    session = plan.glance(files, cancelled)
+    outcome = judged(session, unit, code, lambda: run_unit(session, unit, keystroke.edited.__contains__))
+    return Outcome(outcome.diagnostics, outcome.failures, is_partial=True)
 
 
 def graphs(source: SourceFile, project: Project, cancelled: Callable[[], bool] = lambda: False) -> Iterator[FlowGraph]:

@@ -41,8 +41,8 @@ class FileResult:
     loops: tuple[Loop, ...] = ()
     cleared: tuple[Place, ...] = ()
     """The places that a real program has judged, where what a synthetic caller presumes does not count."""
-    deferred: tuple[Place, ...] = ()
-    """The methods that a keystroke's check has left out, whose earlier findings stand."""
+    is_partial: bool = False
+    """A keystroke's check has left some code out, so earlier findings stand."""
 
 
 def check_file(
@@ -56,7 +56,7 @@ def check_file(
     """What a file's code finds, here or in the files that it leads to, and what that depends on.
 
     Without `whole`, only the quick tier runs, whose findings are among those of both. `only_edits` lets it defer
-    the methods that have not changed since the last such call.
+    what would take long, apart from a glance at the code that has changed since the last such call.
     Call this on a thread from `deep_stack`. It raises `analysis.Cancelled` once `cancelled()` is true.
     """
     from gradpath import analysis  # Not needed when every result is in the cache.
@@ -94,7 +94,7 @@ def check_file(
             tuple(outcome.truncated),
             loops=tuple(distinct_loops(loops)),
             cleared=tuple(map(place, sorted(outcome.cleared))),
-            deferred=tuple(place(Span(path, lines[0], 0, lines[-1], 0)) for lines in outcome.deferred),
+            is_partial=outcome.is_partial,
         )
         return result, dependencies
 

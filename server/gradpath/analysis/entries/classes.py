@@ -43,6 +43,8 @@ from gradpath_rules.span import Span
 
 _SELF_EVIDENT = (None, Cut.DETACH, Cut.NO_GRAD, Cut.FROZEN)
 """Cuts that never count as starving a layer of a lone `forward`."""
+_LONGEST_AT_A_GLANCE = 60
+"""In lines of a constructor that was not edited."""
 
 Wanted = Callable[[ast.AST], bool]
 
@@ -59,7 +61,7 @@ def run_class(session: Session, cls: Class, is_wanted: Wanted) -> None:
     with session.aside():
         with session.run(name) as built:
             built.is_constructor = True
-            instance = _construct(session, cls, ancestry_of(m, cls))
+            instance = _construct(session, cls, ancestry_of(m, cls), is_wanted)
             for node in definitions:
                 if node.name == "backward" and is_wanted(node):
                     record_backward(m, cls, node)
@@ -88,18 +90,24 @@ def _inherited_entries(m: Machine, cls: Class) -> list[Function]:
     return [each for each in dict.fromkeys([*callers, *entries]) if each.name != "__init__"]
 
 
-def _construct(session: Session, cls: Class, ancestry: Ancestry) -> Instance:
+def _construct(session: Session, cls: Class, ancestry: Ancestry, is_wanted: Wanted) -> Instance:
     m = session.machine
     instance, constructor = allocate(m, cls, ancestry, cls.node), member(m, cls, "__init__")
     if type(instance) is Module:
         instance.layer.name = "self"
-    if type(constructor) is Function and (m.world or constructor.scope.source is m.files.source):
+    if type(constructor) is Function and _is_run(m, constructor, is_wanted):
         enter_function(session, constructor, instance)
     else:
         instance.fields[Key.OPEN] = m.values.untracked()
     if type(instance) is Module:
         instance.built_at = m.builder.tick()
     return instance
+
+
+def _is_run(m: Machine, constructor: Function, is_wanted: Wanted) -> bool:
+    if m.budget.is_glance and not is_wanted(constructor.node) and constructor.text.count("\n") > _LONGEST_AT_A_GLANCE:
+        return False
+    return m.world is not None or constructor.scope.source is m.files.source
 
 
 def _loosen(m: Machine, instance: Instance) -> None:

@@ -1,36 +1,64 @@
-"""Which methods of a long class a keystroke must run again."""
+"""How much of a file a keystroke analyses. It may take about as long as a few parses, and leaves the rest for later."""
 
 from __future__ import annotations
 
 import ast
+from typing import NamedTuple
 
-from gradpath.analysis.entries.texts import Texts
-from gradpath.analysis.entries.units import Unit
-from gradpath.source.fragments import first_line_of
+from gradpath.analysis.entries.plan import Plan
+from gradpath.analysis.entries.units import TOP_LEVEL, Unit
 
-_SHORTEST_IN_LINES = 200
-"""A shorter class is run whole at once."""
+_LEAST_STEPS = 200
+_LINES_A_STEP = 6
 _MOST_EDITED = 3
+"""A change to more definitions is no typing, and is analysed in full."""
+
+
+class LastRun(NamedTuple):
+    steps: int
+    covered: frozenset[str]
 
 
 class Edits:
-    """It remembers the text of each method as it was last run."""
+    """It remembers a file's definitions as they were at the last keystroke, and what each unit's last run took."""
 
     def __init__(self) -> None:
-        self._known: dict[str, frozenset[str]] = {}
+        self.last_runs: dict[str, LastRun] = {}
+        self._known: frozenset[object] = frozenset()
 
-    def since_last_run(self, unit: Unit, texts: Texts) -> set[ast.AST] | None:
-        """Returns the unit's edited methods, or None if all must run. The present texts become the known ones."""
-        if not unit.is_class or (unit.statements[0].end_lineno or 0) - unit.statements[0].lineno < _SHORTEST_IN_LINES:
+    def keystroke(self, plan: Plan, tree: ast.Module, lines: int) -> Keystroke | None:
+        """Returns None if the whole file must be analysed. The present texts become the known ones."""
+        now: dict[ast.AST, object] = {tree: plan.texts.of(plan.units[0].statements)}
+        now |= {node: (name, plan.texts.passage(node).text) for u in plan.units for node, name in u.definitions.items()}
+        known, self._known = self._known, frozenset(now.values())
+        names = {unit.name for unit in plan.units}
+        self.last_runs = {name: run for name, run in self.last_runs.items() if name in names}
+        edited = {node for node, text in now.items() if text not in known}
+        if not known or len(edited) > _MOST_EDITED:
             return None
-        now = {node: texts.passage(node).text for node in unit.definitions}
-        known, self._known[unit.name] = self._known.get(unit.name), frozenset(now.values())
-        edited: set[ast.AST] = {node for node, text in now.items() if known is None or text not in known}
-        return None if known is None or len(edited) > _MOST_EDITED else edited
-
-    def keep_only(self, names: set[str]) -> None:
-        self._known = {name: texts for name, texts in self._known.items() if name in names}
+        return Keystroke(edited, tree in edited, self.last_runs, max(_LEAST_STEPS, lines // _LINES_A_STEP))
 
 
-def lines_of_others(unit: Unit, edited: set[ast.AST]) -> list[range]:
-    return [range(first_line_of(node), (node.end_lineno or 0) + 1) for node in unit.definitions if node not in edited]
+class Keystroke:
+    def __init__(self, edited: set[ast.AST], is_at_top_level: bool, last_runs: dict[str, LastRun], steps: int) -> None:
+        self.edited = edited
+        self._is_at_top_level = is_at_top_level
+        self._last_runs = last_runs
+        self._spare = steps
+        self._has_deferred = False
+
+    def touches(self, unit: Unit) -> bool:
+        return self._is_at_top_level if unit.name == TOP_LEVEL else not self.edited.isdisjoint(unit.definitions)
+
+    def affords(self, unit: Unit) -> bool:
+        """Says whether there is time to run the unit in full, and if so sets that time aside."""
+        last = self._last_runs.get(unit.name)
+        # One that has never had a run of its own is new, or is part of a program that was too long.
+        is_afforded = last.steps <= self._spare if last else not self._has_deferred
+        self._has_deferred |= not is_afforded
+        self._spare -= last.steps if last and is_afforded else 0
+        return is_afforded
+
+    def covered_by(self, unit: Unit) -> frozenset[str]:
+        """What a deferred unit will probably run, and so needs no run meanwhile."""
+        return last.covered if (last := self._last_runs.get(unit.name)) else frozenset()

@@ -31,8 +31,8 @@ class Outcome:
     loops: list[TrainingLoop] = field(default_factory=list)
     cleared: set[Span] = field(default_factory=set)
     """The places that a real program has judged, where what a synthetic caller presumes does not count."""
-    deferred: list[range] = field(default_factory=list)
-    """The lines that were left to a later check."""
+    is_partial: bool = False
+    """Some units were left to a later check."""
 
     @classmethod
     def of(cls, parts: Iterable[Outcome]) -> Outcome:
@@ -43,7 +43,7 @@ class Outcome:
             whole.truncated += [entry for entry in part.truncated if entry not in whole.truncated]
             whole.loops += part.loops
             whole.cleared |= part.cleared
-            whole.deferred += part.deferred
+            whole.is_partial |= part.is_partial
         whole.diagnostics = distinct(whole.diagnostics)
         return whole
 

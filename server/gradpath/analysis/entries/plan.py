@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 
 from gradpath.analysis.entries.outputs import is_sink
 from gradpath.analysis.entries.session import Session
@@ -57,11 +57,12 @@ class Plan:
         files: Files,
         cancelled: Callable[[], bool],
         make: Callable[[Files, Budget], Machine] = Interpreter,
-        only: Collection[ast.AST] | None = None,
     ) -> Session:
-        """With `only`, the run is as deep as those of the unit's definitions need."""
-        is_deep = self.may_train(unit) if only is None else not self.training.isdisjoint(only)
-        return Session(make(files, Budget(cancelled, is_deep, files.world is not None)), self.training)
+        return Session(make(files, Budget(cancelled, self.may_train(unit), files.world is not None)), self.training)
+
+    def glance(self, files: Files, cancelled: Callable[[], bool]) -> Session:
+        """A session that follows next to nothing."""
+        return Session(Interpreter(files, Budget(cancelled, is_deep=False, is_glance=True)), self.training)
 
     def covered_by(self, session: Session) -> frozenset[str]:
         """Only a whole training run says all that a constructor's or a `forward`'s own entry would."""

@@ -39,6 +39,7 @@ class Session:
             graph.rests_on_guess = after.rests_on_guess
             graph.nodes, graph.optimizers, graph.complete = after.nodes.copy(), after.optimizers.copy(), after.complete
             graph.events = [event for event in after.events if not isinstance(event, LocalEvent)]
+        graph.complete &= not m.budget.is_glance
         m.builder.last_backward, name = None, entry.rpartition(".")[2]
         m.budget.start(SINK_STEPS if is_sink(name) or guesses.CLASS.match(name) else OTHER_STEPS)
         yield graph

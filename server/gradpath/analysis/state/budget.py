@@ -17,6 +17,7 @@ _RESERVE = 15_000
 TRAINING_STEPS = 20_000
 SINK_STEPS = 4_000
 OTHER_STEPS = 800
+_GLANCE_STEPS = 60
 _GENEROUS_TOTAL = 30_000
 """Past this many steps for one class, its remaining methods all get the smallest budget."""
 _SIDE_STEPS = 2_000
@@ -34,7 +35,11 @@ class Cancelled(Exception):
 class Budget:
     """The steps that an entry has taken, and its limits. Callers charge work, and never set a limit."""
 
-    def __init__(self, cancelled: Callable[[], bool], is_deep: bool, is_whole: bool = False) -> None:
+    def __init__(
+        self, cancelled: Callable[[], bool], is_deep: bool, is_whole: bool = False, is_glance: bool = False
+    ) -> None:
+        self.is_glance = is_glance
+        """It only bridges the time until the full analysis of an edit."""
         self.steps = 0
         """The work done, in units of about one simple statement."""
         self.ran_out = False
@@ -58,7 +63,9 @@ class Budget:
 
     def start(self, allowance: int) -> None:
         """Begins an entry. Where it may train, it gets more than its own allowance."""
-        if self._is_whole:
+        if self.is_glance:
+            allowance = _GLANCE_STEPS
+        elif self._is_whole:
             allowance = max(PROGRAM_STEPS + self._trains * _ONCE_TRAINING - self.steps, SINK_STEPS)
         elif self.steps > _GENEROUS_TOTAL:
             allowance = OTHER_STEPS

@@ -11,6 +11,7 @@ from typing import TypeVar
 from gradpath.check import FileResult, Report
 from gradpath.lsp.workspace.checks.merging import Merged, Merger
 from gradpath.lsp.workspace.checks.quick import QuickChecks
+from gradpath.lsp.workspace.checks.reuse import Finding
 from gradpath.lsp.workspace.checks.verdicts import Verdict
 from gradpath.lsp.workspace.checks.whole import Sweep, WholeChecks
 from gradpath.lsp.workspace.folders import Folders
@@ -151,6 +152,11 @@ class Checks:
         self._progress = asyncio.Event()
 
     def _checked_quickly(self, result: FileResult) -> None:
+        if result.reports and result.path not in self._whole.verdicts.by_subject:
+            # Typing may begin before the first verdict, and a partial check would then have no findings to keep.
+            texts = {path: text for path, text in self._quick.checked[result.path].inputs.items() if text is not None}
+            found = (Finding(result.path, each, texts=texts) for each in result.reports if not each.is_presumed)
+            self._whole.verdicts.put(result.path, Verdict(tuple(found)))
         if result.error:
             self._complain(f"{result.path} is not checked: {result.error}")
         self.announce()

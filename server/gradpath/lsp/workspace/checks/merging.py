@@ -38,9 +38,9 @@ class Merger:
         self._files, self._verdicts, self._quick = files, verdicts, quick
         self.current: dict[str, list[Finding]] = {}
         """The current findings, by each file in which they may show."""
-        self._deferred = {result.path: result.deferred for result in current if result.deferred}
-        # A check of only the edited methods gives way to the full one.
-        for result in (each for each in current if not (each.deferred and each.path in verdicts.fresh)):
+        self._partial = {result.path for result in current if result.is_partial}
+        # A partial check gives way to the full one.
+        for result in (each for each in current if not (each.is_partial and each.path in verdicts.fresh)):
             for report in (each for each in result.reports if not each.is_presumed):  # Only a verdict vouches for one.
                 for path in {result.path, report.place.path}:
                     self.current.setdefault(path, []).append(Finding(result.path, report))
@@ -68,13 +68,10 @@ class Merger:
             if self._is_fresh(subject, each) or self._verdicts.is_overruled(subject, each.finder, path):
                 continue
             is_redone = each.is_quick and each.finder in self._quick
-            report = self._moved(each.report, each) if not is_redone or each.finder in self._deferred else None
-            if report and not (is_redone and self._was_checked(report.place, each.finder)):
+            report = self._moved(each.report, each) if not is_redone or each.finder in self._partial else None
+            # A partial check speaks for the lines that were edited.
+            if report and not (is_redone and _lines_of(report.place) != _lines_of(each.report.place)):
                 yield each._replace(report=report)
-
-    def _was_checked(self, place: Place, finder: str) -> bool:
-        deferred = (each for each in self._deferred[finder] if each.cell == place.cell)
-        return place.path == finder and not any(each.line <= place.line <= each.end_line for each in deferred)
 
     def _is_fresh(self, subject: str, finding: Finding) -> bool:
         return subject in self._verdicts.fresh and not finding.is_carried
@@ -93,6 +90,10 @@ class Merger:
         related = tuple(Note(where, note.message) for note in report.related if (where := now(note.place)))
         at_call = report.at_call and self._moved(report.at_call, finding)
         return replace(report, place=place, related=related, fixes=(), at_call=at_call)
+
+
+def _lines_of(place: Place) -> tuple[str, str]:
+    return place.first_text, place.last_text
 
 
 def _is_suppressed(place: Place, code: str) -> bool:
