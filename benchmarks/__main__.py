@@ -1,6 +1,6 @@
 """Measure gradpath, and print each result as a Markdown table. Needs Linux or macOS.
 
-The first run fetches timm and diffusers (as real model code) and the two other linters into `.benchmark_cache/`.
+The first run fetches real code and the two other linters into `.benchmark_cache/`.
 """
 
 import argparse
@@ -10,15 +10,15 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import accuracy, latency, memory, scaling, throughput
+from benchmarks import accuracy, changes, latency, memory, scaling, throughput, workspace
 from benchmarks.table import Table
 
 BENCHMARKS: dict[str, Callable[[Path], Table]] = {
     "peers": throughput.against_peers,
-    "edit": latency.in_a_real_file,
-    "edit-class": latency.in_one_long_class,
-    "edit-large": latency.in_a_large_file,
-    "cache": throughput.second_check,
+    "training": throughput.training_code,
+    "edit": latency.keystrokes,
+    "change": changes.after_one_change,
+    "workspace": workspace.during_a_sweep,
     "scaling": scaling.tenfold,
     "memory": memory.long_editing,
     "accuracy": accuracy.on_the_corpus,

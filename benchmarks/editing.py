@@ -1,11 +1,13 @@
 """A real server in a subprocess, and someone typing at it."""
 
 import ast
-import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+import psutil
 
 from tests.support.lsp_client import Client, span
 
@@ -15,8 +17,9 @@ _PAUSE_SECONDS = 1
 
 
 class Editor:
-    def __init__(self, workspace: Path) -> None:
-        self.client = Client(workspace).initialize()
+    def __init__(self, workspace: Path, mode: str) -> None:
+        capabilities, options = {"window": {"workDoneProgress": True}}, {"settings": {"diagnosticMode": mode}}
+        self.client = Client(workspace).initialize(capabilities, initializationOptions=options)
 
     def open(self, path: Path) -> str:
         uri: str = self.client.open(path.as_uri(), path.read_text(encoding="utf-8"))
@@ -47,8 +50,21 @@ class Editor:
             return sum(int(clock.read_text().split()[0]) for clock in clocks) / 1e9 or None
         return None
 
+    def await_sweep(self) -> float:
+        """Waits until the whole workspace has been checked. Returns the most megabytes that the server held."""
+        peak = self.megabytes()
+
+        def has_ended(message: dict[str, Any]) -> bool:
+            nonlocal peak
+            peak = max(peak, self.megabytes())
+            self.client.history.clear()
+            return message.get("method") == "$/progress" and message["params"]["value"]["kind"] == "end"
+
+        self.client.until(has_ended)
+        return peak
+
     def megabytes(self) -> float:
-        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.client.process.pid)])) / 1024
+        return psutil.Process(self.client.process.pid).memory_info().rss / 2**20
 
     def _await_diagnostics(self, uri: str) -> None:
         assert "GP002" not in self.client.codes(uri), self.client.published(uri)
@@ -56,8 +72,8 @@ class Editor:
 
 
 @contextmanager
-def editor_in(workspace: Path) -> Iterator[Editor]:
-    editor = Editor(workspace)
+def editor_in(workspace: Path, mode: str = "openFilesOnly") -> Iterator[Editor]:
+    editor = Editor(workspace, mode)
     try:
         yield editor
     finally:

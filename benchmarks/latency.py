@@ -9,35 +9,54 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from benchmarks.editing import editor_in, places_to_type
-from benchmarks.supplies import model_files, workspace_with
-from benchmarks.table import Table
+from benchmarks.supplies import lines_in, model_files, workspace_with
+from benchmarks.table import Table, p95
 
 _LARGE_FILE_LINES = 10_000
-_PLACES = 10
+_PLACES = 6
 _PARSES_PER_PLACE = 3
+_FILES = (
+    ("lightning", "lightning/pytorch/trainer/trainer.py"),
+    ("transformers", "transformers/trainer.py"),
+    ("jingyaogong/minimind", "trainer/train_ppo.py"),
+    ("timm", "timm/models/swin_transformer.py"),
+    ("timm", "timm/models/resnet.py"),
+    ("timm", "timm/models/vgg.py"),
+    ("diffusers", "diffusers/models/unets/unet_2d_condition.py"),
+    ("transformers", "transformers/models/bert/modeling_bert.py"),
+    ("transformers", "transformers/models/llama/modeling_llama.py"),
+)
 
 
-def in_a_real_file(folder: Path) -> Table:
-    workspace = workspace_with("timm", folder)
-    return _measured(workspace, workspace / "timm" / "models" / "swin_transformer.py", "timm's swin_transformer.py")
+def keystrokes(folder: Path) -> Table:
+    files = [(workspace_with(source, folder), name) for source, name in _FILES]
+    files.append(_joined_models(workspace_with("timm", folder)))
+    return Table(
+        f"From a keystroke to its diagnostics, at {_PLACES} places in each file",
+        [
+            "File",
+            "Lines",
+            "`ast.parse`",
+            "Median",
+            "p95",
+            "p95 against `ast.parse`",
+            "The same in the server's CPU time",
+        ],
+        [_row(workspace, name) for workspace, name in files],
+    )
 
 
-def in_one_long_class(folder: Path) -> Table:
-    workspace = workspace_with("diffusers", folder)
-    path = workspace / "diffusers" / "models" / "unets" / "unet_2d_condition.py"
-    return _measured(workspace, path, "diffusers' unet_2d_condition.py")
-
-
-def in_a_large_file(folder: Path) -> Table:
-    workspace, text = workspace_with("timm", folder), ""
+def _joined_models(workspace: Path) -> tuple[Path, str]:
+    text, name = "", "timm/models/joined.py"
     for model in model_files(workspace):
         if text.count("\n") < _LARGE_FILE_LINES:
             text += model.read_text(encoding="utf-8").replace("from __future__ import annotations", "")
-    (path := workspace / "timm" / "models" / "joined.py").write_text(text, encoding="utf-8")
-    return _measured(workspace, path, "timm's first models, joined into one file")
+    (workspace / name).write_text(text, encoding="utf-8")
+    return workspace, name
 
 
-def _measured(workspace: Path, path: Path, title: str) -> Table:
+def _row(workspace: Path, name: str) -> list[str]:
+    path = workspace / name
     text, places = path.read_text(encoding="utf-8"), places_to_type(path)
     elapsed, busy, parses = [], [], []
     with editor_in(workspace) as editor:
@@ -51,18 +70,10 @@ def _measured(workspace: Path, path: Path, title: str) -> Table:
                 if (cpu_now := editor.cpu_seconds()) and cpu_before:
                     busy.append(cpu_now - cpu_before)
                 cpu_before, began = cpu_now, time.perf_counter()
-    parse, lines = statistics.median(parses), text.count("\n")
-    clocks = {"Elapsed": elapsed, "Server's CPU": busy}
-    return Table(
-        f"{len(elapsed)} keystrokes in {title} ({lines:,} lines), which `ast.parse` reads in {parse * 1e3:.1f} ms",
-        ["Time", "Median", "p95", "p95 against `ast.parse`"],
-        [_row(name, times, parse) for name, times in clocks.items() if times],
-    )
-
-
-def _row(name: str, times: list[float], parse: float) -> list[str]:
-    p95 = statistics.quantiles(times, n=20)[-1]
-    return [name, f"{statistics.median(times) * 1e3:.1f} ms", f"{p95 * 1e3:.1f} ms", f"{p95 / parse:.2f}x"]
+    parse = statistics.median(parses)
+    times = (f"{seconds * 1e3:.0f} ms" for seconds in (parse, statistics.median(elapsed), p95(elapsed)))
+    ratios = (f"{p95(each) / parse:.1f}x" if each else "" for each in (elapsed, busy))
+    return [name, f"{lines_in([path]):,}", *times, *ratios]
 
 
 def _parse_seconds(text: str) -> float:

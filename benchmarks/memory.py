@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.editing import Editor, editor_in, places_to_type
-from benchmarks.supplies import model_files, workspace_with
+from benchmarks.supplies import lines_in, model_files, workspace_with
 from benchmarks.table import Table
 
 _FILES = 50
@@ -28,7 +28,7 @@ def long_editing(folder: Path) -> Table:
         for count, _ in enumerate(itertools.islice(edits, _EDITS), 1):
             if count % (_EDITS // _READINGS) == 0:
                 readings[count] = editor.megabytes()
-    lines = sum(path.read_bytes().count(b"\n") for path in paths)
+    lines = lines_in(paths)
     return Table(
         f"The server's resident memory with {len(paths)} of timm's models open ({lines:,} lines)",
         ["Edits", "Memory", "Against the start"],

@@ -2,18 +2,21 @@
 
 import gc
 import json
+import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks import projects
 from benchmarks.table import Table
-from gradpath.check import FileResult, check_file
+from gradpath.check import FileResult
+from gradpath.check.batch import check_files
 from gradpath.check.deep_stack import DeepStack
 from gradpath.project import Project
 
-_ROUNDS = 5
+_ROUNDS = 3
 _START = "import torch\nw = torch.ones(3, requires_grad=True)\nx = w * 2\n"
 # A fault at the far end, so that the rules walk the whole graph, and so that giving up early shows.
 _END = "loss = x.data.sum()\nloss.backward()\n"
@@ -63,18 +66,26 @@ def _cells(count: int) -> str:
 
 class _Dimension(NamedTuple):
     name: str
-    text: Callable[[int], str]
+    files: Callable[[int], projects.Files]
     size: int
-    file: str = "main.py"
+
+
+def _in_one_file(text: Callable[[int], str], name: str = "main.py") -> Callable[[int], projects.Files]:
+    return lambda count: {name: text(count)}
 
 
 _DIMENSIONS = (
-    _Dimension("Lines", _lines, 200),
-    _Dimension("Functions", _functions, 100),
-    _Dimension("Call depth", _call_depth, 20),
-    _Dimension("Branches in a row", _branches, 100),
-    _Dimension("Arms of one `if`", _elif_arms, 40),
-    _Dimension("Cells", _cells, 100, "main.ipynb"),
+    _Dimension("Lines", _in_one_file(_lines), 200),
+    _Dimension("Functions", _in_one_file(_functions), 100),
+    _Dimension("Call depth", _in_one_file(_call_depth), 20),
+    _Dimension("Branches in a row", _in_one_file(_branches), 100),
+    _Dimension("Arms of one `if`", _in_one_file(_elif_arms), 40),
+    _Dimension("Cells", _in_one_file(_cells, "main.ipynb"), 100),
+    _Dimension("Files", projects.files, 50),
+    _Dimension("Subclasses", projects.subclasses, 30),
+    _Dimension("Registry entries", projects.registry_entries, 30),
+    _Dimension("Callers", projects.callers, 20),
+    _Dimension("Worlds", projects.worlds, 10),
 )
 
 
@@ -88,13 +99,13 @@ def tenfold(folder: Path) -> Table:
 
 
 def _row(dimension: _Dimension, folder: Path) -> list[str]:
-    small, large = folder / f"small_{dimension.file}", folder / f"large_{dimension.file}"
-    small.write_text(dimension.text(dimension.size))
-    large.write_text(dimension.text(10 * dimension.size))
+    small, large = (_written(dimension, size, folder) for size in (dimension.size, 10 * dimension.size))
     times = [(_seconds(small), _seconds(large)) for _ in range(_ROUNDS)]
     short, long = min(each for each, _ in times), min(each for _, each in times)
-    little, much, result = _megabytes(small), _megabytes(large), _check(large)
-    verdict = "fault found" if any(report.code == "GP201" for report in result.reports) else "fault missed"
+    little, much, results = _megabytes(small), _megabytes(large), _check(large)
+    verdict = (
+        "fault found" if any(each.code == "GP201" for result in results for each in result.reports) else "fault missed"
+    )
     return [
         dimension.name,
         f"{dimension.size:,} to {10 * dimension.size:,}",
@@ -102,12 +113,19 @@ def _row(dimension: _Dimension, folder: Path) -> list[str]:
         f"{long / short:.1f}x",
         f"{little:.2f} to {much:.2f} MB",
         f"{much / little:.1f}x",
-        f"{verdict}, budget spent" if result.truncated else verdict,
+        f"{verdict}, budget spent" if any(result.truncated for result in results) else verdict,
     ]
 
 
-def _check(path: Path) -> FileResult:
-    return check_file(str(path), Project([path.parent]))[0]
+def _written(dimension: _Dimension, size: int, folder: Path) -> Path:
+    project = Path(tempfile.mkdtemp(dir=folder))
+    for name, text in dimension.files(size).items():
+        (project / name).write_text(text)
+    return project
+
+
+def _check(path: Path) -> list[FileResult]:
+    return check_files(sorted(map(str, path.iterdir())), Project([path]), jobs=1, use_cache=False)
 
 
 def _seconds(path: Path) -> float:

@@ -1,24 +1,18 @@
-"""How long `gradpath check` takes on real model code."""
+"""How long `gradpath check` takes on real code."""
 
 import statistics
 from pathlib import Path
 
 from benchmarks.linters import LINTERS, PEERS, gradpath
-from benchmarks.supplies import model_files, workspace_with
+from benchmarks.supplies import REPOSITORIES, lines_in, model_files, workspace_with
 from benchmarks.table import Table
 
 _LEAST_LINES = 20_000
-_LATER_CHECKS = 3
 
 
 def against_peers(folder: Path) -> Table:
     workspace = workspace_with("timm", folder)
-    paths: list[str] = []
-    lines = 0
-    for path in model_files(workspace):
-        if lines < _LEAST_LINES:
-            paths.append(str(path))
-            lines += path.read_bytes().count(b"\n")
+    paths, lines = _first_models(workspace)
     for lint in LINTERS.values():
         lint([str(workspace / "timm" / "__init__.py")], workspace)  # So that each starts with its bytecode compiled.
     # A peer's run is long enough to be taken once. Ours fall around theirs, in case the machine's load drifts.
@@ -34,16 +28,28 @@ def against_peers(folder: Path) -> Table:
     )
 
 
-def second_check(folder: Path) -> Table:
+def training_code(folder: Path) -> Table:
     workspace = workspace_with("timm", folder)
-    gradpath(["timm/__init__.py"], workspace)  # So that the first check is not charged for compiling gradpath.
-    first = gradpath(["."], workspace, cached=True)
-    later = [gradpath(["."], workspace, cached=True) for _ in range(_LATER_CHECKS)]
-    assert all(each.alarms == first.alarms for each in later)
-    second = statistics.median(each.cpu_seconds for each in later)
-    lines = sum(path.read_bytes().count(b"\n") for path in workspace.rglob("*.py"))
+    paths, lines = _first_models(workspace)
+    gradpath([str(workspace / "timm" / "__init__.py")], workspace)
+    measured, models = {}, []
+    for name in REPOSITORIES:
+        repository = workspace_with(name, folder)
+        measured[name] = lines_in(repository.rglob("*.py")), gradpath(["."], repository).cpu_seconds
+        if len(measured) % 3 == 1:
+            models.append(gradpath(paths, workspace).cpu_seconds)
+    measured["All"] = sum(each for each, _ in measured.values()), sum(each for _, each in measured.values())
+    a_line = statistics.median(models) / lines
     return Table(
-        f"Checking all of timm ({lines:,} lines) again, unchanged: CPU time with one job",
-        ["First", "Second", "Faster by"],
-        [[f"{first.cpu_seconds:.2f} s", f"{second:.2f} s", f"{first.cpu_seconds / second:.1f}x"]],
+        f"A cold check of training repositories, against {a_line * 1e6:.0f} µs a line for timm's models",
+        ["Repository", "Lines", "CPU time", "By the line, against model code"],
+        [[name, f"{size:,}", f"{s:.1f} s", f"{s / size / a_line:.1f}x"] for name, (size, s) in measured.items()],
     )
+
+
+def _first_models(workspace: Path) -> tuple[list[str], int]:
+    paths: list[Path] = []
+    for path in model_files(workspace):
+        if lines_in(paths) < _LEAST_LINES:
+            paths.append(path)
+    return list(map(str, paths)), lines_in(paths)

@@ -8,7 +8,7 @@ The probe cannot, so the names from which it makes up arguments are in its `call
 from __future__ import annotations
 
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 
 def _words(text: str) -> frozenset[str]:
@@ -19,9 +19,15 @@ class _Loose:
     """A pattern that ignores case. Its answers are kept, since such a search is slow and names repeat."""
 
     def __init__(self, pattern: str) -> None:
-        compiled = re.compile(pattern, re.IGNORECASE)
-        self.search = lru_cache(maxsize=1024)(compiled.search)
-        self.match = compiled.match
+        self._pattern = pattern
+        self.search = lru_cache(maxsize=1024)(lambda text: self._compiled.search(text))
+
+    def match(self, text: str) -> re.Match[str] | None:
+        return self._compiled.match(text)
+
+    @cached_property
+    def _compiled(self) -> re.Pattern[str]:
+        return re.compile(self._pattern, re.IGNORECASE)
 
 
 # What an undefined name is.

@@ -85,6 +85,15 @@ class Code:
             chain.append(inner)
         return chain[::-1]
 
+    def nodes_around(self, path: str, word: str) -> Iterator[ast.AST]:
+        """The nodes whose lines hold the word. A search of these is many times quicker than one of the whole file."""
+        written = word.encode(errors="surrogatepass")
+        lines = [number for number, line in enumerate(self._file(path).lines, 1) if written in line]
+        pending: list[ast.AST] = [self.tree(path)] if lines else []
+        while pending:
+            yield (node := pending.pop())
+            pending += (child for child in ast.iter_child_nodes(node) if _spans_any(child, lines))
+
     def expression(self, span: Span) -> ast.expr | None:
         """The expression at exactly this span."""
         node = self.ancestry(span)[0]
@@ -93,6 +102,12 @@ class Code:
     def statement(self, span: Span) -> ast.stmt | None:
         """The innermost statement that contains the span."""
         return next((node for node in self.ancestry(span) if isinstance(node, ast.stmt)), None)
+
+
+def _spans_any(node: ast.AST, lines: list[int]) -> bool:
+    if not isinstance(node, (ast.stmt, ast.expr)) or getattr(node, "decorator_list", None):
+        return True
+    return bisect_left(lines, node.lineno) < bisect_right(lines, node.end_lineno or node.lineno)
 
 
 def receiver_of(node: ast.AST | None) -> ast.expr | None:

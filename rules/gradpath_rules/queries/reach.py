@@ -100,7 +100,8 @@ class Reach:
             for node in self.nodes:
                 mask = self._bits.get(node, 0) | (UNKNOWN if node.origin in _OUT_OF_SIGHT else 0)
                 for edge in node.edges:
-                    mask |= self.passed(node, edge, allowed)
+                    if masks[edge.source]:  # Nothing passes from a source that has nothing.
+                        mask |= self.passed(node, edge, allowed)
                 masks[node] = mask
         return self._masks[allowed]
 

@@ -9,6 +9,7 @@ from gradpath_rules.flow.moment import Guard, compatible
 from gradpath_rules.flow.nodes import Cut, Edge, Flow, Layer, Node, Origin
 
 _OPEN = (Flow.GRADIENT, Flow.OPAQUE)
+_RECORDED = (Flow.GRADIENT, Flow.ZERO)
 _BROKEN = (Flow.CUT, Flow.ZERO)
 
 
@@ -27,9 +28,9 @@ def ancestors(roots: Iterable[Node], follows: Callable[[Edge], bool] | None = No
     pending = list(seen)
     while pending:
         for edge in pending.pop().edges:
-            if edge.source not in seen and (follows is None or follows(edge)):
-                seen.add(edge.source)
-                pending.append(edge.source)
+            if (source := edge.source) not in seen and (follows is None or follows(edge)):
+                seen.add(source)
+                pending.append(source)
     return seen
 
 
@@ -56,7 +57,7 @@ def is_broken(edge: Edge) -> bool:
 
 def is_recorded(edge: Edge) -> bool:
     """Returns whether autograd certainly walks it, if its source has a graph."""
-    return (edge.flow is Flow.GRADIENT or edge.flow is Flow.ZERO) and bool(edge.source.requires_grad)
+    return edge.flow in _RECORDED and bool(edge.source.requires_grad)
 
 
 def surely_walked(root: Node, guard: Guard, follows: Callable[[Edge], bool] = is_recorded) -> set[Node]:

@@ -59,8 +59,10 @@ def diagnose_file(
         return session
 
     needing_caller = {unit for unit, result in results.items() if result.needs_caller}
-    sessions = program_sessions(plan, source, project, run, needing_caller)
-    rerun = {graph.entry for session in sessions for graph in session.graphs}
+    rerun: set[str] = set()
+    for session in program_sessions(plan, source, project, run, needing_caller):
+        rerun.update(graph.entry for graph in session.graphs)
+        session.release()
     # What the second tier has run in full was not cut short, though the quick one stopped in it.
     outcomes = [replace(each, truncated=[e for e in each.truncated if e not in rerun]) for each in outcomes]
     return Outcome.of([*outcomes, *deeper])
@@ -87,6 +89,7 @@ def _quick_results(
                 # It is remembered at once, so that it outlives the cancellation of this check.
                 result = remembered[key] = _examine(plan, unit, wanted, session, code)
                 memory.edits.last_runs[unit.name] = LastRun(session.machine.budget.steps, result.covered)
+                session.release()
         plan.covered |= result.covered
         results[unit] = result
         current.add(key)

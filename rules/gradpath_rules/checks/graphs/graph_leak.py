@@ -8,7 +8,7 @@ from gradpath_rules.diagnostic import Safety, Severity
 from gradpath_rules.fixes.carrying import detach_stored
 from gradpath_rules.flow.events import Backward, Carry, Escape
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Arithmetic, Fact, Flow, Node
+from gradpath_rules.flow.nodes import Arithmetic, Edge, Fact, Flow, Node
 from gradpath_rules.queries.protocol.displacement import displaced_leaves
 from gradpath_rules.queries.protocol.reuse import keeps_tensors
 from gradpath_rules.queries.runs.growth import growing_chains
@@ -47,7 +47,12 @@ def _extends(carry: Carry, earlier: Carry) -> bool:
     if len(carry.moment.rounds) != len(earlier.moment.rounds):
         return False  # What an inner loop leaves behind has not crossed the back edge of the outer one.
     newer = (node for node in carry.nodes if node.time > earlier.time)
-    return any(not surely_walked(node, node.moment.guard).isdisjoint(earlier.nodes) for node in newer)
+    oldest = min((node.time for node in earlier.nodes), default=earlier.time)
+
+    def follows(edge: Edge) -> bool:
+        return edge.source.time >= oldest and is_recorded(edge)
+
+    return any(not surely_walked(node, node.moment.guard, follows).isdisjoint(earlier.nodes) for node in newer)
 
 
 def _is_needless(graph: FlowGraph, carry: Carry) -> bool:

@@ -55,8 +55,12 @@ def _moved_by(graph: FlowGraph, step: Step) -> list[Node]:
         return []
     reach = graph.ask(Reach)
     fed = reach.leaves(reach.live[backward.root] & reach.mask(step.optimizer.parameters))
-    frozen = {node.leaf for node in graph.nodes if node.cut is Cut.FROZEN and node.time < backward.time}
+    frozen = {node.leaf for node in graph.ask(_freezes) if node.time < backward.time}
     return [leaf for leaf in fed if leaf not in frozen]
+
+
+def _freezes(graph: FlowGraph) -> list[Node]:
+    return [node for node in graph.nodes if node.cut is Cut.FROZEN]
 
 
 def _stale(graph: FlowGraph, step: Step, root: Node) -> set[Node]:

@@ -119,12 +119,11 @@ def _uncalled(graph: FlowGraph, leaf: Node, code: Code) -> tuple[Span, str] | No
 def _is_unmentioned(span: Span, name: str | None, code: Code) -> bool:
     if not any(isinstance(node, ast.Attribute) and node.attr == name for node in _stored_by(code.statement(span))):
         return False
-    nodes = list(ast.walk(code.tree(span.path)))
-    is_read = any(
-        isinstance(node, ast.Attribute) and node.attr == name and isinstance(node.ctx, ast.Load) for node in nodes
-    )
-    is_dynamic = any(isinstance(node, ast.Call) and called_name(node) == "getattr" for node in nodes)
-    return not (is_read or is_dynamic)
+    attributes = (node for node in code.nodes_around(span.path, name or "") if isinstance(node, ast.Attribute))
+    if any(node.attr == name and isinstance(node.ctx, ast.Load) for node in attributes):
+        return False
+    calls = (node for node in code.nodes_around(span.path, "getattr") if isinstance(node, ast.Call))
+    return not any(called_name(node) == "getattr" for node in calls)
 
 
 def _stored_by(statement: ast.stmt | None) -> Iterator[ast.AST]:

@@ -30,7 +30,7 @@ def program_sessions(
     plan: Plan, source: SourceFile, project: Project, run: Runner, needing_caller: Container[Unit] = ()
 ) -> Iterator[Session]:
     """Runs each entry of the second tier in each of its worlds, as far as the caller goes on asking."""
-    is_script = source.cell_starts is not None or Summary(source.text).is_script
+    is_script = source.cell_starts is not None or (Summary(source.text).is_script and not _only_registers(plan))
     reached: set[ast.AST] = set()
     has_trained, steps = False, 0
     for unit in plan.units:
@@ -51,6 +51,14 @@ def program_sessions(
             reached |= session.machine.worklist.reached
             has_trained, steps = has_trained or worlds.last.trains, steps + worlds.last.steps
             yield session
+
+
+def _only_registers(plan: Plan) -> bool:
+    """A library's module often ends in calls such as `register(...)`, which make no program of it."""
+    loose = plan.units[0].statements
+    if plan.may_train(plan.units[0]) or not any(isinstance(each, ast.ImportFrom) and each.level for each in loose):
+        return False
+    return not any("__main__" in plan.texts.passage(each).text for each in loose)
 
 
 def _may_train(plan: Plan, unit: Unit, is_launched: bool) -> set[ast.AST]:

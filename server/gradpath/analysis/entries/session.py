@@ -58,6 +58,17 @@ class Session:
         m.heap.undo(mark)
         m.conditions.guard = guard
 
+    def release(self) -> None:
+        """Breaks the main cycles, so that the graphs are freed at once and the collector need not search them."""
+        m = self.machine
+        for store, *_ in m.heap.trail:
+            store.fields.clear()
+        m.files.globals.fields.clear()
+        m.files.lazy.clear()
+        for graph in self.graphs:
+            vars(graph).clear()
+        vars(m).clear()
+
     def scope_for(self, function: Function, receiver: Value | None = None) -> Scope:
         """The function's variables, as a caller that is out of sight would set them."""
         m, signature = self.machine, function.node.args

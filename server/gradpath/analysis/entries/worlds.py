@@ -34,6 +34,7 @@ class Worlds:
     def __init__(self, index: Index, is_program: bool) -> None:
         self._index = index
         self._most = _MOST_WORLDS if is_program else _MOST_WITHOUT_CALLER
+        self._most_without_training = _MOST_WITHOUT_TRAINING if is_program else 1
         self.last = Visit(0, False, set(), {})
         """Whoever runs a world sets it, before asking for the next."""
 
@@ -47,7 +48,7 @@ class Worlds:
                 yield World(self._index, base.choices, takes_defaults=True, loaded=loaded)
                 steps += self.last.steps
             offers = [offer for offer in offers if offer[0] not in idle and guesses.SELECTOR.search(offer[0])]
-            if not offers or steps > _MOST_STEPS or (not trains and count >= _MOST_WITHOUT_TRAINING):
+            if not offers or steps > _MOST_STEPS or (not trains and count >= self._most_without_training):
                 return
             question, answer = offer = min(offers, key=lambda each: asked[each[0]])
             offers.remove(offer)

@@ -33,6 +33,8 @@ from gradpath_rules.flow.events import Escape
 from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Node, Origin
 from gradpath_rules.queries.walks import leaf_of
 
+_ESCAPES_A_STEP = 16
+
 
 def unknown_call(m: Machine, callee: Value | None, call: Call, kind: Kind | None = None) -> Symbol:
     """The result keeps the provenance of the arguments, and of what any function among them returns."""
@@ -81,7 +83,9 @@ def escape(
     """Records an escape. Without `tensors_too`, only a tensor named as a loss may be backpropagated unseen."""
     nodes, optimizers = [], []
     for value in values:
-        for inner in list(contents(value)) if isinstance(value, HOLDERS) else (value,):
+        inside = list(contents(value)) if isinstance(value, HOLDERS) else (value,)
+        m.budget.charge(len(inside) // _ESCAPES_A_STEP)
+        for inner in inside:
             if type(inner) is Symbol:
                 if inner.optim:
                     optimizers.append(inner.optim.optimizer)
