@@ -139,6 +139,8 @@ UPDATE = "update"
 """Meters, progress bars and dictionaries have this method too, and it trains nothing there."""
 TRAINING_METHODS = _words("step zero_grad backward")
 """These are called for their effect, so a notebook does not end a cell with one to show its value."""
+SWITCHES = _words("set_grad_enabled")
+"""Nor does it with one of these, although they return something."""
 STEERS_TRAINING = re.compile(r"\.(step|zero_grad|backward)\b|\.grad(\.data)?( *=[^=]|\.zero_)")
 """A callback with this text takes part in training, at a time that is not known."""
 READS_GRADIENTS = re.compile(r"\.grad\b")

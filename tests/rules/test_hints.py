@@ -9,7 +9,7 @@ PRELUDE = "import copy, torch\nfrom torch import nn\n"
 
 MOVED = """
 def build(device, other):
-    scale = nn.Parameter(torch.zeros(2, device=device))
+    scale = torch.zeros(2, device=device)
     scale.to(device)
     return scale
 """
@@ -98,6 +98,17 @@ def prepare(x):
     y.float()
     return y
 """
+LET_GO = """
+y = nn.Linear(2, 2)(torch.ones(2))
+y.detach()
+print(y)
+"""
+BY_PRODUCT = """
+w = torch.ones(2, requires_grad=True)
+first_loss, second_loss = judge(w)
+first_loss = w.mean()
+first_loss.backward()
+"""
 WRITTEN = """
 table = torch.zeros(2, 2).long()
 table.fill_(1).double()
@@ -158,7 +169,20 @@ def benchmark(w, optimizer):
 
 PAIRS = {
     "a total for each batch": ("GP506", PER_BATCH, "batch in loader", "epoch in epochs"),
-    "a cast to the usual type": ("GP101", CAST, "torch.relu(x)", "torch.argmax(x)"),
+    "a cast to the usual type": ("GP101", CAST, "y.float()", "y.to(x.device)"),
+    "a move of a model's output": (
+        "GP101",
+        CAST.replace("float", "cuda").replace("torch.relu", "nn.Linear(2, 2)"),
+        "nn.Linear(2, 2)(x)",
+        "x.unsqueeze(0)",
+    ),
+    "a detach of what is not trained through": ("GP101", LET_GO, "print(y)", "y.sum().backward()"),
+    "a loss that comes with another": (
+        "GP407",
+        BY_PRODUCT,
+        "first_loss, second_loss = judge(w)",
+        "first_loss = w.norm()",
+    ),
     "a cast after a write": ("GP101", WRITTEN, "fill_", "add"),
     "a move that the module will make": ("GP101", OWN_MOVE, "__init__", "forward"),
     "an output whose use is commented out": ("GP107", SPARE, "+ extra", "no extra here"),
@@ -200,3 +224,10 @@ def test_trying_autograd_out_in_a_notebook_earns_a_hint(more, is_hint):
     found = diagnose((PRELUDE, TRIED_OUT + more), hints=True)
     assert [(each.code, each.severity is Severity.HINT) for each in found] == [("GP208", is_hint)]
     assert are_hints(TRIED_OUT + more, "GP208") == [False]
+
+
+def test_a_cell_that_ends_in_a_switch_of_the_grad_mode_switches_it():
+    cells = (PRELUDE, "torch.set_grad_enabled(False)\nprint()", "torch.set_grad_enabled(True)")
+    training = "nn.Linear(2, 1)(torch.ones(2)).backward()"
+    assert diagnose((*cells, training)) == []
+    assert [each.code for each in diagnose((*cells[:2], training))] == ["GP208"]

@@ -29,7 +29,8 @@ def are_loose(graph: FlowGraph, tensors: Collection[Node]) -> bool:
         return False
     trained = [leaf for each in graph.optimizers for leaf in (*each.parameters, *each.constants)]
     trained += [update.leaf for update in graph.all(ManualUpdate)]
-    beside = ancestors(each.root for each in graph.all(Backward) if not ancestors([each.root]).isdisjoint(tensors))
+    losses = (each.root for each in graph.all(Backward) if not ancestors([each.root]).isdisjoint(tensors))
+    beside = ancestors([*losses, *tensors])
     return beside.isdisjoint(trained) and not any(node.layer or node.origin is Origin.UNKNOWN for node in beside)
 
 

@@ -136,7 +136,7 @@ class Interpreter(Machine):
             case ast.AnnAssign():
                 return assignment.execute_annotated(self, node)
             case ast.Assert():
-                return blocks.execute_assert(node)
+                return blocks.execute_assert(self, node)
             case ast.With() | ast.AsyncWith():
                 return contexts.execute_with(self, node)
             case ast.Try() | TryStar():

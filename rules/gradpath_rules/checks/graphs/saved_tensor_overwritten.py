@@ -7,6 +7,7 @@ from gradpath_rules.fixes.writing import out_of_place
 from gradpath_rules.flow.events import Backward
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Fact, Node
+from gradpath_rules.queries.intent import are_loose
 from gradpath_rules.queries.naming import called
 from gradpath_rules.queries.protocol.overwrites import overwrites
 from gradpath_rules.rule import Example, Finding, Rule
@@ -29,6 +30,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             (Related(user.span, "This saves it for backward"),),
             [fix],
             write.moment.calls,
+            is_about_loose_tensors=are_loose(graph, [user]),
         )
 
 

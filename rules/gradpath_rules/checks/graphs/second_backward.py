@@ -1,11 +1,12 @@
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.flow.events import Backward, Batched, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Fact
-from gradpath_rules.queries.intent import is_named_as_target
+from gradpath_rules.queries.intent import are_loose, is_named_as_target
 from gradpath_rules.queries.naming import called, sentence
 from gradpath_rules.queries.protocol.reuse import Reuse, keeps_tensors, reuses
 from gradpath_rules.queries.steps import is_stepped_between, repeats
@@ -24,7 +25,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         if reuse.first.span == reuse.second.span and (is_stepped or not graph.has(Step)):
             yield _computed_before_loop(reuse, code)
         else:
-            yield _freed_too_soon(reuse, is_stepped, code)
+            finding = _freed_too_soon(reuse, is_stepped, code)
+            yield replace(finding, is_about_loose_tensors=are_loose(graph, [reuse.shared]))
 
 
 def _sliced_into_batches(graph: FlowGraph, code: Code) -> Iterator[Finding]:

@@ -1,15 +1,19 @@
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
+from gradpath_rules.flow.events import Output
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import Receiver, UnusedResult
 from gradpath_rules.flow.nodes import Node, Origin
 from gradpath_rules.queries.devices import is_already_there
-from gradpath_rules.queries.operands import producer
+from gradpath_rules.queries.intent import are_loose
+from gradpath_rules.queries.steps import accumulations
+from gradpath_rules.queries.structure import descendants
 from gradpath_rules.queries.uses import is_torchs, later_takers, later_users
-from gradpath_rules.queries.walks import leaf_of
+from gradpath_rules.queries.walks import ancestors, is_open, leaf_of
 from gradpath_rules.rewrites import RenameAttribute, Replace
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
@@ -19,7 +23,6 @@ _KERNELS = frozenset({"mm", "bmm", "matmul", "addmm", "baddbmm", "linear", "conv
 """On plain data, these are run to warm up or to be timed."""
 _REGROUPING = frozenset({"view", "view_as", "reshape", "reshape_as", "flatten", "contiguous"})
 """These give the same numbers in the same order."""
-_GIVING_INTEGERS = frozenset({"long", "int", "bool", "byte", "randint", "argmax", "eq", "ne", "gt", "ge", "lt", "le"})
 _CHECKING_SHAPE = ("rnn", "lstm", "gru", "conv")
 """The layers that raise on a shape other than their own, where most operators would compute something else."""
 
@@ -33,7 +36,9 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             (Related(event.source.span, "The unchanged tensor comes from here"),) if event.source.span.line else ()
         )
         severity = Severity.HINT if _changes_nothing(event, graph, code) else Severity.WARNING
-        yield Finding(event.span, message, severity, related, _fixes(event, graph, code), event.moment.calls)
+        finding = Finding(event.span, message, severity, related, _fixes(event, graph, code), event.moment.calls)
+        is_idle = not any(user.applied for user in descendants(graph, [event.source]))
+        yield replace(finding, is_about_loose_tensors=is_idle and are_loose(graph, [event.source]))
 
 
 def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
@@ -46,16 +51,26 @@ def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
         return False  # Other operations are thrown away with it.
     if event.operation in _REGROUPING:
         return not any(map(_takes_any_shape, later_users(event, graph) or later_takers(event, graph, code)))
-    if not event.is_conversion:
-        return False
-    # A module's `to` moves its parameters and buffers, and most tensors are float32 from the start.
+    if event.operation == "detach":
+        return not _is_backpropagated_later(event, graph)
+    # An operator raises on the wrong device or type, so a program that runs had no need of the conversion.
+    return event.is_conversion and not _needs_a_move(event, code)
+
+
+def _is_backpropagated_later(event: UnusedResult, graph: FlowGraph) -> bool:
+    """Returns whether the graph that was meant to be left behind may yet be trained through."""
+    if guesses.RECURRENT_STATE.search(event.source.name or ""):
+        return True
+    sinks = [*(each.root for each in accumulations(graph)), *(each.root for each in graph.all(Output))]
+    return event.source in ancestors(sinks, is_open)
+
+
+def _needs_a_move(event: UnusedResult, code: Code) -> bool:
+    """Returns whether it is a batch, or the like, that was meant to join a model on another device."""
     is_modules = event.source.layer is not None or (event.function is not None and event.function[0] == "__init__")
-    is_usual = event.operation in ("float", "cpu") and not _is_integral(event.source)
-    return is_modules or is_usual or is_already_there(event.source, event.span, code)
-
-
-def _is_integral(tensor: Node) -> bool:
-    return producer(tensor).operator in _GIVING_INTEGERS or tensor.operator in _GIVING_INTEGERS
+    if event.operation not in ("to", "cuda") or is_modules or is_already_there(event.source, event.span, code):
+        return False
+    return not any(node.applied or node.origin is Origin.LEAF for node in ancestors([event.source], is_open))
 
 
 def _takes_any_shape(user: Node) -> bool:
@@ -149,9 +164,11 @@ RULE = Rule(
     The rule needs evidence that the receiver is a tensor, so `model.to(device)` and `seen.add(x)` are left alone. So
     are a cell's last expression, a call that is expected to raise, and calls in tests and benchmarks.
 
-    It is a hint where keeping the result would change nothing: a move to the device that the tensor is already on, a
-    conversion of a module's own parameter or buffer, `float()` of what is not evidently an integer, or a `view`,
-    `reshape` or `flatten` after which no operator in sight would silently take the old shape.
+    It is a hint where keeping the result would change nothing, or where its lack would raise:
+
+    - a cast, or a move of a module's own tensor, of a model's output, or of what is already on that device;
+    - a `detach()` of what no loss in sight depends on;
+    - a `view`, `reshape` or `flatten` after which no operator in sight would silently take the old shape.
 
     One fix assigns the result. The other uses the in-place method, where autograd allows it; it comes first for a
     parameter or a loop variable, whose other holders would not see an assignment. Both are manual if it is only a

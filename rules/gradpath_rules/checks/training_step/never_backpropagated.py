@@ -1,10 +1,11 @@
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from gradpath_rules import guesses
-from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.placement import insert_after, siblings
 from gradpath_rules.flow.events import Backward, Escape, GradAssigned, GradRead, NamedLoss, Step
 from gradpath_rules.flow.graph import FlowGraph
@@ -16,7 +17,7 @@ from gradpath_rules.queries.walks import ancestors, is_open, is_recorded
 from gradpath_rules.rewrites import InsertStatement
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, targets_of
 
 
 class Replaced(NamedTuple):
@@ -127,6 +128,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         yield Finding(
             place,
             f"The `{loss.name}` of {code.cite(loss.span)} is never backpropagated: this replaces it first",
+            Severity.HINT if _is_by_product(loss, code) else Severity.WARNING,
             related=(Related(loss.span, "This loss is computed, and never used"),),
             calls=loss.moment.calls,
         )
@@ -139,6 +141,13 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             fixes=[] if instead else [_call_backward(loss, step, code)],
             calls=loss.moment.calls,
         )
+
+
+def _is_by_product(loss: NamedLoss, code: Code) -> bool:
+    """A call that gives several results may be made for only one of them."""
+    statement = code.statement(loss.span)
+    is_unpacked = any(isinstance(target, ast.Tuple) for target in targets_of(statement))
+    return is_unpacked and isinstance(getattr(statement, "value", None), ast.Call)
 
 
 def _call_backward(loss: NamedLoss, step: Step, code: Code) -> Fix | None:
@@ -160,6 +169,7 @@ RULE = Rule(
     explanation="""
     The variable is overwritten before anything reads it, or the optimizer steps with no backward call, or with one on a
     mere penalty. The rule goes by the variable's name. It is silent if the loss is handed to code out of sight.
+    One of several results of a call, which is replaced unused, gets a hint.
 
     Where backward is missing altogether, the fix adds it.
     """,

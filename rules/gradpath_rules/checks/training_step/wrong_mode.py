@@ -45,7 +45,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     modal = [node for node in graph.nodes if _depends_on_mode(node)]
     for node in modal:
         if node.applied is None and (finding := _untold(node, code)) and _is_in_forward(node.span, code):
-            yield replace(finding, severity=Severity.HINT) if _never_evaluates(node.span.path, code) else finding
+            yield replace(finding, severity=Severity.HINT) if _never_evaluates(node.span, code) else finding
     if not (graph.is_program and graph.complete and graph.has(Step)) or ModeSet in graph.dormant:
         return
     learning = models_of(leaf for optimizer in stepped_optimizers(graph) for leaf in optimizer.parameters)
@@ -65,10 +65,10 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         )
 
 
-def _never_evaluates(path: str, code: Code) -> bool:
-    """Returns whether the file does its own training, and sets no mode that the dropout could have followed."""
-    text = code.file_text(path)
-    return ".backward(" in text and not _SETS_EVAL.search(text)
+def _never_evaluates(span: Span, code: Code) -> bool:
+    """Returns whether the file is a program of its own, and sets no mode that the dropout could have followed."""
+    text = code.file_text(span.path)
+    return (".backward(" in text or code.is_in_notebook(span)) and not _SETS_EVAL.search(text)
 
 
 def _is_in_forward(span: Span, code: Code) -> bool:
@@ -108,9 +108,18 @@ def _predicted_training_in_eval(graph: FlowGraph, uses: list[tuple[Node, Layer]]
             continue
         came_round = node.moment.next_round_of(switch.moment)
         has_lapsed = switch.trains is False and switch.layer is layer.root and (site_of(node), layer) in trains_at
+        has_lapsed = has_lapsed and not _may_end_the_epoch(graph, switch, node)
         if has_lapsed and came_round and _is_stepped_after(graph, node, layer.root):
             finding = _left_in_eval(switch.span, node, layer.root, "when the loop comes round")
             yield replace(finding, fixes=[train_each_round(came_round.loop, node, layer.root, code)])
+
+
+def _may_end_the_epoch(graph: FlowGraph, switch: ModeSet, node: Node) -> bool:
+    """Among the batches, a condition that is not periodic may pick the last one."""
+    rounds = node.moment.rounds
+    is_among_batches = len(rounds) > 1 and node.moment.next_round_of(switch.moment) == rounds[-1]
+    conditions = {abs(literal) for literal in switch.moment.guard - node.moment.guard}
+    return is_among_batches and bool(conditions) and conditions.isdisjoint(graph.periodic)
 
 
 def _left_in_eval(span: Span, node: Node, model: Layer, when: str) -> Finding:
@@ -224,7 +233,7 @@ RULE = Rule(
     - `F.dropout` is not told the mode, and drops units after `eval()`.
 
     A frozen part in evaluation mode is left alone, and so is dropout that is asked for with `training=True` or with
-    `train()` just before. `F.dropout` gets only a hint in a script that trains and never calls `eval()`.
+    `train()` just before. `F.dropout` gets only a hint in a script or notebook that never calls `eval()`.
 
     The fixes call `train()` at the top of the loop, put `eval()` and `train()` round the predictions, or pass
     `self.training`.

@@ -11,7 +11,7 @@ from gradpath_rules.flow.nodes import Cut, Flow, Node, Origin
 from gradpath_rules.queries.intent import is_fresh, may_be_fixed, random_weights
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
 from gradpath_rules.queries.steps import stepped_optimizers
-from gradpath_rules.queries.walks import ancestors, is_open, models_of
+from gradpath_rules.queries.walks import ancestors, is_open, leaf_of, models_of
 from gradpath_rules.queries.witnesses.demand import fed_out_of_sight, fed_untraced, used_after
 from gradpath_rules.queries.witnesses.evidence import (
     ACCIDENT_OR_STEP,
@@ -26,6 +26,8 @@ from gradpath_rules.queries.witnesses.evidence import (
 )
 from gradpath_rules.span import Span
 
+_TAKING_ITEMS = ("item", "stack", "cat")
+
 
 def starved_trainables(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     """Yields the trainables that are stepped, or whose gradient is read, and that no backward call reaches.
@@ -34,7 +36,7 @@ def starved_trainables(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     layer that still has its random weights.
     """
     backwards = graph.all(Backward)
-    if not backwards or not graph.shows_every_flow:
+    if not backwards or not graph.shows_every_flow or _trains_on_stored_results(graph):
         return
     fed = fed_out_of_sight(graph) | reach.fed_by(backward.root for backward in backwards)
     fed |= reach.mask(graph.ask(fed_untraced)) | _fed_through_undefined(graph, reach)
@@ -53,6 +55,30 @@ def starved_trainables(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
             for witness in _starving(reach, backward, victims & wanted, suspects):
                 yield witness._replace(is_presumed=suspects is PLAIN_CUTS and not (graph.is_program or graph.observed))
                 wanted &= ~witness.victims
+
+
+def _trains_on_stored_results(graph: FlowGraph) -> bool:
+    """Returns whether a loss is computed from what another method left on the object, through which anything may learn.
+
+    What goes through a layer first is data.
+    """
+    if graph.is_program or graph.observed:
+        return False
+    seen = {backward.root for backward in graph.all(Backward)}
+    pending = list(seen)
+    for node in pending:
+        # A lone attribute is most likely a setting, and results are kept in a list.
+        if node.operation in _TAKING_ITEMS and any(_is_stored(graph, edge.source) for edge in node.edges):
+            return True
+        if node.origin is not Origin.UNKNOWN and not any(leaf_of(edge.source) for edge in node.edges):
+            fresh = {edge.source for edge in node.edges if is_open(edge) and not edge.is_target} - seen
+            seen |= fresh
+            pending += fresh
+    return False
+
+
+def _is_stored(graph: FlowGraph, node: Node) -> bool:
+    return node.origin is Origin.INPUT and (node.time < graph.began or (node.name or "").startswith("self."))
 
 
 def _fed_through_undefined(graph: FlowGraph, reach: Reach) -> int:
@@ -142,7 +168,9 @@ def _results(graph: FlowGraph) -> Sequence[Output | Backward]:
 def _unfed_weights(graph: FlowGraph, reach: Reach, fed: int) -> list[Node]:
     weights = [leaf for leaf in reach.leaves(~fed) if leaf.layer and not may_be_fixed(leaf)]
     if not graph.has(Backward):
-        return weights
+        # One that only lent its initial values to another has no part in the results.
+        called = {edge.source for node in reach.nodes if node.time > graph.began for edge in node.edges}
+        return [leaf for leaf in weights if leaf in called or (leaf.layer and leaf.layer.parent)]
     # Where backward is called by hand, another model may be cut off on purpose, as a generator is from its critic.
     learning = models_of(reach.leaves(fed))
     return [leaf for leaf in weights if leaf.layer and leaf.layer.root in learning]

@@ -10,7 +10,7 @@ from gradpath.analysis.state.budget import Budget
 from gradpath.analysis.state.conditions import Conditions, Truth
 from gradpath.analysis.state.graph_builder import GraphBuilder
 from gradpath.analysis.state.heap import Arm, Heap, Place
-from gradpath.analysis.state.value_builder import CONSTANT, ValueBuilder
+from gradpath.analysis.state.value_builder import CONSTANT, ValueBuilder, contents
 from gradpath.analysis.state.values import (
     FALSE,
     NONE,
@@ -181,9 +181,9 @@ class Branches:
     def _widened(self, options: list[tuple[Guard, Value]]) -> Symbol:
         """The options are too many to tell apart, so only their provenance is kept."""
         node = self._values.node_of(OneOf(tuple(options)))
-        for _, value in options:
-            if type(value) is Module:
-                self._heap.edit(value.layer).is_prepared = True  # Who holds it, or loads it, is no longer seen.
+        for inner in (inner for _, value in options if type(value) is Module for inner in contents(value)):
+            if type(inner) is Module:
+                self._heap.edit(inner.layer).is_prepared = True  # Who holds it, or loads it, is no longer seen.
         kinds = {value.kind if type(value) is Symbol else type(value) for _, value in options}
         if kinds <= {Const, Kind.PLAIN}:
             return Symbol(node, Kind.PLAIN)

@@ -15,16 +15,19 @@ from gradpath.analysis.state.syntax import last_name
 from gradpath.analysis.state.values import NONE, Bound, Native, Symbol, Value
 from gradpath.source import Unparsed
 from gradpath_rules import guesses
+from gradpath_rules.flow.events import GradRead
 from gradpath_rules.flow.local_events import BareExpression
 
 _LONGEST_PROBE = 3
+
+_RUN_FOR_EFFECT = guesses.TRAINING_METHODS | guesses.SWITCHES
 
 
 def execute_expression(m: Machine, statement: ast.Expr) -> bool:
     node = statement.value
     if type(node) is ast.Constant:
         return True
-    is_discarded = statement.lineno not in m.stack.scope.source.displayed or last_name(node) in guesses.TRAINING_METHODS
+    is_discarded = statement.lineno not in m.stack.scope.source.displayed or last_name(node) in _RUN_FOR_EFFECT
     if type(node) is ast.Call:
         evaluate_call(m, node, is_discarded)
     elif type(node) is ast.Compare and is_discarded and last_name(node.left) == "requires_grad":
@@ -121,8 +124,12 @@ def execute_try(m: Machine, node: ast.Try) -> bool:
     return m.execute(node.finalbody) and ended is not None
 
 
-def execute_assert(node: ast.Assert) -> bool:
+def execute_assert(m: Machine, node: ast.Assert) -> bool:
     # Not evaluated: an assertion changes nothing, and `assert x.grad is None` is no use of that None.
+    owners = (each.value for each in ast.walk(node.test) if type(each) is ast.Attribute and each.attr == "grad")
+    for owner in (each for each in owners if type(each) is ast.Name) if m.builder.backward_calls else ():
+        if type(tensor := m.stack.scope.fields.get(owner.id)) is Symbol and (own := m.values.node_of(tensor)).cut:
+            m.builder.emit(GradRead, m.span(owner), own, True)  # It shows that the new leaf is meant.
     return not (isinstance(node.test, ast.Constant) and not node.test.value)
 
 

@@ -76,7 +76,7 @@ def _parameters(m: Machine, model: Symbol, name: str, call: Call) -> Value:
         each if name == "parameters" else m.values.sequence("tuple", (m.values.plain(), each)) for each in listed
     )
     listing = m.values.sequence(PARAMETERS, entries, False, m.span(call.site))
-    if any(leaf_of(edge.source) for edge in root.node.edges):
+    if Key.OPEN in root.fields or any(leaf_of(edge.source) for edge in root.node.edges):
         # It was made from known modules, whose parameters may be among its own.
         listing.fields[Key.OPEN] = NONE
         escape(m, [root.fetched_from] if root.fetched_from else [], call.site)

@@ -72,14 +72,18 @@ def _from_numpy(m: Machine, call: Call) -> Value:
 @FUNCTIONS.on("torch.autograd.Variable")
 def _variable(m: Machine, call: Call) -> Value:
     flag = truth_of(m, call.argument(1, "requires_grad") or FALSE)
-    return new_tensor(m, call, "Variable", sources_of(m, call.argument(0, "data")), flag)
+    sources = [] if flag is True and _is_initial_value(m) else sources_of(m, call.argument(0, "data"))
+    return new_tensor(m, call, "Variable", sources, flag)
+
+
+def _is_initial_value(m: Machine) -> bool:
+    return m.stack.is_within("__init__") and not m.stack.is_within("forward")
 
 
 @FUNCTIONS.on("torch.nn.Parameter", "torch.nn.UninitializedParameter")
 def _parameter(m: Machine, call: Call) -> Value:
     flag = truth_of(m, call.argument(1, "requires_grad") or TRUE)
-    is_initial_value = m.stack.is_within("__init__") and not m.stack.is_within("forward")
-    sources = [] if is_initial_value else sources_of(m, call.argument(0, "data"))
+    sources = [] if _is_initial_value(m) else sources_of(m, call.argument(0, "data"))
     symbol = new_tensor(m, call, "Parameter", sources, m.conditions.fresh() if call.is_open else flag)
     symbol.is_parameter = True
     note_data(m, symbol, call.argument(0, "data"))
