@@ -202,3 +202,9 @@ def test_a_message_about_a_notebook_cites_the_cell(gradpath):
     first = "import torch\nw = torch.ones(2, requires_grad=True)\ny = w.exp()\ny.sum().backward()"
     gradpath.write({"work.ipynb": notebook(first, "# Again", "z = y.mean()\nz.backward()")})
     assert "the backward call of line 2 of cell 3 raises" in gradpath("check").out
+
+
+def test_a_baseline_of_the_first_release_still_counts(gradpath):
+    baseline = '{"version": 1, "findings": [{"path": "a/b.py", "code": "GP101", "line": "G.div(4)", "count": 1}]}'
+    gradpath.write({"a/b.py": DISCARDED + UNWRAPPED, "gradpath-baseline.json": baseline})
+    assert gradpath.codes() == ["GP201"]
