@@ -13,8 +13,8 @@ from gradpath import __version__
 from gradpath.cli.terminal import CommandError, complain
 
 _COMMANDS = {
-    "check": "find where gradients are lost, and repair it",
-    "run": "run a file or a function, and see which tensors got gradients",
+    "check": "find and repair what keeps a model from learning, without running it",
+    "run": "run a file or a function, and say whether it learns and why not",
     "rule": "list the rules, or explain one",
     "server": "serve an editor: LSP on standard input and output",
 }
