@@ -248,14 +248,14 @@ def test_a_fault_that_only_a_run_finds_shows_once_and_outlives_its_tab(extension
     (found,) = editor.published(uri, ["GP602"])
     (fault,) = (command for _, command in lenses(editor, uri) if command["command"] == "gradpath.reveal")
     assert fault["arguments"] == [uri, *found["range"]["start"].values()]
-    assert fault["title"].startswith(f"$(error) line {found['range']['start']['line'] + 1}: ")
+    assert fault["title"].startswith(f"✖ line {found['range']['start']['line'] + 1}: ")
     click(editor, uri, "Clear")
     editor.published(uri, [])
 
     # A run that starts in another file shows here too, after that one has been closed.
     script = editor.open("train.py", "import torch\nimport dying_relu\n")
     summary = execute(editor, "gradpath.run", {"uri": script})
-    assert titles(editor, script)[-1][1].startswith("$(error) dying_relu.py, line ")
+    assert titles(editor, script)[-1][1].startswith("✖ dying_relu.py, line ")
     editor.close(script)
     assert editor.codes(uri) == ["GP602"]
     assert titles(editor, uri)[:2] == [(0, f"Run of train.py: {summary}"), (0, "Clear")]

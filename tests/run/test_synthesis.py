@@ -101,6 +101,14 @@ MODELS = '''
     def keyed(targets: list[dict[str, torch.Tensor]]):
         return sum(each["boxes"][:, 3].sum() for each in targets)
 
+    def balance(logits: torch.Tensor | tuple[torch.Tensor] | None):
+        if not isinstance(logits, tuple):
+            return 0
+        return torch.cat(logits).mean()
+
+    def nothing(x):
+        return [each for each in x if False]
+
     def applied(x, transform_func):
         return transform_func(x)
 
@@ -116,6 +124,8 @@ CALLS = {
     "Base.forward": "Heir()(torch.randn(2, 3))",
     "Neck.forward": "detector(pretrained=False).get_submodule('0')(torch.randn((2, 5)))",
     "Drop.forward": f"Drop('row', 8, (8, 8), [1, 0])({GRADED})",
+    "balance": f"balance(({GRADED}, {GRADED},))",
+    "nothing": f"nothing([{GRADED}, {GRADED}])",
     "applied": f"applied({GRADED}, (lambda x, *_, **__: x))",
     "classify": f"classify({GRADED}, torch.randint(2, (2,)))",
     "surprise": "surprise(torch.rand(2, 8, requires_grad=True))",

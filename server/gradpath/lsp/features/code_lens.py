@@ -66,7 +66,7 @@ def _fault(server: Server, file: OpenFile, run: Observed) -> Iterator[types.Comm
         where += [*([f"cell {place.cell}"] if place.cell else []), f"line {place.line}"]
         more = f" (1 of {len(faults)} faults)" if faults[1:] else ""
         yield types.Command(
-            title=f"$(error) {', '.join(where)}: {headline(first.message)}{more}",
+            title=f"✖ {', '.join(where)}: {headline(first.message)}{more}",
             command=REVEAL,
             tooltip="Go to the cause.",
             arguments=[location.uri, location.range.start.line, location.range.start.character],

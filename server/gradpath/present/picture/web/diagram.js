@@ -27,7 +27,8 @@ function captionOf({ part, label, leaves, twins, isFrame }) {
   const { tone, text } = standing(leaves);
   const inAll = twins.length > 1 && ["cut", "zero", "nonfinite"].includes(tone) ? `, in all ${twins.length}` : "";
   // A loss's own gradient is always 1.
-  const words = part.kind === "loss" && tone === "gradient" ? ["gradient starts here"] : [part.detail, text + inAll];
+  const isStart = part.kind === "loss" && (tone === "gradient" || !tone);
+  const words = isStart ? ["gradient starts here"] : [part.detail, text + inAll];
   return {
     title: shortened(label, LONGEST_LABEL) + count,
     line: `${cell ? `cell ${cell}, ` : ""}line ${line}`,

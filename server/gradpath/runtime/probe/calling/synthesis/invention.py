@@ -14,7 +14,7 @@ from torch import nn
 
 from ...hosting.order import Usage
 from .borrowing import Loan, path_to, users_of
-from .needs import UNKNOWN, Need, choices_in, needs_of, tree_of
+from .needs import UNKNOWN, Need, choices_in, needs_of, returns_a_value, tree_of
 from .search import Search
 from .shapes import BATCH, WIDTH, likely_shapes, vocabulary_of
 from .trials import Trial, Trials
@@ -119,11 +119,22 @@ class Inventor:
         target = owner if isinstance(owner, nn.Module) and function == owner.forward else function
 
         search = Search(needs, setting, _by_name(given[0], needs) if given else {})
-        if fit := next(search.fits(self._trials, functools.partial(self._trials.attempt, callee, target)), None):
+        should_return, empty = returns_a_value(function), []
+
+        def attempt(arguments: str) -> Trial:
+            """A function may turn arguments away with a zero or a None, which would leave nothing to trace."""
+            trial = self._trials.attempt(callee, target, arguments)
+            if trial.misfit or not (should_return and trial.is_empty):
+                return trial
+            empty.append(trial.expression)
+            return trial._replace(misfit="it returned None or nothing", has_run=False)
+
+        if fit := next(search.fits(self._trials, attempt), None):
             return fit.expression
         self._complaint = (search.best and search.best.misfit) or ""
         if search.best and search.best.has_run:
             self._unsuited = self._unsuited or search.best.expression
+        self._unsuited = self._unsuited or next(iter(empty), None)
         self._give_up(search, f"{callee}({search.suggestion})")
         return None
 

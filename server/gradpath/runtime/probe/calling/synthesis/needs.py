@@ -50,6 +50,11 @@ def choices_in(tree: ast.AST) -> dict[str, tuple[str, ...]]:
     return {name: tuple(strings) for name, strings in found.items()}
 
 
+def returns_a_value(function: Callable[..., Any]) -> bool:
+    returns = (node.value for node in ast.walk(tree_of(function)) if isinstance(node, ast.Return))
+    return any(value and not isinstance(value, ast.Constant) for value in returns)
+
+
 def spell(needs: Sequence[Need], values: Sequence[str | None]) -> str:
     """None leaves an argument out. A gap is labelled with its name, and so is everything after it."""
     texts, by_keyword = [], False

@@ -20,6 +20,7 @@ from ...patches import Original, Patches
 from ..projection import tensors_in
 
 _SECONDS = 45
+_PLAIN = (type(None), int, float, list, tuple, dict)
 _FEW_WEIGHTS, _MANY_WEIGHTS = 80_000_000, 400_000_000
 
 
@@ -31,6 +32,8 @@ class Trial(NamedTuple):
     """Where it failed in each frame, outermost first. The greater, the further it got."""
     has_run: bool = True
     """It returned, though perhaps with values that show that its inputs do not suit it."""
+    is_empty: bool = False
+    """It returned None, a zero or an empty container, and did not train."""
 
 
 class _Trains(BaseException):
@@ -85,14 +88,14 @@ class Trials:
             try:
                 value = self._evaluate(f"__callee__({arguments})", __callee__=functools.partial(_enter, callee))
             except _Trains:
-                value = None
+                value = ...
             except (Exception, SystemExit) as error:
                 return Trial(expression, None, summarise(error), _reach(error), has_run=False)
         if any("broadcasting" in str(each.message) for each in warned):
             return Trial(expression, value, "a loss broadcasts", (1 << 30,))
         if any(each.is_floating_point() and _has_nan(each) for each in tensors_in(value)):
             return Trial(expression, value, "the result is not a number", (1 << 30,))
-        return Trial(expression, value)
+        return Trial(expression, value, is_empty=isinstance(value, _PLAIN) and not value)
 
     def _count(self, module: object, name: str, parameter: torch.Tensor | None) -> None:
         if parameter is not None and not torch.nn.parameter.is_lazy(parameter):
