@@ -273,6 +273,17 @@ def test_the_editors_settings_silence_a_fault_in_the_picture_and_the_lens(start)
     assert titles(editor, uri)[-1] == (0, "Clear")
 
 
+def test_a_script_that_ends_without_training_is_offered_arguments(extension):
+    editor = extension
+    uri = editor.open(
+        "train.py", "import sys, torch\nfor _ in sys.argv[1:]: torch.ones(1, requires_grad=True).backward()\n"
+    )
+    assert "no training was seen" in click(editor, uri, "Trace gradients")
+    editor.answers["gradpath/ask"] = lambda _: None
+    click(editor, uri, "Run with arguments…")
+    assert "command-line arguments" in editor.received("gradpath/ask")[0]["prompt"]
+
+
 def test_a_script_asks_for_the_arguments_that_it_lacks_and_offers_those_that_failed(start, tmp_path):
     text = (
         "import argparse, torch\nparser = argparse.ArgumentParser()\n"

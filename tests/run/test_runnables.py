@@ -54,6 +54,13 @@ def test_a_file_gets_one_if_its_top_level_trains():
     assert names(f"{TEXT}read_config('a')\n")[0] is not None
 
 
+def test_a_script_gets_one_if_a_subcommand_trains():
+    training = "def train():\n    loss.backward()\n"
+    assert names(f"app = typer.Typer()\n@app.command()\n{training}app()\n") == [None, "train"]
+    assert names(f"{training}fire.Fire()\n") == [None, "train"]
+    assert names(f"{training}@app.command()\ndef report(): pass\napp()\n") == ["train"]
+
+
 def test_the_function_at_the_cursor():
     source = SourceFile.parse("a.py", TEXT)
     found = [runnable_at(source, line).qualname for line in (1, 8, 18, 24, 25)]
@@ -66,6 +73,7 @@ def test_a_script_gets_one_if_the_training_lies_in_a_module_that_it_imports(tmp_
         "pkg/__main__.py": "from .cli import main as go\ngo()\n",
         "by_class.py": "import pkg.engine\nif __name__ == '__main__':\n    pkg.engine.Engine()\n",
         "by_cli.py": "from lightning.pytorch.cli import LightningCLI\nLightningCLI(Model)\n",
+        "by_fire.py": "import fire, pkg.engine\ndef train():\n    pkg.engine.Engine()\nfire.Fire()\n",
         "report.py": "from pkg.engine import describe\nprint(describe())\n",
     }
     engine = "class Engine:\n    def __init__(self):\n        self.loss.backward()\ndef describe():\n    return 1\n"
@@ -73,7 +81,7 @@ def test_a_script_gets_one_if_the_training_lies_in_a_module_that_it_imports(tmp_
     write(tmp_path, {**scripts, "pkg/__init__.py": "", "pkg/engine.py": engine, "pkg/cli.py": cli})
     project = Project([tmp_path])
     found = [[each.qualname for each in runnables(project.load(str(tmp_path / name)), project)] for name in scripts]
-    assert found == [[None], [None], [None], []]
+    assert found == [[None], [None], [None], [None], []]
 
 
 def test_a_trainer_trains_and_a_module_only_changes_mode():

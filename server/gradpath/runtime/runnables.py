@@ -52,9 +52,10 @@ def runnables(source: SourceFile, project: Project | None = None) -> list[Runnab
             for name, node, words in functions
             if _can_be_called(node) and (node.name in _ENTRY_POINTS or _touches_gradients(words) or words & training)
         ]
-        trains = bool(used & (training | {"requires_grad", "requires_grad_"}))
+        trains = bool(used & (training | _dispatchers(functions, training) | {"requires_grad", "requires_grad_"}))
     if not trains and project and any(map(_acts, top_level)):
-        trains = bool(used & _training_names(source, project, {source.path: frozenset()}))
+        training = _training_names(source, project, {source.path: frozenset()})
+        trains = bool(used & (training | _dispatchers(_with_words(source), training)))
     return [Runnable(None, Span.of(source.path, source.tree.body[0])), *found] if trains else found
 
 
@@ -65,6 +66,16 @@ def runnable_at(source: SourceFile, line: int) -> Runnable:
         if first_line_of(node) <= line <= (node.end_lineno or node.lineno):
             found = Runnable(name, Span.of(source.path, node))
     return found
+
+
+def _dispatchers(functions: _Worded, training: frozenset[str]) -> set[str]:
+    """What starts training without naming it: `app` of `@app.command()`, and fire, which offers every function."""
+    trainers = [node for _, node, words in functions if words & training]
+    decorators = (each for node in trainers for decorator in node.decorator_list for each in ast.walk(decorator))
+    groups = {
+        ast.unparse(each.value) for each in decorators if isinstance(each, ast.Attribute) and each.attr == "command"
+    }
+    return groups | {"Fire"} if trainers else groups
 
 
 def _acts(statement: ast.stmt) -> bool:

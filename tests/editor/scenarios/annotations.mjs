@@ -42,6 +42,11 @@ scenario("a run marks the cause and its victim, and leaves healthy lines quiet",
   assert.equal(await annotationOf(editor, "x, y = "), null);
   assert.deepEqual([await gutterMarks(editor, "cause"), await gutterMarks(editor, "victim")], [1, 2]);
 
+  await lens(editor, "✖ line 11: net.gate gets no gradient").click();
+  await cursorAt(window, "Ln 11, Col 17");
+  await window.page.keyboard.press("Control+Home");
+  await cursorAt(window, "Ln 1, Col 1");
+
   const hover = await window.hover(victim);
   await hover.getByText(/In the last run, net.gate got no gradient/).waitFor();
   await window.screenshot("annotations");
