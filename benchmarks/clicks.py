@@ -82,8 +82,8 @@ def _click(case: Case, python: str) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.clicks", description=__doc__)
     parser.add_argument("python", help="an interpreter that has timm, torchvision and transformers")
-    parser.add_argument("--seed", type=int, default=2)
-    parser.add_argument("--size", type=int, default=25)
+    parser.add_argument("--seed", type=int, default=3)
+    parser.add_argument("--size", type=int, default=40)
     args = parser.parse_args()
     keep_bytecode()
     os.environ["HF_HUB_OFFLINE"] = "1"

@@ -258,6 +258,7 @@ def test_a_fault_that_only_a_run_finds_shows_once_and_outlives_its_tab(extension
     assert titles(editor, script)[-1][1].startswith("✖ dying_relu.py, line ")
     editor.close(script)
     assert editor.codes(uri) == ["GP602"]
+    assert any(label.startswith("✖") for label in labels(editor, uri).values())
     assert titles(editor, uri)[:2] == [(0, f"Run of train.py: {summary}"), (0, "Clear")]
     click(editor, uri, "Run of train.py")
     assert "train.py" in editor.expect("gradpath/showPicture")["title"]

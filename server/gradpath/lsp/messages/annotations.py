@@ -13,6 +13,7 @@ from gradpath.lsp.run_results.snapshot import Snapshot
 from gradpath.lsp.server import Server
 from gradpath.lsp.workspace.open_files import OpenFile
 from gradpath.present.hovers.phrases import Phrases
+from gradpath.project.imports import is_installed
 from gradpath_rules.diagnostic import Severity
 
 
@@ -33,6 +34,9 @@ def annotations_of(server: Server, file: OpenFile, cell: int | None) -> list[Ann
 
 def faults_in(server: Server, file: OpenFile, results: list[FileResult]) -> list[Report]:
     """The errors and warnings that the user has not silenced, by any means."""
+    # Every file of the user's that a run blames counts as checked, so that the cause shows where it lies.
+    blamed = {report.place.path for result in results for report in result.reports} - {each.path for each in results}
+    results = [*results, *(FileResult(path) for path in blamed if not is_installed(path))]
     reports = select_reports(results, server.folders.of(file.path).configuration, hints=False)
     return [report for report in reports if report.severity is not Severity.HINT]
 
