@@ -213,7 +213,7 @@ TRAINING_CODE = [
         r"manual_backward\(",
         r"optim\.[A-Z]",
         r"\.step\(\)(?<!self.step..)",
-        r"zero_grad\(",
+        r"zero_grad\((?!self[,)])",
         r"training_step",
         r"compute_loss",
         r"autograd\.grad\(",

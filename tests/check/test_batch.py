@@ -51,6 +51,40 @@ def test_the_cache_holds_until_something_that_was_read_changes(tmp_path, check, 
         assert analysed == ["train.py"]
 
 
+UNCALLED = "def describe(x):\n    return str(x)\n\n\n"
+
+
+@pytest.mark.parametrize(
+    ("helper", "old", "new", "is_made_again"),
+    [
+        (HELPER_FIXED, "return str(x)", "text = str(x)\n    return text", False),
+        (HELPER_FIXED, "return str(x)", "return (str(x)", False),
+        (HELPER_FIXED, "return x\n", "return x.data\n", True),
+        (HELPER_FIXED, "def describe(x):", "def squash(x, y):", True),
+        (HELPER_FIXED, "return str(x)", "return str(x)\nsquash = print", True),
+        (HELPER, "return str(x)", "text = str(x)\n    return text", True),
+    ],
+    ids=["another body", "broken body", "called body", "signature", "top level", "a finding moves"],
+)
+def test_a_result_rests_only_on_the_parts_of_an_import_that_it_read(
+    tmp_path, check, analysed, helper, old, new, is_made_again
+):
+    write(tmp_path, {"train.py": CALLER, "helper.py": UNCALLED + helper})
+    check("train.py")
+    write(tmp_path, {"helper.py": (UNCALLED + helper).replace(old, new)})
+    analysed.clear()
+    cached = shown(check("train.py"))
+    assert analysed == ["train.py"] * is_made_again
+    assert cached == shown(check("train.py", use_cache=False))
+
+
+def test_a_name_that_an_import_lacked_is_looked_for_again(tmp_path, check):
+    write(tmp_path, {"train.py": CALLER, "helper.py": UNCALLED})
+    assert not shown(check("train.py"))
+    write(tmp_path, {"helper.py": UNCALLED + HELPER})
+    assert len(shown(check("train.py"))) == 1
+
+
 @pytest.mark.parametrize(
     "damage", [lambda data: data[:-9], lambda data: data.replace(b"GP101", b"GP999"), lambda _: b"\xff"]
 )

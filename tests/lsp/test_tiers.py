@@ -175,6 +175,18 @@ def test_only_results_whose_inputs_changed_are_made_again(stage):
     assert stage.checked() == {"helper.py", "train.py"}
 
 
+def test_an_edit_to_a_body_that_no_caller_read_checks_no_caller(stage):
+    editor, text = stage.editor(), f"def describe(x):\n    return x\n\n{HELPER_FIXED}"
+    write(editor.root, {"helper.py": text, "train.py": CALLER})
+    assert editor.settled(helper := editor.open("helper.py", text)) == []
+    assert stage.checked() == {"helper.py", "train.py"}
+
+    editor.change(helper, text := text.replace("return x", "y = str(x)\n    return y", 1))
+    assert (editor.settled(helper), stage.checked()) == ([], {"helper.py"})
+    editor.change(helper, text.replace("return x", "return x.data"))
+    assert editor.settled(helper) == ["GP201"]
+
+
 def test_callers_are_followed_as_they_are_made_edited_renamed_and_deleted(editor):
     write(editor.root, {"helper.py": HELPER})
     uri = editor.open("helper.py", HELPER)

@@ -20,11 +20,12 @@ from gradpath.check.loops import Loop
 from gradpath.check.reports import Note, Place, Report
 from gradpath.project import Dependencies, Project
 from gradpath.project.cache_folder import cache_folder
-from gradpath.source import storage
+from gradpath.source import SourceFile, storage
 from gradpath.source.file import Content
+from gradpath.source.skimming import Footprint
 from gradpath_rules.diagnostic import Fix, Safety, Severity
 
-_FORMAT = 2
+_FORMAT = 3
 _KEPT_SECONDS = 30 * 24 * 3600
 
 Inputs = dict[str, Any]
@@ -33,11 +34,18 @@ Inputs = dict[str, Any]
 
 def summarise(dependencies: Dependencies, project: Project) -> Inputs:
     return {
-        "files": {path: _digest(source.content) if source else None for path, source in dependencies.files.items()},
+        "files": {path: _seen(source, dependencies.footprint_in(path)) for path, source in dependencies.files.items()},
         "imports": [[*question, answer] for question, answer in dependencies.imports.items()],
         "searches": [[*question, _digest(found)] for question, found in dependencies.searches.items()],
         "environment": project.environment.fingerprint if dependencies.uses_environment else None,
     }
+
+
+def _seen(source: SourceFile | None, footprint: Footprint | None) -> list[Any]:
+    """The file's digest and, if it was only skimmed, which parts were read and the digest of those."""
+    if source is None:
+        return [None]
+    return [_digest(source.content), *((footprint, _digest(footprint.view_of(source))) if footprint else ())]
 
 
 class ResultCache:
@@ -103,11 +111,21 @@ class ResultCache:
 
     def _holds(self, inputs: Inputs) -> bool:
         return (
-            all(self._digest_of(path) == digest for path, digest in inputs["files"].items())
+            all(self._is_as_seen(path, seen) for path, seen in inputs["files"].items())
             and all(self._module(*question) == answer for *question, answer in inputs["imports"])
             and all(_digest(self._project.search(*question)) == found for *question, found in inputs["searches"])
             and (inputs["environment"] is None or inputs["environment"] == self._project.environment.fingerprint)
         )
+
+    def _is_as_seen(self, path: str, seen: list[Any]) -> bool:
+        digest, *skimmed = seen
+        if self._digest_of(path) == digest:
+            return True
+        source = self._project.read(path) if skimmed else None
+        if source is None or _digest(Footprint(*skimmed[0]).view_of(source)) != skimmed[1]:
+            return False
+        seen[0], self._changed = _digest(source.content), True  # The next check need not parse it again.
+        return True
 
     def _digest_of(self, path: str) -> str | None:
         if path not in self._digests:

@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from gradpath.index.callers import shared_length
 from gradpath.project import Project
-from gradpath.source import SourceFile
+from gradpath.source.skimming import Readable
 
 _MOST_FILES = 40
 
 
 class Definition(NamedTuple):
-    source: SourceFile
+    source: Readable
     node: ast.ClassDef | ast.FunctionDef
 
 
@@ -47,9 +47,9 @@ class Index:
             if isinstance(each.node, ast.ClassDef) and any(getattr(m, "name", "") == name for m in each.node.body)
         ]
 
-    def sources_mentioning(self, word: str) -> Iterator[SourceFile]:
+    def sources_mentioning(self, word: str) -> Iterator[Readable]:
         paths = (path for path in self._project.search(self._path, word) if path.endswith(".py"))
-        return filter(None, map(self._project.read, self._nearest(paths)[:_MOST_FILES]))
+        return filter(None, map(self._project.skim, self._nearest(paths)[:_MOST_FILES]))
 
     def paths_mentioning(self, word: str) -> list[str]:
         return self._nearest(iter(self._project.search(self._path, word)))
@@ -59,7 +59,7 @@ class Index:
 
     def _definitions(self, word: str) -> Iterator[Definition]:
         for source in self.sources_mentioning(word):
-            for node in source.outline.tree.body:
+            for node in source.declarations.body:
                 if isinstance(node, (ast.ClassDef, ast.FunctionDef)):
                     yield Definition(source, node)
 

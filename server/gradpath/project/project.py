@@ -15,6 +15,7 @@ from gradpath.project.environment import Environment
 from gradpath.project.search_path import added_folders
 from gradpath.source import SourceFile, storage
 from gradpath.source.file import Content
+from gradpath.source.skimming import Footprint, Readable, Skim
 
 # In characters of code that stay in memory between checks. A tree takes about fifty bytes for each.
 _KEPT_PARSED = 1_500_000
@@ -34,6 +35,11 @@ class Dependencies:
     imports: dict[Import, str | None] = field(default_factory=dict)
     searches: dict[Search, tuple[str, ...]] = field(default_factory=dict)
     uses_environment: bool = False
+    skims: dict[str, Skim] = field(default_factory=dict)
+    """Those of the files that were read only in part."""
+
+    def footprint_in(self, path: str) -> Footprint | None:
+        return self.skims[path].footprint() if path in self.skims else None
 
 
 class _Saved(NamedTuple):
@@ -77,13 +83,24 @@ class Project:
 
     def read(self, path: str) -> SourceFile | None:
         """The parsed file, or None if it cannot be read. It is the same object throughout one recording."""
-        files = self._recording.files if self._recording else {}
-        if path not in files:
-            try:
-                files[path] = self.load(path)
-            except storage.FileError:
-                files[path] = None
-        return files[path]
+        if self._recording:
+            self._recording.skims.pop(path, None)
+        return self._recorded(path)
+
+    def skim(self, path: str) -> Readable | None:
+        """Like `read`, but the result rests only on the parts of the file that it goes on to ask for."""
+        used = self._recording
+        if used is None or (path in used.files and path not in used.skims):
+            return self._recorded(path)
+        if path not in used.skims and (source := self._recorded(path)):
+            used.skims[path] = Skim(source)
+        return used.skims.get(path)
+
+    def version_of(self, path: str) -> Content | None:
+        """The file's content, only to be compared with another. A result does not rest on it."""
+        self.skim(path)
+        source = self._recorded(path)
+        return source.content if source else None
 
     def content(self, path: str) -> Content | None:
         source = self.read(path)
@@ -148,6 +165,15 @@ class Project:
             if outer is None:
                 _trim(self._sources, self.kept_parsed, used.files)
                 _trim(self._saved, _KEPT_TEXT, used.files)
+
+    def _recorded(self, path: str) -> SourceFile | None:
+        files = self._recording.files if self._recording else {}
+        if path not in files:
+            try:
+                files[path] = self.load(path)
+            except storage.FileError:
+                files[path] = None
+        return files[path]
 
     def _catalogue(self, path: str) -> Catalogue:
         extent = self.extent_of(path)

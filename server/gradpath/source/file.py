@@ -13,12 +13,13 @@ from typing import NamedTuple
 from gradpath.source import ipython, prompts
 from gradpath.source.fragments import MOST_PROBLEMS, BeyondRecoveryError, SyntaxProblem
 from gradpath.source.lines import split_lines
-from gradpath.source.outline import Outline
+from gradpath.source.outline import FunctionNode, Outline
 from gradpath.source.parsing import Piece, parse_range, reparse
 
 Content = str | tuple[str, ...]
 """A script's text, or the text of each of a notebook's cells. Cells that are not Python code are empty."""
 
+_STAR_IMPORT = re.compile(r"import[\s\\]*\*")
 _STRAY_BYTE = re.compile("[\ud800-\udfff]")
 
 
@@ -68,6 +69,26 @@ class SourceFile:
         """
         return Outline("".join(_python_lines(self.text)), partial(_whole_tree, self.path, self.content))
 
+    @property
+    def declarations(self) -> ast.Module:
+        """The outline's tree, which has no function bodies: ask `body_of` for those."""
+        return self.outline.tree
+
+    @property
+    def declared_length(self) -> int:
+        """In characters outside function bodies."""
+        return len(self.outline.skeleton)
+
+    def body_of(self, function: FunctionNode) -> list[ast.stmt]:
+        return self.outline.body_of(function)
+
+    @cached_property
+    def has_star_import(self) -> bool:
+        return _STAR_IMPORT.search(self.text) is not None
+
+    def mentions(self, word: str) -> bool:
+        return word in self.text
+
     @cached_property
     def syntax_errors(self) -> list[SyntaxProblem]:
         return [problem for piece in self._parsed().pieces for problem in piece.problems]
@@ -94,6 +115,10 @@ class SourceFile:
     def line(self, number: int) -> str:
         """The line without its ending, or nothing if the file has no such line."""
         return self.lines[number - 1].rstrip("\r\n") if 0 < number <= len(self.lines) else ""
+
+    def passage(self, first: int, last: int) -> str:
+        """These lines and those between, as far as the file has them."""
+        return "".join(self.lines[first - 1 : last])
 
     def cell_of(self, line: int) -> tuple[int | None, int]:
         """The index of the line's cell (None in a script), and the line's number there."""

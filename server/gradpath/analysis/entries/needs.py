@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from gradpath.analysis.python.classes.ancestry import Ancestry
 from gradpath.analysis.state.values import Class
 from gradpath.source.lexical import bare_code
+from gradpath.source.skimming import lines_of
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Output, Write
 from gradpath_rules.flow.graph import FlowGraph
@@ -35,7 +36,7 @@ def _runs_a_step(text: str) -> bool:
 
 
 def _text(cls: Class, node: ast.stmt) -> str:
-    return "".join(cls.scope.source.lines[node.lineno - 1 : node.end_lineno])
+    return lines_of(node, cls.scope.source)
 
 
 def turns_on_submodules(graphs: Iterable[FlowGraph]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from weakref import WeakKeyDictionary
+from functools import lru_cache
 
 from gradpath.analysis.python import containers
 from gradpath.analysis.python.classes.ancestry import Ancestry
@@ -14,12 +14,12 @@ from gradpath.analysis.state.values import Call, Const, Function, Instance, Mapp
 from gradpath.analysis.torch.autograd import backward
 from gradpath.analysis.torch.modules.attributes import configured_optimizers
 from gradpath.semantics.frameworks import is_loss_method
+from gradpath.source.lexical import bare_code
+from gradpath.source.skimming import lines_of
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Escape, Output
 
 _OWN_ATTRIBUTE = re.compile(r"self\.(\w+)")
-
-_attributes: WeakKeyDictionary[ast.AST, set[str]] = WeakKeyDictionary()
 
 
 def gives_loss(function: Function) -> bool:
@@ -76,9 +76,13 @@ def note_other_uses(m: Machine, instance: Instance, ancestry: Ancestry) -> None:
                 and node.name != "forward"
                 and not guesses.SETS_UP.search(node.name)
             ):
-                if node not in _attributes:
-                    _attributes[node] = set(_OWN_ATTRIBUTE.findall(Function(node, cls.scope).text))
-                used = (value for name, value in instance.fields.items() if name in _attributes[node])
+                names = _attributes_in(lines_of(node, cls.scope.source))
+                used = (value for name, value in instance.fields.items() if name in names)
                 held = [each for value in used for each in alternatives(value) if isinstance(each, (Module, Symbol))]
                 if leaves := [leaf for each in held for leaf in leaves_in(m, each)]:
                     m.builder.emit(Escape, m.span(node), tuple(leaves))
+
+
+@lru_cache(maxsize=512)
+def _attributes_in(text: str) -> frozenset[str]:
+    return frozenset(_OWN_ATTRIBUTE.findall(bare_code(text)))

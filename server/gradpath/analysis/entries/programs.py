@@ -33,14 +33,13 @@ def program_sessions(
     is_script = source.cell_starts is not None or (Summary(source.text).is_script and not _only_registers(plan))
     reached: set[ast.AST] = set()
     has_trained, steps = False, 0
+    has_main = is_script and "__main__" in source.text
+    loose = "".join(plan.texts.passage(each).code for each in plan.units[0].statements) if has_main else ""
     for unit in plan.units:
         if unit.name == TOP_LEVEL:
             wanted: set[ast.AST] = {source.tree} if is_script else set()
         else:
-            wanted = (
-                _may_train(plan, unit, is_launched=is_script and "__main__" in source.text and not has_trained)
-                - reached
-            )
+            wanted = _may_train(plan, unit, launcher=loose if has_main and not has_trained else None) - reached
         wanted |= _sinks(unit) if unit in needing_caller else set()
         if steps > _MOST_STEPS:
             return
@@ -61,15 +60,14 @@ def _only_registers(plan: Plan) -> bool:
     return not any("__main__" in plan.texts.passage(each).text for each in loose)
 
 
-def _may_train(plan: Plan, unit: Unit, is_launched: bool) -> set[ast.AST]:
-    """With `is_launched`, a launcher or a decorator that is not followed may be what starts the script."""
+def _may_train(plan: Plan, unit: Unit, launcher: str | None) -> set[ast.AST]:
+    """`launcher` is a script's top level, where a call or a decorator that is not followed may start the training."""
     if guesses.TEST_OR_BENCHMARK.search(unit.name.lower()):
         return set()
     found: set[ast.AST] = {node for node in unit.definitions if node in plan.training}
-    if is_launched:
-        loose = "".join(plan.texts.passage(each).code for each in plan.units[0].statements)
+    if launcher is not None:
         functions = (each for each in unit.statements if isinstance(each, ast.FunctionDef))
-        found.update(each for each in functions if each.name in loose or any(map(_is_command, each.decorator_list)))
+        found.update(each for each in functions if each.name in launcher or any(map(_is_command, each.decorator_list)))
     return found
 
 

@@ -27,10 +27,13 @@ class UnitResult:
 
 def still_holds(result: UnitResult, statements: tuple[ast.stmt, ...], texts: Texts, project: Project) -> bool:
     basis = result.basis
-    return (
+    holds = (
         not basis.uses_environment
         and all(texts.binding(name) == text for name, text in result.texts.items())
         and (not result.outcome.has_places or texts.lines(statements, basis.names) == result.lines)
         and all(project.find_module(*asked) == found for asked, found in basis.imports.items())
-        and all(project.content(path) == content for path, content in basis.files.items())
+        and all(project.version_of(path) == content for path, content in basis.files.items())
     )
+    for path in basis.files if holds else ():
+        project.read(path)  # Which parts of it the unit read is no longer known.
+    return holds

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from gradpath.source import SourceFile
+from gradpath.source.skimming import Readable
 
 PROGRAM_STEPS = 25_000
 _ONCE_TRAINING = 40_000
@@ -22,7 +22,7 @@ _GENEROUS_TOTAL = 30_000
 """Past this many steps for one class, its remaining methods all get the smallest budget."""
 _SIDE_STEPS = 2_000
 _FOREIGN_STEPS = 3_000
-_CHARACTERS_A_STEP = 400
+_CHARACTERS_A_STEP = 130
 _STARS = 400
 _FEW_STARS = 32
 _POLL_STEPS = 200
@@ -50,7 +50,7 @@ class Budget:
         self._trains = False
         self._limit = 0
         self._foreign_steps = 0
-        self._parsed: set[SourceFile] = set()
+        self._parsed: set[Readable] = set()
         self._stars: set[ast.stmt] = set()
         self._star_limit = _STARS
         self._cancelled = cancelled
@@ -89,11 +89,11 @@ class Budget:
             if self._cancelled():
                 raise Cancelled
 
-    def charge_file(self, source: SourceFile) -> None:
+    def charge_file(self, source: Readable) -> None:
         """Another file costs steps when its tree is first needed."""
         if source not in self._parsed:
             self._parsed.add(source)
-            self._foreign_steps += len(source.text) // _CHARACTERS_A_STEP
+            self._foreign_steps += source.declared_length // _CHARACTERS_A_STEP
 
     def is_spent(self) -> bool:
         is_spent = self.steps >= self._limit

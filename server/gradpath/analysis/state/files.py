@@ -11,6 +11,7 @@ from gradpath.analysis.state.world import World
 from gradpath.project import Project
 from gradpath.source import SourceFile
 from gradpath.source.file import Content
+from gradpath.source.skimming import Readable
 
 
 @dataclass(slots=True)
@@ -37,9 +38,11 @@ class Files:
         self.lazy: dict[Any, Any] = {}
         """What was evaluated on demand: imported names, class members, ancestry."""
 
-    def tree_of(self, source: SourceFile) -> ast.Module:
+    def tree_of(self, source: Readable) -> ast.Module:
         """Another file's tree has no function bodies: ask `body_of` for those."""
-        return source.tree if source in (self.source, self.watched) else source.outline.tree
+        if source is self.source:
+            return self.source.tree
+        return self.watched.tree if self.watched and source is self.watched else source.declarations
 
-    def body_of(self, node: ast.FunctionDef | ast.AsyncFunctionDef, source: SourceFile) -> list[ast.stmt]:
-        return node.body if source in (self.source, self.watched) else source.outline.body_of(node)
+    def body_of(self, node: ast.FunctionDef | ast.AsyncFunctionDef, source: Readable) -> list[ast.stmt]:
+        return node.body if source in (self.source, self.watched) else source.body_of(node)

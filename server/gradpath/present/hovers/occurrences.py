@@ -76,7 +76,7 @@ def _in_program(
     def run(unit: Unit, wanted: set[ast.AST], world: World) -> Session:
         found.clear()
         files = Files(program, project, world)
-        files.watched = source
+        files.watched = project.read(source.path)
         session = plan.session(unit, files, cancelled, partial(_Watcher, subject, found))
         run_unit(session, unit, wanted.__contains__)
         return session

@@ -20,7 +20,7 @@ from gradpath.analysis.state.values import (
     Value,
     alternatives,
 )
-from gradpath.source import SourceFile
+from gradpath.source.skimming import Readable
 from gradpath_rules import guesses
 from gradpath_rules.flow.nodes import Edge, Flow, Origin
 
@@ -60,7 +60,7 @@ def prepares_data(m: Machine, name: str, call: Call) -> bool:
     return not any(isinstance(each, (Instance, Optim, Function)) or m.values.nodes_in(each) for each in given)
 
 
-def is_out_of_reach(m: Machine, source: SourceFile) -> bool:
+def is_out_of_reach(m: Machine, source: Readable) -> bool:
     """Past its budget, another file counts as unknown code."""
     return source is not m.files.source and m.budget.is_spent_on_other_files()
 

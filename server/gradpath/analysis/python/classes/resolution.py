@@ -15,6 +15,7 @@ from gradpath.analysis.state.values import Call, Class, Instance, Kind, Module, 
 from gradpath.index import Definition
 from gradpath.index.summaries import trains
 from gradpath.source.fragments import parse_fragment
+from gradpath.source.skimming import lines_of
 from gradpath_rules import guesses
 from gradpath_rules.flow.nodes import Origin
 
@@ -31,7 +32,7 @@ def of_declared_type(m: Machine, annotation: ast.expr | None, scope: Scope, site
     """An instance of the annotated class, if that is the project's and takes part in training."""
     options = (evaluate_in(m, scope, each) for each in _alternatives(annotation))
     cls = next((each for each in options if type(each) is Class), None)
-    if cls is None or not (ancestry_of(m, cls).is_module or trains(_text_of(cls))):
+    if cls is None or not (ancestry_of(m, cls).is_module or trains(lines_of(cls.node, cls.scope.source))):
         return None
     return _stand_in(m, _concrete(m, cls), site)
 
@@ -77,7 +78,7 @@ def _alternatives(annotation: ast.expr | None) -> list[ast.expr]:
 def _concrete(m: Machine, cls: Class) -> Class:
     """An abstract class gives each world one of its subclasses."""
     assert m.world is not None
-    if not guesses.ABSTRACT.search(_text_of(cls)):
+    if not guesses.ABSTRACT.search(lines_of(cls.node, cls.scope.source)):
         return cls
     candidates = (_class_of(m, each) for each in m.world.index.subclasses(cls.node.name)[:_MOST_SUBCLASSES])
     heirs = {
@@ -92,10 +93,6 @@ def _class_of(m: Machine, definition: Definition) -> Class | None:
     source = m.files.source if definition.source.path == m.files.source.path else definition.source
     found = top_level_name(m, source, definition.node.name)
     return found if type(found) is Class else None
-
-
-def _text_of(cls: Class) -> str:
-    return "".join(cls.scope.source.lines[cls.node.lineno - 1 : cls.node.end_lineno])
 
 
 def _stand_in(m: Machine, cls: Class, site: Syntax) -> Instance | None:

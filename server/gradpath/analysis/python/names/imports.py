@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import ast
-import re
 from functools import partial
 
 from gradpath.analysis.python.names.bindings import STAR, bound_name
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.values import Deferred, External, Imported, Value
 from gradpath.semantics.names import canonical_path
-from gradpath.source import SourceFile
+from gradpath.source.skimming import Readable
 
-_STAR_IMPORT = re.compile(r"import[\s\\]*\*")
 _NEVER_FOLLOWED = frozenset({"torch", "numpy"})
 
 
@@ -46,15 +44,15 @@ def is_file(module: Imported) -> bool:
     return module.path.endswith(".py")
 
 
-def read_module(m: Machine, module: Imported, name: str) -> SourceFile | None:
+def read_module(m: Machine, module: Imported, name: str) -> Readable | None:
     """The module's file, unless its text shows that it cannot define the name."""
     if module.path == m.files.source.path:
         return m.files.source
     if not is_file(module):
         return None
-    source = m.files.project.read(module.path)
-    m.files.basis.files[module.path] = source.content if source else None
-    if source is None or not (name in source.text or _STAR_IMPORT.search(source.text)):
+    source = m.files.project.skim(module.path)
+    m.files.basis.files[module.path] = m.files.project.version_of(module.path)
+    if source is None or not (source.mentions(name) or source.has_star_import):
         return None
     m.budget.charge_file(source)
     return source

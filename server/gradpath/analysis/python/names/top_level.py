@@ -13,7 +13,7 @@ from gradpath.analysis.state.stack import Frame
 from gradpath.analysis.state.syntax import last_name
 from gradpath.analysis.state.values import Deferred, External, Imported, Key, Mapping, Scope, Value
 from gradpath.semantics.names import canonical_path, is_torch_name
-from gradpath.source import SourceFile
+from gradpath.source.skimming import Readable
 from gradpath_rules.flow.moment import ALWAYS
 from gradpath_rules.span import Span
 
@@ -50,7 +50,7 @@ def set_module_attribute(m: Machine, module: Imported, name: str, value: Value) 
         m.heap.write(file_scope(m, source), name, value)
 
 
-def top_level_name(m: Machine, source: SourceFile, name: str) -> Value | None:
+def top_level_name(m: Machine, source: Readable, name: str) -> Value | None:
     """Definitions, imports and aliases are worked out. Any other variable may have been changed since it was set."""
     key = ("top level", source.path, name)
     if key not in m.files.lazy:
@@ -62,7 +62,7 @@ def top_level_name(m: Machine, source: SourceFile, name: str) -> Value | None:
     return value
 
 
-def _defined(m: Machine, source: SourceFile, name: str) -> Value | None:
+def _defined(m: Machine, source: Readable, name: str) -> Value | None:
     bindings = bindings_of(m.files.tree_of(source))
     statements = [statement for statement in bindings.get(name, ()) if not _sets_none(statement)]
     if name not in bindings:
@@ -90,7 +90,7 @@ def _is_named_after(star: ast.stmt, name: str) -> bool:
     return isinstance(star, ast.ImportFrom) and (star.module or "").rpartition(".")[2] == name
 
 
-def _registry(m: Machine, source: SourceFile, name: str, statements: list[ast.stmt]) -> Value | None:
+def _registry(m: Machine, source: Readable, name: str, statements: list[ast.stmt]) -> Value | None:
     """A small file's top-level dict, as running the file leaves it. Other files may add to it."""
     if len(statements) != 1 or not isinstance(getattr(statements[0], "value", None), ast.Dict):
         return None
@@ -110,7 +110,7 @@ def _registry(m: Machine, source: SourceFile, name: str, statements: list[ast.st
     return table
 
 
-def _starred(m: Machine, source: SourceFile, statement: ast.stmt, name: str) -> Value | None:
+def _starred(m: Machine, source: Readable, statement: ast.stmt, name: str) -> Value | None:
     if source is not m.files.source and not m.budget.may_search(statement):
         return None
     match _value_from(m, source, statement, STAR):
@@ -121,7 +121,7 @@ def _starred(m: Machine, source: SourceFile, statement: ast.stmt, name: str) -> 
     return None
 
 
-def _value_from(m: Machine, source: SourceFile, statement: ast.stmt, name: str) -> Value | None:
+def _value_from(m: Machine, source: Readable, statement: ast.stmt, name: str) -> Value | None:
     """Run one statement aside, where no branch can undo it and no variable is changed."""
     if isinstance(statement, (ast.Import, ast.ImportFrom)):
         alias = next(each for each in reversed(statement.names) if bound_name(each) == name)

@@ -8,21 +8,21 @@ from gradpath.analysis.python.names.bindings import bindings_of, flattened
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.syntax import last_name
 from gradpath.analysis.state.values import Mapping, Scope, Value
-from gradpath.source import SourceFile
+from gradpath.source.skimming import Readable, lines_of
 from gradpath_rules import guesses
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _MOST_REGISTRATIONS = 200
 
 
-def file_scope(m: Machine, source: SourceFile) -> Scope:
+def file_scope(m: Machine, source: Readable) -> Scope:
     if source.path == m.files.source.path:
         return m.files.globals
     scope: Scope = m.files.lazy.get(source) or m.files.lazy.setdefault(source, Scope(source, None))
     return scope
 
 
-def variable_of(m: Machine, source: SourceFile, name: str) -> Value | None:
+def variable_of(m: Machine, source: Readable, name: str) -> Value | None:
     """Returns the variable as importing its module, and every module that registers with it, would leave it."""
     scope, tree = file_scope(m, source), m.files.tree_of(source)
     bound = bindings_of(tree)[name]
@@ -38,11 +38,11 @@ def variable_of(m: Machine, source: SourceFile, name: str) -> Value | None:
     return scope.fields.get(name)
 
 
-def _register_all(m: Machine, home: SourceFile, name: str) -> None:
+def _register_all(m: Machine, home: Readable, name: str) -> None:
     """Runs each decorator and call in the project that goes through the registry, or through a function beside it."""
     assert m.world is not None
     functions = (each for each in m.files.tree_of(home).body if isinstance(each, ast.FunctionDef))
-    fillers = (f.name for f in functions if name in "".join(home.lines[f.lineno - 1 : f.end_lineno]))
+    fillers = (f.name for f in functions if name in lines_of(f, home))
     registrars, count = {name, *filter(guesses.REGISTERING_DECORATOR.search, fillers)}, 0
     sources = {source: None for word in sorted(registrars) for source in m.world.index.sources_mentioning(word)}
     for source in (home, *(each for each in sources if each.path not in (home.path, m.files.source.path))):

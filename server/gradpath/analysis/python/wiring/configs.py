@@ -97,8 +97,11 @@ def _named(paths: list[str], written: str) -> str | None:
 
 def _best_fitting(m: Machine, paths: list[str]) -> list[str]:
     """Those whose keys the program uses most."""
-    text = m.files.source.text + m.stack.scope.source.text
-    fits = {path: sum(key in text for key in keys_in(m.files.project, path)) for path in paths[:_MOST_COMPARED]}
+    sources = m.files.source, m.stack.scope.source
+    fits = {
+        path: sum(any(source.mentions(key) for source in sources) for key in keys_in(m.files.project, path))
+        for path in paths[:_MOST_COMPARED]
+    }
     return sorted((path for path in fits if fits[path]), key=lambda path: -fits[path])[:_MOST_OFFERED]
 
 

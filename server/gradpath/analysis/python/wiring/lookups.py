@@ -13,7 +13,7 @@ from gradpath.analysis.python.names.top_level import resolved, top_level_name
 from gradpath.analysis.state.machine import FunctionModel, Machine
 from gradpath.analysis.state.registry import Registry
 from gradpath.analysis.state.values import Call, Class, External, Function, Imported, Instance, Native, Value, text_of
-from gradpath.source import SourceFile
+from gradpath.source.skimming import Readable
 from gradpath_rules import guesses
 
 FUNCTIONS = Registry[FunctionModel]()
@@ -121,12 +121,12 @@ def fetched(m: Machine, module: Imported, key: Value | None, call: Call) -> Valu
     return candidates[m.world.pick(f"member of {module.path} at {call.site.lineno}", list(candidates))]
 
 
-def _variable(m: Machine, source: SourceFile, name: str) -> Value | None:
+def _variable(m: Machine, source: Readable, name: str) -> Value | None:
     value = m.files.globals.fields.get(name) if source is m.files.source else None
     return resolved(m, value) if value else top_level_name(m, source, name)
 
 
-def _offered_by(m: Machine, source: SourceFile, depth: int = 0) -> dict[str, Value]:
+def _offered_by(m: Machine, source: Readable, depth: int = 0) -> dict[str, Value]:
     """Its public classes and functions, the last first, since a file builds up to what it is for."""
     bindings, found = bindings_of(m.files.tree_of(source)), dict[str, Value]()
     names = [name for name, statements in bindings.items() if not isinstance(statements[-1], (ast.Assign, ast.Import))]
@@ -142,7 +142,7 @@ def _offered_by(m: Machine, source: SourceFile, depth: int = 0) -> dict[str, Val
     return dict(sorted(found.items(), key=lambda entry: bool(guesses.SCAFFOLDING.search(entry[0]))))
 
 
-def _is_package(source: SourceFile) -> bool:
+def _is_package(source: Readable) -> bool:
     return source.path.endswith("__init__.py")
 
 

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from gradpath.analysis.state.syntax import Definition, Syntax
 from gradpath.analysis.state.values.plain import Store, Value
-from gradpath.source import SourceFile
 from gradpath.source.lexical import bare_code
+from gradpath.source.skimming import Readable, lines_of
 from gradpath_rules.flow.moment import ALWAYS, Guard
 
 
 class Scope(Store):
     __slots__ = ("is_captured", "is_dead", "outer_names", "parent", "source")
 
-    def __init__(self, source: SourceFile, parent: Scope | None, born: int = 0) -> None:
+    def __init__(self, source: Readable, parent: Scope | None, born: int = 0) -> None:
         self.fields = {}
         self.born = born
         self.guard = ALWAYS
@@ -63,7 +63,7 @@ class Function(Value):
     @property
     def text(self) -> str:
         """Its code, without comments and strings."""
-        return bare_code("".join(self.scope.source.lines[self.node.lineno - 1 : self.node.end_lineno]))
+        return bare_code(lines_of(self.node, self.scope.source))
 
 
 class Class(Store):

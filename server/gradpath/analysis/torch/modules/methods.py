@@ -90,7 +90,7 @@ def _load(m: Machine, module: Module, name: str, call: Call) -> Value:
 def note_load(m: Machine, layer: Layer, call: Call, is_whole: bool = True) -> None:
     """A load that comes with the optimizer's own state resumes a run, whose start was random."""
     line = call.site.lineno
-    resumes = guesses.LOADS_OPTIMIZER.search(bare_code("".join(m.stack.scope.source.lines[line : line + _NEARBY])))
+    resumes = guesses.LOADS_OPTIMIZER.search(bare_code(m.stack.scope.source.passage(line + 1, line + _NEARBY)))
     is_strict = is_constant(call.argument(1, "strict") or TRUE, True)
     is_partial, is_elsewhere = not (is_whole and (is_strict or resumes)), m.builder.is_dry_run or resumes
     m.heap.edit(layer).loads += (Load(m.builder.tick(), None if is_elsewhere else m.conditions.guard, is_partial),)

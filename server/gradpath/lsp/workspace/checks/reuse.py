@@ -17,6 +17,7 @@ from gradpath.project.project import Import, Search
 from gradpath.project.settings import Settings
 from gradpath.source import storage
 from gradpath.source.file import Content
+from gradpath.source.skimming import Footprint
 
 H = TypeVar("H", bound=Hashable)
 
@@ -33,10 +34,18 @@ class Finding(NamedTuple):
     """It comes from an earlier verdict, and awaits a caller's check."""
 
 
+class _Seen(NamedTuple):
+    path: str
+    content: int | None
+    footprint: Footprint | None = None
+    view: int | None = None
+    """The parts in the footprint, if the file was only skimmed."""
+
+
 class _Inputs(NamedTuple):
     """What a result rests on. Hashes stand for texts, since a workspace may have thousands of results."""
 
-    files: tuple[tuple[str, int | None], ...]
+    files: tuple[_Seen, ...]
     imports: tuple[tuple[Import, str | None], ...]
     searches: tuple[tuple[Search, int], ...]
 
@@ -128,11 +137,11 @@ class BackgroundProject(Project):
         return WholeResult(result, findings, self._inputs(path, used))
 
     def _inputs(self, path: str, used: Dependencies) -> _Inputs:
-        hashes = {each: hash(source.content) if source else None for each, source in used.files.items()}
-        if path not in hashes:  # It could not be checked.
-            hashes[path] = self._hash_of(path)
+        files = [_seen(each, used) for each in used.files]
+        if path not in used.files:  # It could not be checked.
+            files.append(_Seen(path, self._hash_of(path)))
         return _Inputs(
-            tuple(map(_shared, hashes.items())),
+            tuple(map(_shared, files)),
             tuple(map(_shared, used.imports.items())),
             tuple((question, hash(found)) for question, found in used.searches.items()),
         )
@@ -141,13 +150,24 @@ class BackgroundProject(Project):
         files, imports, searches = self._results[path].inputs
         imports = () if self._layouts[path] == self._layout else imports
         return (
-            all(self._once(each, self._hash_of, each) == known for each, known in files)
+            all(map(self._is_as_seen, files))
             and all(self._once(question, self.find_module, *question) == known for question, known in imports)
             and all(
                 self._once((self.extent_of(near), *rest), self._search_hash, near, *rest) == known
                 for (near, *rest), known in searches
             )
         )
+
+    def _is_as_seen(self, seen: _Seen) -> bool:
+        path, content, footprint, view = seen
+        if self._once(path, self._hash_of, path) == content:
+            return True
+        return footprint is not None and self._once((path, footprint), self._view_hash, path, footprint) == view
+
+    def _view_hash(self, path: str, footprint: Footprint) -> int | None:
+        with self.recording():
+            source = self.read(path)
+            return hash(footprint.view_of(source)) if source else None
 
     def _once(self, key: object, ask: Callable[..., object], *question: object) -> object:
         if key not in self._answers:
@@ -168,6 +188,13 @@ class BackgroundProject(Project):
             except storage.FileError:
                 self._saved_hashes[path] = stamp, None
         return self._saved_hashes[path][1]
+
+
+def _seen(path: str, used: Dependencies) -> _Seen:
+    source, footprint = used.files[path], used.footprint_in(path)
+    if source is None:
+        return _Seen(path, None)
+    return _Seen(path, hash(source.content), footprint, footprint and hash(footprint.view_of(source)))
 
 
 def _paths_in(report: Report) -> Iterator[str]:
