@@ -186,6 +186,10 @@ ABSTRACT = re.compile(r"@(abc\.)?abstractmethod|raise NotImplementedError")
 """A class with this text leaves part of its work to a subclass."""
 BUILDS_LAYER = re.compile(r"\bnn\.[A-Z]\w*\(")
 """A method with this text builds a layer, so it matters when the method is called."""
+BUILDS = re.compile(r"\b[A-Z]\w*\(")
+"""A function with this text makes an object of some class."""
+COMPUTES = re.compile(r"\b(torch|F)\.(?!load|device)[a-z_]+\(")
+"""A function with this text works on tensors."""
 BUILDS_PARTS = re.compile(r"^_?(set_?up|build|init|create|make|configure|define|prepare)")
 """Such a method is called once, before training, by whoever made the object."""
 KEEPS_TENSORS = _Loose(r"hook|append|put|push|store|save_for|register|send|^$|^(?-i:[A-Z])|__")
@@ -260,6 +264,8 @@ MAIN_LAYERS = re.compile(r"isinstance\(.*(Linear|Conv)|find\(.(Linear|Conv)")
 """One that picks these layers reaches most weights of a library's model."""
 SHORT_SPELL = _Loose(r"loader|batch|step|(?<![a-z])iter(?!tools)|episode")
 """One round of a loop over such things is soon over, unlike an epoch."""
+UPDATING = _Loose(r"update|adapt|inner")
+"""Such a function takes a few steps, and is called many times in one training."""
 LOSS_CODE = _Loose(r"(^|_)loss(es)?($|[._])|(?-i:Loss$)|criterion|perceptual")
 """A network in a file or class of such a name judges a model's output, and no optimizer holds it."""
 EPOCHS = _Loose(r"epoch")

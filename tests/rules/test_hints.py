@@ -3,7 +3,7 @@
 import pytest
 
 from gradpath_rules.diagnostic import Severity
-from support.judging import diagnose
+from support.judging import diagnose, failure_of
 
 PRELUDE = "import copy, torch\nfrom torch import nn\n"
 
@@ -166,8 +166,40 @@ def benchmark(w, optimizer):
         w.sum().backward()
         optimizer.step()
 """
+WEIGHTLESS = """
+class Shuffle(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.requires_grad = False
+        self.part = nn.ReLU()
+"""
+THAWED = """
+head = nn.Linear(2, 2)
+head.requires_grad = True
+"""
+LOGGED = """
+def train(model, loader):
+    history = []
+    for step, batch in enumerate(loader):
+        loss = model(batch).sum()
+        loss.backward()
+        if step % 100 == 0:
+            history.append(loss)
+"""
+UPDATED = """
+def update(model, batch, steps):
+    total = 0
+    for _ in range(steps):
+        loss = model(batch).sum()
+        loss.backward()
+        total += loss
+"""
 
 PAIRS = {
+    "a freeze of a module without weights": ("GP308", WEIGHTLESS, "ReLU()", "PReLU()"),
+    "a thaw of what is not frozen": ("GP308", THAWED, "(2, 2)", "(2, 2).requires_grad_(False)"),
+    "a loss that is seldom kept": ("GP506", LOGGED, "step % 100 == 0", "step"),
+    "a total for one update": ("GP506", UPDATED, "range(steps)", "range(steps.epochs)"),
     "a total for each batch": ("GP506", PER_BATCH, "batch in loader", "epoch in epochs"),
     "a cast to the usual type": ("GP101", CAST, "y.float()", "y.to(x.device)"),
     "a move of a model's output": (
@@ -231,3 +263,16 @@ def test_a_cell_that_ends_in_a_switch_of_the_grad_mode_switches_it():
     training = "nn.Linear(2, 1)(torch.ones(2)).backward()"
     assert diagnose((*cells, training)) == []
     assert [each.code for each in diagnose((*cells[:2], training))] == ["GP208"]
+
+
+def test_a_discarded_product_is_not_assigned_to_its_setting():
+    (found,) = diagnose(PRELUDE + "def scale(x, args):\n    args.rate * torch.relu(x)\n    return x\n")
+    assert (found.message, found.fixes) == ("The result of `mul` is thrown away", ())
+
+
+def test_numpy_is_said_to_raise_on_a_graph():
+    text = (
+        PRELUDE + "import numpy\nw = torch.ones(2, requires_grad=True)\nnumpy.sum([w * 2, w * 3], 0).sum().backward()"
+    )
+    assert [each.message.partition(":")[0] for each in diagnose(text)] == ["`numpy.sum(...)` raises"]
+    assert "requires grad" in failure_of(text)

@@ -100,6 +100,8 @@ class FlagAssignment(LocalEvent):
     """The value, if it is known."""
     owner: Node | Layer | None = None
     """The tensor or module whose attribute is set, or the leaf that stands for that module."""
+    is_already_so: bool = False
+    """The module has no parameter whose flag differs from the value."""
 
 
 @dataclass(slots=True, eq=False)

@@ -1,12 +1,13 @@
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gradpath_rules.diagnostic import Fix
 from gradpath_rules.explaining import finding
 from gradpath_rules.fixes.spelling import spell
 from gradpath_rules.fixes.unwrapping import removal, removal_safety
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Cut
+from gradpath_rules.flow.nodes import Cut, Fact
 from gradpath_rules.queries.causes import Cause, causes_by
 from gradpath_rules.rewrites import Replace, Reshape
 from gradpath_rules.rule import Example, Finding, Rule
@@ -14,6 +15,7 @@ from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 _IN_TORCH = frozenset({"exp", "log", "log2", "log10", "log1p", "sqrt", "sin", "cos", "tan", "tanh", "abs", "square"})
+_CONVERTING = frozenset(f"numpy.{name}" for name in ("sum", "mean", "array", "asarray", "stack", "concatenate"))
 _METHODS = ("item", "tolist", "numpy")
 
 
@@ -22,7 +24,16 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         operation = cause.cut.operation
         written = f".{operation}()" if operation in _METHODS else f"{operation}(...)"
         fix = _torch_twin(cause, code) or removal(cause, code)
-        yield finding(cause, f"`{written}` takes the values out of torch, where autograd cannot follow", [fix])
+        found = finding(cause, f"`{written}` takes the values out of torch, where autograd cannot follow", [fix])
+        if _is_refused(cause):
+            found = replace(found, message=f"`{written}` raises: numpy cannot take a tensor that requires grad")
+        yield found
+
+
+def _is_refused(cause: Cause) -> bool:
+    """Returns whether numpy is handed the graph itself, so that nothing starves because nothing runs."""
+    cut = cause.cut
+    return cut.operation in _CONVERTING and any(edge.source.requires_grad is Fact.MUST for edge in cut.edges)
 
 
 def _torch_twin(cause: Cause, code: Code) -> Fix | None:

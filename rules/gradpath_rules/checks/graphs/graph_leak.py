@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import pairwise, takewhile
 
 from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Safety, Severity
@@ -146,6 +147,34 @@ def _recorded_sources(node: Node) -> list[Node]:
     return [edge.source for edge in node.edges if is_recorded(edge)]
 
 
+def _keeps_little(carry: Carry, code: Code) -> bool:
+    return _is_seldom(carry, code) or _is_short_lived(carry, code) or _lasts_one_update(carry, code)
+
+
+def _is_seldom(carry: Carry, code: Code) -> bool:
+    """Returns whether it keeps one graph in so many steps, as a log does."""
+    inside = takewhile(lambda each: not isinstance(each, (ast.For, ast.While)), code.ancestry(carry.span))
+    return any(
+        isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod)
+        for inner, branch in pairwise(inside)
+        if isinstance(branch, ast.If) and inner in branch.body
+        for node in ast.walk(branch.test)
+    )
+
+
+def _lasts_one_update(carry: Carry, code: Code) -> bool:
+    """Returns whether it is a function's own total over a given number of steps, which is no pass over the data."""
+    ancestry = code.ancestry(carry.span)
+    function = next((each for each in ancestry if isinstance(each, ast.FunctionDef)), None)
+    if function is None or carry.is_collection:
+        return False
+    loops = [each for each in ancestry[: ancestry.index(function)] if isinstance(each, (ast.For, ast.While))]
+    match loops, code.statement(carry.span):
+        case [ast.For(iter=ast.Call(func=ast.Name(id="range"), args=[count]))], ast.AugAssign(target=ast.Name()):
+            return bool(guesses.UPDATING.search(function.name)) and not guesses.EPOCHS.search(ast.unparse(count))
+    return False
+
+
 def _is_short_lived(carry: Carry, code: Code) -> bool:
     """Returns whether it starts afresh after a few rounds, or for each batch or episode, so that memory is bounded."""
     loops = [each for each in code.ancestry(carry.span) if isinstance(each, (ast.For, ast.While))]
@@ -184,7 +213,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         yield Finding(
             carry.span,
             "Memory grows with every step: this keeps each step's graph alive, and no backward call needs it",
-            Severity.HINT if _is_short_lived(carry, code) else Severity.WARNING,
+            Severity.HINT if _keeps_little(carry, code) else Severity.WARNING,
             fixes=[detach_stored(carry, Safety.UNSAFE, code)],
             calls=carry.nodes[0].moment.calls,
         )
@@ -204,7 +233,8 @@ RULE = Rule(
     explanation="""
     `total += loss` and `history.append(loss)` keep the loss's graph as well as its value, so memory grows until the
     loop ends. A moving average of activations does the same, and so does a stored dict with the loss in it.
-    What an outer loop resets after at most 16 rounds, or for each batch or episode, gets a hint.
+    What an outer loop resets after at most 16 rounds, or for each batch or episode, gets a hint. So do a total over
+    the steps of one update, and what is kept only once in so many steps.
 
     The fix stores the value detached, or each tensor of a dict.
     """,

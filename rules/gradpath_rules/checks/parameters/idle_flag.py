@@ -65,6 +65,8 @@ def _attempts(graph: FlowGraph, code: Code) -> Iterator[_Attempt]:
 def _is_needless(graph: FlowGraph, assignment: FlagAssignment, code: Code) -> bool:
     """Returns whether the same things would be trained if the assignment worked."""
     owner = assignment.owner
+    if assignment.is_already_so:
+        return True
     if assignment.on_module and assignment.wanted is False and _is_in_loss(assignment.span, code):
         return True
     if owner is None or assignment.wanted is None:
@@ -128,7 +130,7 @@ RULE = Rule(
     | `module.requires_grad = False` | A plain attribute, unless the class reads it itself |
     | `p.data.requires_grad = False` | The flag of a temporary, as with the tensors of `state_dict()` |
 
-    It is a hint if the tensor's flag already has that value, or if it would freeze a whole model that is in evaluation
+    It is a hint if no flag would change, or if it would freeze a whole model that is in evaluation
     mode and that no optimizer holds, or the network of a perceptual loss.
     """,
     example=Example(

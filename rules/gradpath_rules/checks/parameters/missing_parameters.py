@@ -70,7 +70,8 @@ def omissions(graph: FlowGraph) -> Iterator[Omission]:
             yield Omission(leaves, optimizers[-1])
             continue
         random = [leaf for leaf in leaves if leaf in graph.ask(random_weights) and leaf not in elsewhere]
-        if random and (holders or (model.name and not _may_learn_elsewhere(graph, model, optimizers))):
+        is_forgotten = model.name and _is_in_training(graph, random, optimizers)
+        if random and (holders or (is_forgotten and not _may_learn_elsewhere(graph, model, optimizers))):
             yield Omission(random, (holders or _fed_with(graph, random, optimizers))[-1])
 
 
@@ -161,6 +162,13 @@ def _has_twins(optimizers: list[Optimizer]) -> bool:
 def _are_twins(one: Optimizer, other: Optimizer) -> bool:
     is_alternative = one.span == other.span or one.name == other.name
     return not is_alternative and set(one.parameters) == set(other.parameters)
+
+
+def _is_in_training(graph: FlowGraph, leaves: list[Node], optimizers: list[Optimizer]) -> bool:
+    """A lone backward call that reaches no optimizer only tries a layer out, or checks its gradients."""
+    reach = graph.ask(Reach)
+    calls = (each for each in accumulations(graph) if reach.live[each.root] & reach.mask(leaves))
+    return any(call.moment.rounds or any(feeds(graph, call, each) for each in optimizers) for call in calls)
 
 
 def _may_learn_elsewhere(graph: FlowGraph, model: Layer, optimizers: list[Optimizer]) -> bool:

@@ -38,7 +38,7 @@ def unregistered_layers(graph: FlowGraph) -> Iterator[Unregistered]:
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    for found in unregistered_layers(graph):
+    for found in (each for each in unregistered_layers(graph) if not _is_table(each, code)):
         yield Finding(
             found.span,
             f"What `self.{found.name}` holds is never trained: `parameters()` does not look inside plain containers",
@@ -46,6 +46,27 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             related=(Related(found.first, "This is left out of `parameters()`, `state_dict()` and `to()`"),),
             fixes=_fixes(found, code),
         )
+
+
+def _is_table(found: Unregistered, code: Code) -> bool:
+    """Returns whether it is a dict that only serves the constructor, to choose from."""
+    owner = next((node for node in code.ancestry(found.span) if isinstance(node, ast.ClassDef)), None)
+    if owner is None or [wrapper for _, wrapper in found.containers] != ["ModuleDict"]:
+        return False
+    methods = [each for each in owner.body if isinstance(each, ast.FunctionDef)]
+
+    def readers(name: str) -> set[str]:
+        return {each.name for each in methods if any(_reads(node, name) for node in ast.walk(each))}
+
+    is_chosen_from = any(
+        isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load) and _reads(node.value, found.name)
+        for node in ast.walk(owner)
+    )
+    return is_chosen_from and all(readers(each) == {"__init__"} for each in readers(found.name) - {"__init__"})
+
+
+def _reads(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Attribute) and node.attr == name and isinstance(node.ctx, ast.Load)
 
 
 def _may_be_used(found: Unregistered, code: Code) -> bool:
@@ -103,7 +124,8 @@ RULE = Rule(
     optimizer built from the model trains them, `to()` does not move them, and checkpoints leave them out.
 
     The rule is silent when the same objects are also registered some other way, given to an optimizer, frozen, or
-    handed in from outside. It only hints if the class has no working `forward`, and nothing in the file reads them.
+    handed in from outside, and on a dict from which only the constructor chooses.
+    It only hints if the class has no working `forward`, and nothing in the file reads them.
 
     The fix uses `nn.ModuleList`, `nn.ModuleDict`, `nn.ParameterList` or `nn.ParameterDict`.
     """,

@@ -26,6 +26,8 @@ from gradpath_rules.flow.moment import Round
 from gradpath_rules.flow.nodes import Node
 
 _MOST_TRAINING_ROUNDS = 4
+_MANY_BACKWARD_CALLS = 32
+"""Past this many in one loop, its rounds are whole trainings, as in a search of settings, and more show nothing new."""
 _DEEPEST_REPEATED = 6
 _DEEPEST_ITEM = 3
 
@@ -131,7 +133,11 @@ def _run(
             break  # Evaluation takes most of a program's steps, and a second round of it shows nothing.
         if are_alike and not trains and not may_differ(m, loop.round_mark, began, first_node, first_event):
             break
-        if trains and number >= _MOST_TRAINING_ROUNDS - 1 and number + 1 < len(starts):
+        has_enough = number >= _MOST_TRAINING_ROUNDS - 1 or (
+            m.builder.backward_calls - calls_before >= _MANY_BACKWARD_CALLS
+            and _are_settings(getattr(node, "iter", None))
+        )
+        if trains and has_enough and number + 1 < len(starts):
             widen(m, loop.mark, began)
             break
     dry_run_block(m, node.body)
@@ -147,6 +153,18 @@ def _run(
         m.branches.join(arms)
     m.conditions.guard = outer_guard
     return goes_on or bool(loop.breaks) or not is_exact
+
+
+def _are_settings(iterable: ast.expr | None) -> bool:
+    """Returns whether the loop only counts, or walks a list of numbers, so that no round has a model of its own."""
+    match iterable:
+        case ast.Call(func=ast.Name(id="range")):
+            return True
+        case ast.Call(args=[wrapped]):  # A progress bar, or `enumerate`.
+            return _are_settings(wrapped)
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return all(isinstance(each, ast.Constant) and not isinstance(each.value, str) for each in items)
+    return False
 
 
 def _round(m: Machine, node: ast.For | ast.AsyncFor | ast.While, loop: Loop) -> bool:

@@ -116,9 +116,16 @@ def fetched(m: Machine, module: Imported, key: Value | None, call: Call) -> Valu
     if not guesses.MODEL.search(os.path.basename(module.path.removesuffix("__init__.py").rstrip(os.sep))):
         # Only a module of models has functions that are alike.
         candidates = {name: value for name, value in candidates.items() if type(value) is Class}
+    candidates = {name: value for name, value in candidates.items() if not _only_computes(value)}
     if not (m.world and candidates):
         return None
     return candidates[m.world.pick(f"member of {module.path} at {call.site.lineno}", list(candidates))]
+
+
+def _only_computes(value: Value) -> bool:
+    """Returns whether it is a helper that works on tensors, and builds nothing."""
+    text = value.text if type(value) is Function else ""
+    return bool(guesses.COMPUTES.search(text)) and not (guesses.BUILDS.search(text) or guesses.MODEL.search(text))
 
 
 def _variable(m: Machine, source: Readable, name: str) -> Value | None:

@@ -23,7 +23,7 @@ from gradpath.analysis.state.values import (
 )
 from gradpath.analysis.torch.tensors.constructors import IS_DRAWN
 from gradpath_rules.flow.local_events import Holding, ModuleAttribute, NewLayerCalled
-from gradpath_rules.flow.nodes import Fact, Origin
+from gradpath_rules.flow.nodes import Cut, Fact, Origin
 
 _Trainable = Module | Symbol
 
@@ -91,7 +91,8 @@ def _holding(m: Machine, owner: Module, held: _Trainable, path: tuple[Value, ...
         is_initial = held.is_parameter or (node.origin is Origin.LEAF and not node.edges and node.time < owner.built_at)
         is_trainable, is_optimised = is_initial and node.requires_grad is Fact.MUST, held.is_optimised
     else:
-        is_trainable = held.kind is Kind.MODULE and _has_weights(m, held)
+        is_frozen = held.weights is not None and m.values.node_of(held.weights).cut is Cut.FROZEN
+        is_trainable = held.kind is Kind.MODULE and not (is_frozen or held.is_evaluating) and _has_weights(m, held)
         is_optimised = held.weights is not None and held.weights.is_optimised
     return Holding(held.node.span, tuple(containers), is_trainable, is_optimised, is_prepared=False)
 

@@ -43,6 +43,8 @@ def _is_model(symbol: Symbol) -> bool:
 @SYMBOL_METHODS.on(*CONVERSIONS, "train", "eval")
 def _convert(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
     """The receiver may be a model, which must stay the same object."""
+    if name in ("train", "eval") and receiver.kind is Kind.MODULE:
+        m.heap.edit(receiver).is_evaluating = name == "eval"
     if name in ("train", "eval") and call.is_discarded:
         weights, trains = receiver.weights.node if receiver.weights else None, None if call.values else name == "train"
         m.builder.emit(ModeSet, m.span(call.site), weights.layer if weights else None, trains, weights)

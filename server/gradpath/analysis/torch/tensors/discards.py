@@ -76,6 +76,8 @@ def _subject(site: Syntax, is_method: bool) -> ast.expr | None:
         return first if isinstance(first, _PLACES) else None
     while isinstance(node, (ast.Call, ast.BinOp)):
         if isinstance(node, ast.BinOp):
+            if any(guesses.SETTINGS.search(last_name(each)) for each in ast.walk(node.left)):
+                return None  # A setting is a factor, and not what was meant to change.
             node = node.left
         elif isinstance(node.func, ast.Attribute) and operator(f"Tensor.{node.func.attr}"):
             node = node.func.value

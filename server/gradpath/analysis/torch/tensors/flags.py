@@ -9,6 +9,7 @@ from gradpath.analysis.python.calls.escapes import forget_frozen_flags, maybe_fr
 from gradpath.analysis.python.classes.ancestry import ancestry_of
 from gradpath.analysis.state.conditions import Truth
 from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.parameters import is_open, parameters
 from gradpath.analysis.state.syntax import Syntax
 from gradpath.analysis.state.value_builder import CONSTANT
 from gradpath.analysis.state.values import Class, Const, Kind, Module, Symbol, Value
@@ -84,7 +85,20 @@ def assign_other_flag(
         return
     if cls and _reads(m, cls, name):
         return
-    _note(m, name, site, on_module, wanted, _in_graph(m, owner))
+    flags = _flags_of(m, owner)
+    if (event := _note(m, name, site, on_module, wanted, _in_graph(m, owner))) and flags is not None:
+        same = {Fact.MUST if wanted else Fact.NO}
+        if flags or not m.stack.is_within("__init__"):
+            event.is_already_so = wanted is not None and flags <= same
+        else:  # The constructor may yet make some.
+            m.worklist.postponed.append(lambda: setattr(event, "is_already_so", _flags_of(m, owner) == set()))
+
+
+def _flags_of(m: Machine, module: Symbol | Module) -> set[Fact] | None:
+    """Returns the flags of its parameters, if they are all known."""
+    if type(module) is not Module or is_open(m, module) or (module.cls and ancestry_of(m, module.cls).has_unknown_base):
+        return None
+    return {m.values.node_of(each.value).requires_grad for each in parameters(m, module)}
 
 
 def _in_graph(m: Machine, owner: Symbol | Module) -> Node | Layer | None:
@@ -111,11 +125,13 @@ def _note_if_temporary(m: Machine, tensor: Symbol, target: ast.Attribute, site: 
 
 def _note(
     m: Machine, name: str, site: Syntax, on_module: bool, wanted: bool | None = None, owner: Node | Layer | None = None
-) -> None:
+) -> FlagAssignment | None:
     target = site.args[1] if isinstance(site, ast.Call) and len(site.args) == 3 else _target(site, name)
+    event = None
     if target and m.in_checked_file:
-        m.builder.emit(FlagAssignment, m.span(target), name, on_module, wanted, owner)
+        event = m.builder.emit(FlagAssignment, m.span(target), name, on_module, wanted, owner)
     forget_frozen_flags(m)  # The author meant some flag to change, so none is known to be frozen.
+    return event
 
 
 def _target(site: Syntax, name: str) -> ast.Attribute | None:

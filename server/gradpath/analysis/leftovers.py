@@ -1,0 +1,61 @@
+"""Faults in the definitions that a project no longer uses, which harm no program."""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+from dataclasses import replace
+from functools import cache
+
+from gradpath.project import Project
+from gradpath.source import SourceFile
+from gradpath.source.lexical import without_comments
+from gradpath_rules.diagnostic import Diagnostic, Severity
+from gradpath_rules.span import Span
+
+_Definition = ast.ClassDef | ast.FunctionDef
+_LOOKUPS = ("getattr(", "__dict__[", "globals()", "import_module(", " eval(")
+"""Code with one of these may reach a definition without naming it."""
+_MOST_NEIGHBOURS = 12
+
+
+def with_leftovers_as_hints(diagnostics: list[Diagnostic], source: SourceFile, project: Project) -> list[Diagnostic]:
+    """A definition is left over if nothing names it, while other files do use its neighbours."""
+    definitions = [each for each in source.tree.body if isinstance(each, _Definition)]
+
+    @cache
+    def is_left_over(definition: _Definition) -> bool:
+        is_unnamed = not definition.decorator_list and _is_unnamed(definition, source, project)
+        return is_unnamed and _is_picked_by_name(definitions, source, project)
+
+    def judged(diagnostic: Diagnostic) -> Diagnostic:
+        entry = (*diagnostic.calls, diagnostic.span)[0]
+        holders = (each for each in definitions if Span.of(source.path, each).contains(entry))
+        if diagnostic.severity is Severity.HINT or not (holder := next(filter(is_left_over, holders), None)):
+            return diagnostic
+        message = f"{diagnostic.message} (nothing uses `{holder.name}`)"
+        return replace(diagnostic, severity=Severity.HINT, message=message)
+
+    return list(map(judged, diagnostics)) if source.cell_starts is None else diagnostics
+
+
+def _is_unnamed(definition: _Definition, source: SourceFile, project: Project) -> bool:
+    name, lines = definition.name, source.lines
+    rest = "".join((*lines[: definition.lineno - 1], *lines[definition.end_lineno :]))
+    if re.search(rf"\b{name}\b", without_comments(rest)) or any(lookup in rest for lookup in _LOOKUPS[2:]):
+        return False
+    return set(project.search(source.path, name)) <= {source.path} and not project.search(source.path, name, True)
+
+
+def _is_picked_by_name(definitions: list[_Definition], source: SourceFile, project: Project) -> bool:
+    """Returns whether other files take definitions from this one, and spell out each that they take."""
+    module = os.path.splitext(os.path.basename(source.path))[0]
+    spellings = (f"{module} import", f"import {module}", f".{module} as ")
+    importers = {path for each in spellings for path in project.search(source.path, each)} - {source.path}
+    if not importers or any(os.path.basename(path) == "__init__.py" for path in importers):
+        return False  # A package offers its definitions to programs that are out of sight.
+    if any(importers.intersection(project.search(source.path, lookup)) for lookup in _LOOKUPS):
+        return False
+    neighbours = reversed(definitions[-_MOST_NEIGHBOURS:])
+    return any(importers.intersection(project.search(source.path, each.name)) for each in neighbours)

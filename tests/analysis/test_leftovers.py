@@ -1,0 +1,38 @@
+"""A fault in a definition that its project does not use is a hint."""
+
+import pytest
+
+from support.command_line import gradpath as gradpath
+
+MODELS = """
+from torch import nn
+class Current(nn.Linear):
+    pass
+class Former(nn.Linear):
+    def forward(self, x):
+        return nn.functional.dropout(x)
+"""
+USE = "from models import Current\n"
+USERS = {
+    "a file": {"train.py": USE + "from models import Former\n"},
+    "a setting": {"train.py": USE, "config.yaml": "model: Former\n"},
+    "a lookup": {"train.py": USE + "import models\ngetattr(models, input())\n"},
+    "a package": {"__init__.py": "from .models import *\nCurrent\n"},
+    "its own file": {"train.py": USE, "models.py": MODELS + "DEFAULT = Former\n"},
+    "a program that is not written yet": {},
+}
+
+
+def warned(gradpath, files):
+    gradpath.write({"models.py": MODELS, **files})
+    return [each["code"] for each in gradpath.found() if each["severity"] != "hint"]
+
+
+def test_a_leftover_is_warned_of_once_it_is_used(gradpath):
+    assert warned(gradpath, {"train.py": USE}) == []
+    assert warned(gradpath, USERS["a file"]) == ["GP414"]
+
+
+@pytest.mark.parametrize("files", USERS.values(), ids=USERS)
+def test_whatever_may_use_it_keeps_the_warning(gradpath, files):
+    assert warned(gradpath, files) == ["GP414"]
