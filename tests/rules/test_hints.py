@@ -172,6 +172,7 @@ class Shuffle(nn.Module):
         super().__init__()
         self.requires_grad = False
         self.part = nn.ReLU()
+torch.optim.SGD(Shuffle().parameters(), lr=1).step()
 """
 THAWED = """
 head = nn.Linear(2, 2)
@@ -194,8 +195,28 @@ def update(model, batch, steps):
         loss.backward()
         total += loss
 """
+TAPPED = """
+class Net(nn.Module):
+    def __init__(self):
+        self.body, self.head = nn.Linear(2, 2), nn.Linear(2, 2)
+    def forward(self, x):
+        x = self.body(x)
+        features = x
+        x = self.head(x)
+        return features
+"""
+MARKED = """
+class Shift(nn.Linear):
+    def __init__(self):
+        super().__init__(2, 2)
+        self.requires_grad = False
+print()
+"""
 
 PAIRS = {
+    "a head past the features": ("GP107", TAPPED, "features = x", "features = x.relu()"),
+    "a spare list of layers": ("GP301", UNFINISHED.replace("pass", "return x"), "return x", "return self.layers[0](x)"),
+    "a class that freezes itself": ("GP308", MARKED, "print()", "torch.optim.SGD(Shift().parameters(), lr=1).step()"),
     "a freeze of a module without weights": ("GP308", WEIGHTLESS, "ReLU()", "PReLU()"),
     "a thaw of what is not frozen": ("GP308", THAWED, "(2, 2)", "(2, 2).requires_grad_(False)"),
     "a loss that is seldom kept": ("GP506", LOGGED, "step % 100 == 0", "step"),

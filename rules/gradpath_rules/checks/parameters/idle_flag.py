@@ -67,6 +67,8 @@ def _is_needless(graph: FlowGraph, assignment: FlagAssignment, code: Code) -> bo
     owner = assignment.owner
     if assignment.is_already_so:
         return True
+    if graph.is_constructor and code.text(assignment.span) == "self.requires_grad" and assignment.on_module:
+        return True  # Nothing in sight builds the class, let alone trains it.
     if assignment.on_module and assignment.wanted is False and _is_in_loss(assignment.span, code):
         return True
     if owner is None or assignment.wanted is None:
@@ -131,7 +133,8 @@ RULE = Rule(
     | `p.data.requires_grad = False` | The flag of a temporary, as with the tensors of `state_dict()` |
 
     It is a hint if no flag would change, or if it would freeze a whole model that is in evaluation
-    mode and that no optimizer holds, or the network of a perceptual loss.
+    mode and that no optimizer holds, or the network of a perceptual loss. A class that marks
+    itself so gets a warning only where its own file builds it.
     """,
     example=Example(
         """

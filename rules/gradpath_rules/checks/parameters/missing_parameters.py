@@ -91,6 +91,8 @@ def _sparest(graph: FlowGraph) -> list[Optimizer]:
     """The optimizers, but of those that a choice of algorithm tells apart, only the one that holds least."""
 
     def is_rival(other: Optimizer, optimizer: Optimizer) -> bool:
+        if other.name != optimizer.name:
+            return False
         is_choice = other.algorithm != optimizer.algorithm and not compatible(other.guard, optimizer.guard)
         return (
             is_choice and other.known and bool(other.parameters) and set(other.parameters) < set(optimizer.parameters)

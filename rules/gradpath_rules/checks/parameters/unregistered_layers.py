@@ -70,15 +70,14 @@ def _reads(node: ast.AST, name: str) -> bool:
 
 
 def _may_be_used(found: Unregistered, code: Code) -> bool:
-    """A class that is only printed, or is not finished, computes nothing with its layers."""
+    """A class that is only printed, is not finished, or has a spare list, computes nothing with these layers."""
     ancestry = code.ancestry(found.span)
     owner = next((node for node in ancestry if isinstance(node, ast.ClassDef)), None)
     builder = next((node for node in ancestry if isinstance(node, ast.FunctionDef)), None)
     if owner is None or builder is None or not found.containers:
         return True
-    forward = next((each for each in owner.body if isinstance(each, ast.FunctionDef) and each.name == "forward"), None)
     may_inherit_one = any(not ast.unparse(base).endswith("nn.Module") for base in owner.bases)
-    if not isinstance(forward.body[-1], ast.Pass) if forward else may_inherit_one:
+    if may_inherit_one or builder.name != "__init__":
         return True
     reads = (node for node in ast.walk(ancestry[-1]) if isinstance(node, ast.Attribute) and node.attr == found.name)
     return bool({node for node in reads if isinstance(node.ctx, ast.Load)}.difference(ast.walk(builder)))
@@ -125,7 +124,7 @@ RULE = Rule(
 
     The rule is silent when the same objects are also registered some other way, given to an optimizer, frozen, or
     handed in from outside, and on a dict from which only the constructor chooses.
-    It only hints if the class has no working `forward`, and nothing in the file reads them.
+    It only hints if nothing in the file reads them.
 
     The fix uses `nn.ModuleList`, `nn.ModuleDict`, `nn.ParameterList` or `nn.ParameterDict`.
     """,

@@ -62,7 +62,20 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 
 
 def _severity(unread: Unread, code: Code) -> Severity:
-    return Severity.HINT if is_commented_out(code, unread.span, unread.name) else Severity.WARNING
+    is_meant = is_commented_out(code, unread.span, unread.name) or _is_past_a_tap(unread, code)
+    return Severity.HINT if is_meant else Severity.WARNING
+
+
+def _is_past_a_tap(unread: Unread, code: Code) -> bool:
+    """Returns whether an earlier value of the variable was set aside to be returned, as a backbone's features are."""
+    body = next((each.body for each in code.ancestry(unread.span) if isinstance(each, ast.FunctionDef)), [])
+    match body:
+        case [*earlier, ast.Return(value=ast.Name(id=returned))]:
+            values = [
+                each.value for each in earlier if isinstance(each, ast.Assign) and assigned_name(each) == returned
+            ]
+            return [ast.unparse(each) for each in values] == [unread.name]
+    return False
 
 
 def _add_term(unread: Unread, loss: Span, code: Code) -> Fix | None:
@@ -134,7 +147,7 @@ RULE = Rule(
     The value is assigned to a variable that no code reads. In a `forward`, the rule speaks if that leaves a layer with
     no gradient at all. A penalty must be a sum, a mean, a norm or a loss, be named as a term, and come before the loss.
     One that is only logged is left alone, as is a variable whose name starts with `_`. If its use is commented
-    out, it was dropped on purpose, and gets a hint.
+    out, it was dropped on purpose, and gets a hint. So do the layers past the features that a backbone returns.
 
     For a penalty, the fix adds it to the loss with a weight of 1.
     """,

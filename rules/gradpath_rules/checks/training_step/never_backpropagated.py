@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from gradpath_rules import guesses
@@ -124,7 +125,7 @@ def _may_be_main_loss(root: Node) -> bool:
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    for loss, place in replaced_losses(graph):
+    for loss, place in (each for each in replaced_losses(graph) if not _is_default(each, code)):
         yield Finding(
             place,
             f"The `{loss.name}` of {code.cite(loss.span)} is never backpropagated: this replaces it first",
@@ -141,6 +142,13 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             fixes=[] if instead else [_call_backward(loss, step, code)],
             calls=loss.moment.calls,
         )
+
+
+def _is_default(replaced: Replaced, code: Code) -> bool:
+    """Returns whether only a later branch replaces it, so that it is the loss under other settings."""
+    first, above = code.ancestry(replaced.loss.span), code.ancestry(replaced.place)
+    holder = next((outer for inner, outer in pairwise(first) if isinstance(inner, ast.stmt)), None)
+    return holder in above and any(isinstance(each, ast.If) for each in above[: above.index(holder)])
 
 
 def _is_by_product(loss: NamedLoss, code: Code) -> bool:

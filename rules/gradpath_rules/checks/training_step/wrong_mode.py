@@ -83,7 +83,7 @@ def _untold(node: Node, code: Code) -> Finding | None:
         return None
     if (
         len(call.args) > 2
-        or any(each.arg in ("training", None) for each in call.keywords)
+        or any(each.arg in ("training", "train", None) for each in call.keywords)
         or node.operator == "alpha_dropout"
     ):
         return None

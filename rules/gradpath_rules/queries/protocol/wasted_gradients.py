@@ -9,6 +9,7 @@ from gradpath_rules.flow.events import Backward, Event, Optimizer, Step, ZeroGra
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.queries.escapes import is_handed_over, may_use_gradients
 from gradpath_rules.queries.protocol.accumulation import takes_turns
+from gradpath_rules.queries.reach import Reach
 from gradpath_rules.queries.steps import (
     accumulations,
     between,
@@ -48,6 +49,8 @@ def _emptied(graph: FlowGraph, step: Step) -> EarlyClear | None:
             return None
         if type(event) is Backward and event.accumulates and may_feed(graph, event, step.optimizer):
             return EarlyClear(event, clear, step) if clear and feeds(graph, event, step.optimizer) else None
+        if clear is None and type(event) is Backward and not graph.ask(Reach).live[event.root]:
+            return None  # The loss that is meant for this step was lost, or has a fault of its own.
         if clear is None and surely_clears(event, step.optimizer) and event.happens_whenever(step):
             clear = event
     return None
