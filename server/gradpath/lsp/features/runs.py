@@ -21,8 +21,9 @@ from gradpath.lsp.workspace.lookups import point_in
 from gradpath.lsp.workspace.open_files import OpenFile
 from gradpath.project.imports import is_inside
 from gradpath.runtime import Listener, RunError, RunRequest, Spare, runnable_at
-from gradpath.runtime.remembered import SCRIPT, remember_call, remembered_call, remembered_failure
+from gradpath.runtime.remembered import SCRIPT, remembered_call, remembered_failure
 from gradpath.runtime.request import DEFAULT_STEPS
+from gradpath.runtime.script_arguments import ScriptArguments
 
 _ASK = "gradpath/ask"
 
@@ -33,8 +34,7 @@ class Runs:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._spare = Spare()
-        self._unsaved_arguments: dict[str, str] = {}
-        """The scripts' arguments that could not be written to the cache folder."""
+        self._arguments = ScriptArguments()
 
     @cached_property
     def _stack(self) -> DeepStack:
@@ -85,8 +85,8 @@ class Runs:
             call = self._accept(target, answer)
         if outcome is None:
             return None
-        if not target.qualname and (line := self._arguments_of(target.path)):
-            self._keep_arguments(target.path, line, outcome.early_failure)
+        if not target.qualname and (line := self._arguments.line(target.path)):
+            self._arguments.keep(target.path, line, outcome.early_failure)
         self._server.observations.put(outcome)
         self._server.checks.announce()  # Before the command's answer, for a client that waits for that.
         # A notification shows only its first line until it is expanded, so it does not repeat the lens.
@@ -113,11 +113,6 @@ class Runs:
     def _request(self, target: Target) -> RunRequest:
         folder = self._server.folders.of(target.path)
         defaults = folder.configuration.settings(target.path).run
-        try:
-            arguments = _split_arguments(self._arguments_of(target.path))
-        except ValueError as error:
-            self._keep_arguments(target.path, self._arguments_of(target.path), str(error))
-            raise RunError(f"its arguments cannot be read ({error})") from None
         return RunRequest(
             target.path,
             target.qualname,
@@ -125,7 +120,7 @@ class Runs:
             steps=defaults.steps or DEFAULT_STEPS,
             timeout=defaults.timeout,
             python=folder.python,
-            arguments=arguments,
+            arguments=self._arguments.words(target.path),
             buffers=self._server.files.contents(),
             directory=folder.path if is_inside(target.path, folder.roots) else os.path.dirname(target.path),
             can_ask=self._server.client_is_extension,
@@ -139,24 +134,14 @@ class Runs:
         """Returns the call, which the run remembers by itself. A script's arguments are remembered here."""
         if target.qualname:
             return answer
-        self._keep_arguments(target.path, answer.strip(), None)
+        self._arguments.keep(target.path, answer.strip())
         return None
-
-    def _arguments_of(self, path: str) -> str:
-        return self._unsaved_arguments.get(path, remembered_call(path, SCRIPT) or "")
-
-    def _keep_arguments(self, path: str, line: str, failure: str | None) -> None:
-        try:
-            remember_call(path, SCRIPT, line, failure)
-            self._unsaved_arguments.pop(path, None)
-        except OSError:
-            self._unsaved_arguments[path] = line
 
     async def _ask_first(self, file: OpenFile, target: Target, failure: str | None) -> str | None:
         why = f"This failed last time ({failure.rstrip('.')}). " if failure else ""
         if target.qualname is None:
             return await self._ask(
-                file, target, f"{why}The script's command-line arguments.", self._arguments_of(file.path)
+                file, target, f"{why}The script's command-line arguments.", self._arguments.line(file.path)
             )
         last = self._server.observations.own(target.path)
         call = remembered_call(target.path, target.qualname) or (last and last.target == target and last.call)
@@ -174,18 +159,6 @@ class Runs:
         except JsonRpcException:
             return None
         return answer if isinstance(answer, str) else None
-
-
-def _split_arguments(line: str) -> tuple[str, ...]:
-    """The words of a command line, or `ValueError`.
-
-    On Windows a backslash is part of a path, and only double quotes group.
-    """
-    lexer = shlex.shlex(line, posix=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
-    if os.name == "nt":
-        lexer.escape, lexer.quotes = "", '"'
-    return tuple(lexer)
 
 
 def register(server: Server) -> None:
