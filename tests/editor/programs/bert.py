@@ -29,6 +29,7 @@ def frozen():
 
 model = nn.ModuleDict({"embeddings": frozen(), "encoder": nn.Sequential(*(Adapted(frozen()) for _ in range(12)))})
 model.classifier = nn.Linear(16, 2)
+model.pooler = nn.Linear(16, 16)
 optimizer = torch.optim.SGD([p for p in model.parameters() if p.requires_grad], lr=0.01)
 for _ in range(3):
     logits = model.classifier(model.encoder(model.embeddings(torch.randn(4, 16))))

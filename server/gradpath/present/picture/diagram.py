@@ -17,6 +17,7 @@ from gradpath_rules.syntax import Code
 
 _ROOM_FOR_TENSORS = 12
 _ROOM_AROUND_A_FOCUS = 26
+_LONGEST_LOSS = 36
 _AGAIN = ", used again"
 _WHY = {
     Cut.DATA: "unwraps the graph",
@@ -155,7 +156,10 @@ class _Condenser:
         owner: Layer | None = None if kind is Kind.LOSS else self._owners.of(node)
         if (key := (kind, span, name, owner)) in self._numbers:
             return self._numbers[key]
-        return self._part(key, Part(kind, name or self._code.quote(span) or node.operation, detail, span, owner))
+        label = name or self._code.quote(span) or node.operation
+        # A loss that a library computes has only the user's call to quote, of which a scrap says nothing.
+        label = detail if kind is Kind.LOSS and not name and len(label) > _LONGEST_LOSS else label
+        return self._part(key, Part(kind, label, detail, span, owner))
 
     def _part(self, key: Hashable, part: Part) -> int:
         if key not in self._numbers:

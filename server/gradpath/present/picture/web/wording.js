@@ -13,6 +13,9 @@ export const STATES = {
   constant: "constant",
 };
 
+/** Their own colours would hide a victim among its healthy neighbours. */
+const CALM_STATES = ["gradient", "frozen", "unused"];
+
 /** @param {Measure} value */
 export function figure(value) {
   if (typeof value !== "number") return value === null ? "" : value.replace("nan", "NaN");
@@ -29,11 +32,15 @@ export function standing(leaves) {
     .filter(({ count }) => count);
   if (!counts.length) return { tone: "", text: "" };
   const [{ state, count }] = counts;
+  const hasVictim = counted.some((leaf) => leaf.victim);
   if (counts.length > 1) {
     const total = counts.reduce((sum, each) => sum + each.count, 0);
-    return { tone: state === "gradient" ? state : "mixed", text: `${STATES[state]}: ${count} of ${total}` };
+    return {
+      tone: state === "gradient" && !hasVictim ? state : "mixed",
+      text: `${STATES[state]}: ${count} of ${total}`,
+    };
   }
-  const isHarmed = state === "gradient" && counted.some((leaf) => leaf.victim);
+  const isHarmed = hasVictim && CALM_STATES.includes(state);
   const norm = counted.some((leaf) => leaf.norm !== null)
     ? Math.hypot(...counted.map((leaf) => Number(leaf.norm)))
     : null;
