@@ -49,6 +49,13 @@ def test_only_what_a_finding_blames_is_loud(start):
     assert "No optimizer holds them" in seen[7]["details"]
     assert "cut by `stem(x).data` on [line 12](command:gradpath.reveal?" in seen[5]["details"]
 
+    # Another program's `stem` is frozen on purpose, and is no victim of this one's faults.
+    text = "import torch\nstem = torch.nn.Linear(1, 1).requires_grad_(False)\n"
+    other = editor.open("other.py", f"{text}stem(torch.ones(1, requires_grad=True)).backward()\n")
+    execute(editor, "gradpath.run", {"uri": other})
+    (frozen,) = (each for each in execute(editor, "gradpath.annotations", {"uri": other}) if each["line"] == 1)
+    assert (frozen["label"], frozen["tone"]) == ("frozen", "quiet")
+
     editor.history.clear()
     write(editor.root, {"pyproject.toml": '[tool.gradpath]\nseverity.GP201 = "off"\n'})
     editor.notify("workspace/didChangeWatchedFiles", {"changes": [{"uri": editor.uri("pyproject.toml"), "type": 1}]})

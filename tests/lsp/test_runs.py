@@ -241,12 +241,13 @@ def test_a_fault_that_only_a_run_finds_shows_once_and_outlives_its_tab(extension
     assert editor.codes(uri) == []
     summary = click(editor, uri, "Trace gradients in this script")
     editor.published(uri, ["GP602"])
+    assert [each["title"] for each in editor.received("gradpath/showPicture")] == ["Run of dying_relu.py"]
 
     editor.close(uri)
     uri = editor.open("dying_relu.py", text)
-    assert titles(editor, uri)[0] == (0, summary)
+    assert titles(editor, uri)[1] == (0, summary)
     (found,) = editor.published(uri, ["GP602"])
-    (fault,) = (command for _, command in lenses(editor, uri) if command["command"] == "gradpath.reveal")
+    fault = lenses(editor, uri)[0][1]
     assert fault["arguments"] == [uri, *found["range"]["start"].values()]
     assert fault["title"].startswith(f"✖ line {found['range']['start']['line'] + 1}: ")
     click(editor, uri, "Clear")
@@ -255,11 +256,12 @@ def test_a_fault_that_only_a_run_finds_shows_once_and_outlives_its_tab(extension
     # A run that starts in another file shows here too, after that one has been closed.
     script = editor.open("train.py", "import torch\nimport dying_relu\n")
     summary = execute(editor, "gradpath.run", {"uri": script})
-    assert titles(editor, script)[-1][1].startswith("✖ dying_relu.py, line ")
+    assert titles(editor, script)[0][1].startswith("✖ dying_relu.py, line ")
     editor.close(script)
     assert editor.codes(uri) == ["GP602"]
     assert any(label.startswith("✖") for label in labels(editor, uri).values())
-    assert titles(editor, uri)[:2] == [(0, f"Run of train.py: {summary}"), (0, "Clear")]
+    assert titles(editor, uri)[:3] == [(0, fault["title"]), (0, f"Run of train.py: {summary}"), (0, "Clear")]
+    editor.history.clear()
     click(editor, uri, "Run of train.py")
     assert "train.py" in editor.expect("gradpath/showPicture")["title"]
 
@@ -268,10 +270,12 @@ def test_the_editors_settings_silence_a_fault_in_the_picture_and_the_lens(start)
     editor = start().initialize(EXTENSION, initializationOptions={"settings": ON_CPU["settings"] | {"ignore": ["GP"]}})
     text = "import torch\nw, v = torch.ones(1, requires_grad=True), torch.ones(1, requires_grad=True)\n"
     uri = editor.open("train.py", f"{text}o = torch.optim.SGD([w, v])\n(w.data * v).backward()\no.step()\n")
-    click(editor, uri, click(editor, uri, "Trace gradients"))
+    summary = click(editor, uri, "Trace gradients")
+    assert not editor.received("gradpath/showPicture")
+    click(editor, uri, summary)
     html = editor.expect("gradpath/showPicture")["html"]
     assert '"causes":[]' in html and "a cut keeps the gradient from `w`" in html
-    assert titles(editor, uri)[-1] == (0, "Clear")
+    assert titles(editor, uri)[0] == (0, summary)
 
 
 def test_a_script_that_ends_without_training_is_offered_arguments(extension):

@@ -29,6 +29,8 @@ for step in range(3):
 `;
 
 scenario("a run marks the cause and its victim, and leaves healthy lines quiet", async (window) => {
+  // The picture would push the annotations out of sight.
+  window.write(".vscode/settings.json", { "gradpath.openPicture": false });
   const editor = await window.open("annotated.py", MODEL);
   // The pointer may rest on a tab, whose tooltip would cover the lens.
   await window.page.mouse.move(0, 0, { steps: 3 });
@@ -58,4 +60,5 @@ scenario("a run marks the cause and its victim, and leaves healthy lines quiet",
   await until("the marks to go", async () => (await gutterMarks(editor, "victim")) === 0);
   assert.equal((await annotated(editor, "torch.zeros(8)", /^no gradient$/)).color, healthy.color);
   await window.save("annotated.py");
+  window.write(".vscode/settings.json", {});
 });

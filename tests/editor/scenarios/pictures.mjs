@@ -9,7 +9,7 @@ const program = (name) => fs.readFileSync(new URL(`../programs/${name}`, import.
 const box = (page, name) => page.locator("a.box", { has: page.locator(`.name:text-is("${name}")`) });
 const row = (page, name) => page.locator("tbody tr", { hasText: name });
 
-/** Runs a program from its lens, and hands its picture to the body, on a screen of 1280 by 720 with no side bar. */
+/** Runs a program with one click, and hands its picture to the body, on a screen of 1280 by 720 with no side bar. */
 function pictureScenario(title, name, body) {
   scenario(title, async (window) => {
     const size = window.page.viewportSize();
@@ -20,9 +20,9 @@ function pictureScenario(title, name, body) {
       window.write("pictured/pyproject.toml", "[tool.gradpath.run]\nsteps = 45\n");
       const editor = await window.open(`pictured/${name}`, program(name));
       await lens(editor, "Trace gradients").first().click();
-      await lens(editor, "got gradients").first().click();
+      const page = await picture(window, name);
       await window.command("Notifications: Clear All Notifications");
-      await body(await picture(window, name), window, editor);
+      await body(page, window, editor);
     } finally {
       // A focused picture would take the keys.
       await window.page.locator(".editor-group-container .tab.active").first().click();
@@ -80,7 +80,7 @@ pictureScenario("the picture of a GPT shows one block for all, and can be explor
 });
 
 pictureScenario("the picture of a detached head follows the next run", "resnet.py", async (page, window) => {
-  await tellsAtAGlance(page, /line 22 model.backbone gets no gradient/, "features.detach()", "backbone");
+  await tellsAtAGlance(page, /line 22 — model.backbone gets no gradient/, "features.detach()", "backbone");
   await page.locator("a.blamed").click();
   await cursorAt(window, "Ln 22, Col 26");
   await window.screenshot("picture-resnet");
@@ -106,6 +106,7 @@ pictureScenario("the picture of a starved adapter keeps what is frozen folded", 
     "embeddings",
     "base",
   ]);
+  assert.match(await page.locator("a.harmed").textContent(), /pooler.*unused/s);
   await window.screenshot("picture-bert");
 });
 

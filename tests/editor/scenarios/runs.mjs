@@ -35,6 +35,8 @@ def train():
 `;
 
 scenario("a click on the lens gives hints, a summary and a picture, which edits move or outdate", async (window) => {
+  // The picture would push the annotations out of sight.
+  window.write(".vscode/settings.json", { "gradpath.openPicture": false });
   const editor = await window.open("tagger.py", MODEL);
   await untilCount(lens(editor, "Trace gradients"), 2);
   await lens(editor, "Trace gradients").last().click();
@@ -69,17 +71,19 @@ scenario("a click on the lens gives hints, a summary and a picture, which edits 
   await unannotated(editor, "score = ");
   await window.page.locator(".tab", { hasText: "Out of date: Run of train" }).waitFor();
   await window.save("tagger.py");
+  window.write(".vscode/settings.json", {});
 });
 
 const FINE_TUNE = `from peft import LoraConfig, get_peft_model
 from transformers import BertConfig, BertForSequenceClassification
-from transformers import Trainer, TrainingArguments
+from transformers import Trainer, TrainingArguments, set_seed
 
+set_seed(0)
 config = BertConfig(hidden_size=12, intermediate_size=8, num_hidden_layers=2)
 base = BertForSequenceClassification(config)
 model = get_peft_model(base, LoraConfig(r=2, task_type="SEQ_CLS"))
 rows = [{"input_ids": [n + 1, 5, 7], "labels": n % 2} for n in range(64)]
-options = TrainingArguments("out", save_steps=1, report_to=[], use_cpu=True)
+options = TrainingArguments("out", max_steps=3, save_steps=1, report_to=[], use_cpu=True)
 trainer = Trainer(model=model, args=options, train_dataset=rows)
 trainer.train()
 `;

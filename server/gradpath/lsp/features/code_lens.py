@@ -42,13 +42,13 @@ def _commands(server: Server, file: OpenFile, qualname: str | None) -> Iterator[
     if observations.running and observations.running.target == target:
         yield command("Running… (cancel)", CANCEL)
     elif last and last.target == target and not last.snapshot.is_outdated:
+        yield from _fault(server, file, last)  # First, for a narrow editor cuts the row short.
         yield command(last.summary, PICTURE, "\n".join(["Show the picture.", *last.notes]))
         yield command("Run again", RUN, qualname=qualname)
         # A script that only prints its help ends like any other, so no question has been put.
         if server.client_is_extension and not (qualname or file.is_notebook or last.saw_training):
             yield command("Run with arguments…", RUN, ask=True)
         yield command("Clear", CLEAR)
-        yield from _fault(server, file, last)
     else:
         whole = "" if qualname else f" in this {'notebook' if file.is_notebook else 'script'}"
         changed = " (the code has changed since the last run)" if last and last.target == target else ""
@@ -60,7 +60,7 @@ def _fault(server: Server, file: OpenFile, run: Observed) -> Iterator[types.Comm
     """Names the gravest cause and leads to it, for its own line is often out of sight or in another file."""
     faults = faults_in(server, file, [run.placed()]) if server.client_is_extension else []
     if faults:
-        first = min(faults, key=lambda each: (*run.ranking, each.code).index(each.code))
+        first = min(faults, key=lambda each: (*run.ranking, each.message).index(each.message))
         place, location = first.place, server.location(first.place)
         where = [os.path.basename(place.path)] if place.path != file.path else []
         where += [*([f"cell {place.cell}"] if place.cell else []), f"line {place.line}"]
@@ -77,6 +77,7 @@ def _passing(server: Server, file: OpenFile) -> Iterator[types.Command]:
     """Says whose results a file shows, if they are those of a run that started elsewhere."""
     if (last := server.observations.last(file.path)) and last.target.path != file.path:
         title, arguments = f"Run of {title_of(last.target)}: {last.summary}", [{"uri": file.uri}]
+        yield from _fault(server, file, last)
         yield types.Command(title=title, command=PICTURE, tooltip="Show the picture.", arguments=arguments)
         yield types.Command(title="Clear", command=CLEAR, arguments=arguments)
 

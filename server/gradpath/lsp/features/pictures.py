@@ -81,7 +81,7 @@ class Pictures:
                 self._server.protocol.notify(_OUTDATED, {"outdated": self._said_outdated})
 
     def follow_runs(self) -> None:
-        """Replace the picture of a run with that of the next, without bringing it to the front."""
+        """Open the picture of a run that found a cause. Any other only replaces that of an earlier run."""
         observations = self._server.observations
         if running := observations.running:
             self._awaited = running.target.path, observations.last(running.target.path)
@@ -89,8 +89,12 @@ class Pictures:
             path, before = self._awaited
             if (last := observations.last(path)) and last is not before and last.target.path == path:
                 self._awaited = None
-                if self._shows_a_run:
-                    self._show(last.picture, opens=False)
+                wanted = self._server.folders.of(path).options.get("openPicture") is not False
+                # Any other client would start a browser.
+                opens = wanted and last.has_cause and self._server.client_is_extension
+                if opens or self._shows_a_run:
+                    self._shows_a_run = True
+                    self._show(last.picture, opens)
 
     def _show(self, shown: Picture, opens: bool = True) -> None:
         if self._server.client_is_extension:

@@ -27,8 +27,11 @@ def annotations_of(server: Server, file: OpenFile, cell: int | None) -> list[Ann
     def phrases(snapshot: Snapshot) -> Phrases:
         return Phrases(file.path, snapshot.read, linker(server))
 
-    faults = faults_in(server, file, list(server.observations.findings()))
-    causes = [report for report in faults if (report.place.path, report.place.cell) == (file.path, cell)]
+    every = faults_in(server, file, list(server.observations.findings()))
+    causes = [report for report in every if (report.place.path, report.place.cell) == (file.path, cell)]
+    # Victims go by name, and the `model` of another run is another model.
+    run = server.observations.source_of_hints(file.path)
+    faults = faults_in(server, file, [run.placed()]) if run else []
     return annotate(server.observations.hints(file.path, cell), causes, faults, phrases)
 
 

@@ -54,7 +54,7 @@ def annotate(
     faults: Sequence[Report],
     phrases: Callable[[Snapshot], Phrases],
 ) -> list[Annotation]:
-    """One annotation for each line. `faults` are the findings of runs in any file, and `causes` those in this text."""
+    """One annotation for each line. `faults` are all those of the hints' run, and `causes` any run's in this text."""
     lines: dict[int, list[_Remark]] = {}
     for report in causes:
         cause = Annotation(report.place, Tone.CAUSE, headline(report.message), f"{inert(report.message)}.")

@@ -55,7 +55,9 @@ class Observed:
     snapshot: Snapshot
     picture: Picture
     ranking: tuple[str, ...]
-    """The codes of its faults, the most harmful first."""
+    """The messages of its faults, the most harmful first."""
+    has_cause: bool
+    """It found a fault other than the program's own exception."""
     saw_training: bool
     """It is False too if the program raised before its first step."""
     early_failure: str | None = None
@@ -130,12 +132,15 @@ class Observations:
 
     def hints(self, path: str, cell: int | None) -> list[tuple[Place, GradientHint, Snapshot]]:
         """The hints for the present text of a script or a cell, from the last run that passed through it."""
-        for observed in reversed(self._valid()):
-            snapshot = observed.snapshot
-            if hints := snapshot.moved(tuple(hint for hint in observed.hints if hint.span.path == path)):
-                placed = ((Place.of(hint.span, snapshot.read(path)), hint, snapshot) for hint in hints)
-                return [each for each in placed if each[0].cell == cell]
-        return []
+        if (observed := self.source_of_hints(path)) is None:
+            return []
+        snapshot = observed.snapshot
+        hints = snapshot.moved(tuple(hint for hint in observed.hints if hint.span.path == path))
+        placed = ((Place.of(hint.span, snapshot.read(path)), hint, snapshot) for hint in hints)
+        return [each for each in placed if each[0].cell == cell]
+
+    def source_of_hints(self, path: str) -> Observed | None:
+        return next((run for run in reversed(self._valid()) if any(h.span.path == path for h in run.hints)), None)
 
     def _valid(self) -> list[Observed]:
         self.follow()

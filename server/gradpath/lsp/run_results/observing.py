@@ -54,7 +54,8 @@ def observe(
         result.diagnostics,
         Snapshot(imported, result.sources),
         Picture(f"Run of {title}", html, Snapshot(imported, result.sources)),
-        tuple(each.code for each in judgement.causes),
+        tuple(each.message for each in judgement.causes),
+        any(each.code != program_failed.RULE.code for each in judgement.causes),
         result.saw_training and not _early_failure(result),
         _early_failure(result),
     )
