@@ -6,6 +6,9 @@ import { isOverlaid } from "./tree.js";
 import { STATES, shortened, standing } from "./wording.js";
 
 const LONGEST_LABEL = 36;
+const LONGEST_FILE = 20;
+/** A bare line number would then be taken for one of the file that is open. */
+const HAS_SEVERAL_FILES = new Set(content.places.map((place) => place.path)).size > 1;
 const FOLD_WIDTH = 20;
 const SPREAD_WIDTH = 62;
 /** @type {Record<string, string>} */
@@ -21,7 +24,8 @@ const measure = (text, font) => {
 
 /** @param {Shown} shown */
 function captionOf({ part, label, leaves, twins, isFrame }) {
-  const { cell, line } = content.places[part.place];
+  const { file, cell, line } = content.places[part.place];
+  const inFile = HAS_SEVERAL_FILES ? `${shortened(file, LONGEST_FILE)}:${line}` : `line ${line}`;
   const count = part.kind === "repeat" ? ` ×${part.children.length}` : "";
   const isMark = part.kind === "severed" || part.kind === "operation";
   const { tone, text } = standing(leaves);
@@ -31,7 +35,7 @@ function captionOf({ part, label, leaves, twins, isFrame }) {
   const words = isStart ? ["gradient starts here"] : [part.detail, text + inAll];
   return {
     title: shortened(label, LONGEST_LABEL) + count,
-    line: `${cell ? `cell ${cell}, ` : ""}line ${line}`,
+    line: cell ? `cell ${cell}, line ${line}` : inFile,
     detail: isFrame ? "" : words.flatMap((word) => (word ? shortened(word, 32) : [])).join(" · "),
     tone: leaves.some((leaf) => leaf.blamed) && isMark ? "blamed" : isMark ? part.kind : tone,
   };
