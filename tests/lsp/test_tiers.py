@@ -178,7 +178,8 @@ def test_only_results_whose_inputs_changed_are_made_again(stage):
 def test_an_edit_to_a_body_that_no_caller_read_checks_no_caller(stage):
     editor, text = stage.editor(), f"def describe(x):\n    return x\n\n{HELPER_FIXED}"
     write(editor.root, {"helper.py": text, "train.py": CALLER})
-    assert editor.settled(helper := editor.open("helper.py", text)) == []
+    helper = editor.open("helper.py", text)
+    assert editor.settled(helper) == []
     assert stage.checked() == {"helper.py", "train.py"}
 
     editor.change(helper, text := text.replace("return x", "y = str(x)\n    return y", 1))

@@ -49,7 +49,9 @@ class Summary:
 
     def uses_any(self, names: frozenset[str]) -> bool:
         """Returns whether its code has one of these names, which it does not define itself."""
-        return any(re.search(rf"\b{name}\b", self._code) for name in names - self.defined if name in self.text)
+        # The pattern starts with the name, since a literal is searched for many times faster.
+        patterns = (rf"{name}\b(?<!\w{name})" for name in names if name in self.text and name not in self.defined)
+        return any(re.search(pattern, self._code) for pattern in patterns)
 
     @cached_property
     def is_script(self) -> bool:

@@ -18,6 +18,7 @@ _MOST_FILES = 20_000
 _MOST_CONFIGS = 2_000
 _LARGEST_CONFIG = 64_000
 """In bytes. A larger file is data."""
+_PREFIX = 4
 _PROJECT_MARKS = ("pyproject.toml", "setup.py")
 
 
@@ -82,16 +83,21 @@ class Catalogue:
 
     def mentioning(self, word: str, buffers: Mapping[str, Content]) -> tuple[str, ...]:
         """The scripts and notebooks that hold the word, in order. Every one holds the empty word."""
-        if word not in self._hits:
-            self._hits[word] = frozenset(path for path, entry in self._code.items() if word in entry.text)
         unsaved = (path for path, content in buffers.items() if self._holds(path) and word in joined(content))
-        return tuple(sorted({*(self._hits[word] - buffers.keys()), *unsaved}))
+        return tuple(sorted({*(self._saved_with(word) - buffers.keys()), *unsaved}))
 
     def configs_mentioning(self, word: str) -> tuple[str, ...]:
         for path in [path for path, entry in self._configs.items() if entry is None]:
             stamp = stamp_of(path)
             self._configs[path] = _entry(path, None) if stamp and stamp[0] <= _LARGEST_CONFIG else _Entry(stamp, "")
         return tuple(sorted(path for path, entry in self._configs.items() if entry and entry[1] and word in entry[1]))
+
+    def _saved_with(self, word: str) -> frozenset[str]:
+        if word not in self._hits:
+            # The names of one file mostly start alike, so one search of all the text serves many.
+            candidates = self._saved_with(word[:_PREFIX]) if len(word) > _PREFIX else self._code
+            self._hits[word] = frozenset(path for path in candidates if word in self._code[path].text)
+        return self._hits[word]
 
     def _holds(self, path: str) -> bool:
         return path in self._code or (is_inside(path, [self.extent.folder]) and not os.path.exists(path))

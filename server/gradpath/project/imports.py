@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 # Packages often have a module of such a name, which their own absolute imports never mean.
 _LIBRARIES = sys.stdlib_module_names | {"torch", "numpy"}
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 
+Folders = tuple[str, ...]
 
-def find_module(name: str, level: int, importer: str, roots: Sequence[str], added: Sequence[str] = ()) -> str | None:
+
+def find_module(name: str, level: int, importer: str, roots: Folders, added: Folders = ()) -> str | None:
     """The module's file, or a namespace package's folder. `added` are the folders that code puts on `sys.path`."""
     parts = name.split(".") if name else []
     folder = os.path.dirname(importer)
@@ -21,8 +24,8 @@ def find_module(name: str, level: int, importer: str, roots: Sequence[str], adde
         return _module_at(os.path.join(folder, *parts), may_be_file=bool(parts))
     if not parts or parts[0] in sys.builtin_module_names:
         return None
-    namespace = None
-    for base in dict.fromkeys(_search_path(folder, parts[0], roots, added)):
+    namespace, others = None, () if parts[0] in _LIBRARIES else _search_path(folder, roots, added)
+    for base in dict.fromkeys([package_root(folder), *others]):
         top = _module_at(os.path.join(base, parts[0]))
         if top is None or top == importer != os.path.join(base, parts[0], "__init__.py"):
             continue
@@ -33,21 +36,15 @@ def find_module(name: str, level: int, importer: str, roots: Sequence[str], adde
     return None if parts[0] in _LIBRARIES else namespace
 
 
-def _search_path(folder: str, top_name: str, roots: Sequence[str], added: Sequence[str]) -> Iterator[str]:
-    yield package_root(folder)
-    if top_name in _LIBRARIES:
-        return
-    installed = next((each for each in ancestors(folder) if os.path.basename(each) in _INSTALL_FOLDERS), None)
-    if installed:
-        yield installed
-        return
-    yield folder  # A file inside a package may still be run as a script.
-    for root in roots:
-        yield root
-        yield os.path.join(root, "src")
-    # Scripts are often run from a folder above their own.
-    yield from (each for each in ancestors(folder) if is_inside(each, roots))
-    yield from added
+@lru_cache(maxsize=256)
+def _search_path(folder: str, roots: Folders, added: Folders) -> Folders:
+    """Where to look after the folder that holds the importer's package. It does not ask the disk, so it can be kept."""
+    if installed := next((each for each in ancestors(folder) if os.path.basename(each) in _INSTALL_FOLDERS), None):
+        return (installed,)
+    sources = (each for root in roots for each in (root, os.path.join(root, "src")))
+    # A file inside a package may still be run as a script, often from a folder above its own.
+    above = (each for each in ancestors(folder) if is_inside(each, roots))
+    return folder, *sources, *above, *added
 
 
 def _module_at(stem: str, may_be_file: bool = True) -> str | None:

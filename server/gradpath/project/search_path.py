@@ -21,9 +21,9 @@ _NAME = re.compile(r"(?<![\w.\"'/])[A-Za-z_]\w*(?![\w(\"'])")
 
 def added_folders(path: str, content: Content, project_folder: str) -> tuple[str, ...]:
     """Each edit names a folder below the file's own or below one above it, and the nearest that exists is meant."""
-    bases = [each for each in ancestors(os.path.dirname(path)) if is_inside(each, [project_folder])]
     found = []
     for parts in (*_edits(content), *_imported_edits(path, content)):
+        bases = [each for each in ancestors(os.path.dirname(path)) if is_inside(each, [project_folder])]
         options = (os.path.normpath(os.path.join(base, *parts)) for base in bases or [os.path.dirname(path)])
         found += [each for each in options if os.path.isdir(each)][:1]
     return tuple(found)
