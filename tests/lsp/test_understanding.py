@@ -52,6 +52,7 @@ def test_hover_follows_edits_and_counts_columns_in_the_clients_units(editor):
 def test_hover_uses_a_caller_in_a_file_that_is_not_open(editor):
     write(editor.root, {"net.py": NET, "train.py": TRAINS_NET})
     uri = editor.open("net.py", NET)
+    editor.settled(uri)
     assert "Gradient from the loss can reach it" in hover(editor, uri, "hidden = ")
 
     write(editor.root, {"train.py": TRAINS_NET.replace("body(x)", "body(x).detach()")})

@@ -71,6 +71,7 @@ class ResultCache:
             tuple(entry["truncated"]),
             loops=tuple(_loop(*row) for row in entry["loops"]),
             cleared=tuple(Place(*place) for place in entry["cleared"]),
+            trains=entry["trains"],
         )
 
     def put(self, result: FileResult, inputs: Inputs) -> None:
@@ -82,6 +83,7 @@ class ResultCache:
                 "truncated": result.truncated,
                 "loops": result.loops,
                 "cleared": result.cleared,
+                "trains": result.trains,
             }
             self._changed = True
 

@@ -43,6 +43,8 @@ class FileResult:
     """The places that a real program has judged, where what a synthetic caller presumes does not count."""
     is_partial: bool = False
     """A keystroke's check has left some code out, so earlier findings stand."""
+    trains: bool = False
+    """A program of this file reached a backward pass."""
 
 
 def check_file(
@@ -95,6 +97,7 @@ def check_file(
             loops=tuple(distinct_loops(loops)),
             cleared=tuple(map(place, sorted(outcome.cleared))),
             is_partial=outcome.is_partial,
+            trains=outcome.trains,
         )
         return result, dependencies
 

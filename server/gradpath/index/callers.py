@@ -25,6 +25,8 @@ class Callers:
         self._imported = cache(self._find_imported)
         self._closure = cache(self._find_closure)
         self._summary = cache(partial(summary_of, project))
+        self.programs_using = cache(self._find_programs)
+        """The other files in which training starts, and that may run this one's code."""
         self._programs: dict[object, list[str]] = {}
         self._modules: dict[tuple[str, int, str], str | None] = {}
 
@@ -34,8 +36,9 @@ class Callers:
             return []
         return list(dict.fromkeys([*self.programs_using(path), *self._importers(path)]))
 
-    def programs_using(self, path: str) -> list[str]:
-        """The other files in which training starts, and that may run this one's code."""
+    def _find_programs(self, path: str) -> list[str]:
+        if is_notebook(path) or is_installed(path):
+            return []
         names, is_script = self._summary(path).public, self._summary(path).is_script
 
         def rank(program: str) -> tuple[bool, float, int, str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from gradpath.project import Project
 from gradpath.source.lexical import bare_code
@@ -19,14 +19,18 @@ _LOADS_BY_NAME = re.compile(r"import_module|__import__|instantiate\(|spec_from_f
 
 
 class Summary:
-    """Each part is worked out when it is first needed."""
+    """Each part is worked out when it is first needed. It shares the catalogue's text, and keeps no copy."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, utf8: bytes) -> None:
+        self.utf8 = utf8
 
-    @cached_property
+    @property
+    def _text(self) -> str:
+        return self.utf8.decode(errors="surrogatepass")
+
+    @property
     def _code(self) -> str:
-        return bare_code(self.text)
+        return _bare(self.utf8)
 
     @cached_property
     def imports(self) -> tuple[tuple[str, int], ...]:
@@ -40,7 +44,7 @@ class Summary:
     @cached_property
     def bases(self) -> frozenset[str]:
         """The names that its classes inherit from, but for those that every project uses."""
-        names = (name for bases in _BASES.findall(self.text) for name in re.findall(r"\w+", bases))
+        names = (name for bases in _BASES.findall(self._text) for name in re.findall(r"\w+", bases))
         return frozenset(names) - {"torch", "nn", "Module", "object"}
 
     @cached_property
@@ -49,18 +53,17 @@ class Summary:
 
     def uses_any(self, names: frozenset[str]) -> bool:
         """Returns whether its code has one of these names, which it does not define itself."""
+        mentioned = (name for name in names if name.encode() in self.utf8 and name not in self.defined)
         # The pattern starts with the name, since a literal is searched for many times faster.
-        patterns = (rf"{name}\b(?<!\w{name})" for name in names if name in self.text and name not in self.defined)
-        return any(re.search(pattern, self._code) for pattern in patterns)
+        return any(re.search(rf"{name}\b(?<!\w{name})", self._code) for name in mentioned)
 
     @cached_property
     def is_script(self) -> bool:
-        """Its top level does something besides defining names."""
-        return _ACTS.search(self.text) is not None and _ACTS.search(self._code) is not None
+        return is_script(self._text)
 
     @cached_property
     def trains(self) -> bool:
-        return trains(self.text)
+        return trains(self._text)
 
     @cached_property
     def loads_by_name(self) -> bool:
@@ -71,10 +74,15 @@ class Summary:
 def summary_of(project: Project, path: str) -> Summary:
     """The summary of the file's present text. It is kept until that changes."""
     known: dict[str, Summary] = project.memo.setdefault(__name__, {})
-    text = project.text_of(path)
-    if path not in known or known[path].text != text:
-        known[path] = Summary(text)
+    utf8 = project.utf8_of(path)
+    if path not in known or known[path].utf8 != utf8:
+        known[path] = Summary(utf8)
     return known[path]
+
+
+def is_script(text: str) -> bool:
+    """Returns whether the top level does something besides defining names."""
+    return _ACTS.search(text) is not None and _ACTS.search(bare_code(text)) is not None
 
 
 def trains(text: str) -> bool:
@@ -82,6 +90,11 @@ def trains(text: str) -> bool:
     patterns = [pattern for pattern in guesses.TRAINING_CODE if pattern.search(text)]
     code = bare_code(text) if patterns else ""
     return any(pattern.search(code) for pattern in patterns)
+
+
+@lru_cache(maxsize=64)
+def _bare(utf8: bytes) -> str:
+    return bare_code(utf8.decode(errors="surrogatepass"))
 
 
 def _imports_in(code: str) -> Iterator[tuple[str, int]]:

@@ -50,7 +50,8 @@ def _first_with(folders: Iterable[str], names: Sequence[str]) -> list[str]:
 
 class _Entry(NamedTuple):
     stamp: tuple[int, ...]
-    text: str
+    utf8: bytes
+    """One emoji would make a string of a whole file four times as large."""
 
 
 class Catalogue:
@@ -76,10 +77,10 @@ class Catalogue:
         if code != self._code:
             self._code, self._hits = code, {}
 
-    def text(self, path: str, buffers: Mapping[str, Content]) -> str:
+    def utf8(self, path: str, buffers: Mapping[str, Content]) -> bytes:
         if path in buffers:
-            return joined(buffers[path])
-        return (self._code.get(path) or _entry(path, None)).text
+            return _encoded(buffers[path])
+        return (self._code.get(path) or _entry(path, None)).utf8
 
     def mentioning(self, word: str, buffers: Mapping[str, Content]) -> tuple[str, ...]:
         """The scripts and notebooks that hold the word, in order. Every one holds the empty word."""
@@ -89,14 +90,16 @@ class Catalogue:
     def configs_mentioning(self, word: str) -> tuple[str, ...]:
         for path in [path for path, entry in self._configs.items() if entry is None]:
             stamp = stamp_of(path)
-            self._configs[path] = _entry(path, None) if stamp and stamp[0] <= _LARGEST_CONFIG else _Entry(stamp, "")
-        return tuple(sorted(path for path, entry in self._configs.items() if entry and entry[1] and word in entry[1]))
+            self._configs[path] = _entry(path, None) if stamp and stamp[0] <= _LARGEST_CONFIG else _Entry(stamp, b"")
+        wanted, texts = _encoded(word), ((path, entry.utf8) for path, entry in self._configs.items() if entry)
+        return tuple(sorted(path for path, text in texts if text and wanted in text))
 
     def _saved_with(self, word: str) -> frozenset[str]:
         if word not in self._hits:
             # The names of one file mostly start alike, so one search of all the text serves many.
             candidates = self._saved_with(word[:_PREFIX]) if len(word) > _PREFIX else self._code
-            self._hits[word] = frozenset(path for path in candidates if word in self._code[path].text)
+            wanted = _encoded(word)
+            self._hits[word] = frozenset(path for path in candidates if wanted in self._code[path].utf8)
         return self._hits[word]
 
     def _holds(self, path: str) -> bool:
@@ -121,6 +124,10 @@ def _entry(path: str, known: _Entry | None) -> _Entry:
     if known and known.stamp == stamp:
         return known
     try:
-        return _Entry(stamp, joined(storage.load(path).content))
+        return _Entry(stamp, _encoded(storage.load(path).content))
     except storage.FileError:
-        return _Entry(stamp, "")
+        return _Entry(stamp, b"")
+
+
+def _encoded(content: Content) -> bytes:
+    return joined(content).encode(errors="surrogatepass")

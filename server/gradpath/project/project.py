@@ -6,6 +6,7 @@ import os
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from gradpath.project import imports
@@ -133,9 +134,9 @@ class Project:
             self._recording.searches[near, word, in_configs] = found
         return found
 
-    def text_of(self, path: str) -> str:
+    def utf8_of(self, path: str) -> bytes:
         """The file's code as `search` sees it. Nothing is recorded."""
-        return self._catalogue(path).text(path, self._buffers)
+        return self._catalogue(path).utf8(path, self._buffers)
 
     def rescan(self) -> None:
         """Have the next search look at the disk again."""
@@ -186,7 +187,7 @@ class Project:
         if self._recording and (source := self._recording.files.get(path)):
             return source.content
         try:
-            return self._fetch(path)
+            return self._fetch(path) if path in self._buffers else _saved_content(path, stamp_of(path))
         except storage.FileError:
             return ""
 
@@ -199,6 +200,12 @@ class Project:
             saved = _Saved(stamp, storage.load(path).content)
         self._saved[path] = saved
         return saved.content
+
+
+@lru_cache(maxsize=64)
+def _saved_content(path: str, stamp: tuple[int, ...]) -> Content:
+    """Only a few are kept, since the search for callers looks at every file of a project."""
+    return storage.load(path).content
 
 
 def _trim(files: dict[str, SourceFile] | dict[str, _Saved], budget: int, in_use: Container[str]) -> None:

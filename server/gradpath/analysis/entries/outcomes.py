@@ -10,6 +10,7 @@ from gradpath.analysis.entries.session import Session
 from gradpath.analysis.entries.units import Unit
 from gradpath.analysis.state.budget import Cancelled
 from gradpath_rules.diagnostic import Diagnostic
+from gradpath_rules.flow.events import Backward
 from gradpath_rules.queries.coverage import TrainingLoop, cleared_places, training_loops
 from gradpath_rules.registry import diagnose, distinct
 from gradpath_rules.span import Span
@@ -33,6 +34,8 @@ class Outcome:
     """The places that a real program has judged, where what a synthetic caller presumes does not count."""
     is_partial: bool = False
     """Some units were left to a later check."""
+    trains: bool = False
+    """A program reached a backward pass."""
 
     @classmethod
     def of(cls, parts: Iterable[Outcome]) -> Outcome:
@@ -44,6 +47,7 @@ class Outcome:
             whole.loops += part.loops
             whole.cleared |= part.cleared
             whole.is_partial |= part.is_partial
+            whole.trains |= part.trains
         whole.diagnostics = distinct(whole.diagnostics)
         return whole
 
@@ -62,6 +66,7 @@ def judged(session: Session, unit: Unit, code: Code, run: Callable[[], object]) 
         outcome.loops = [loop for graph in graphs for loop in training_loops(graph)]
         if session.machine.world:
             outcome.cleared = {span for graph in graphs for span in cleared_places(graph)}
+            outcome.trains = any(graph.is_program and graph.has(Backward) for graph in graphs)
     except Cancelled:
         raise
     except Exception as error:

@@ -12,8 +12,7 @@ from gradpath.analysis.entries.units import TOP_LEVEL, Unit
 from gradpath.analysis.entries.worlds import Visit, Worlds
 from gradpath.analysis.state.syntax import last_name
 from gradpath.analysis.state.world import World
-from gradpath.index import Index
-from gradpath.index.summaries import Summary
+from gradpath.index import Index, summaries
 from gradpath.project import Project
 from gradpath.source import SourceFile
 from gradpath_rules import guesses
@@ -30,7 +29,7 @@ def program_sessions(
     plan: Plan, source: SourceFile, project: Project, run: Runner, needing_caller: Container[Unit] = ()
 ) -> Iterator[Session]:
     """Runs each entry of the second tier in each of its worlds, as far as the caller goes on asking."""
-    is_script = source.cell_starts is not None or (Summary(source.text).is_script and not _only_registers(plan))
+    is_script = source.cell_starts is not None or (summaries.is_script(source.text) and not _only_registers(plan))
     reached: set[ast.AST] = set()
     has_trained, steps = False, 0
     has_main = is_script and "__main__" in source.text

@@ -22,10 +22,11 @@ def register(server: Server) -> None:
         if (file := server.files.with_document(params.text_document.uri)) is None:
             return None
         cell, link = file.cell_of(params.text_document.uri), linker(server)
+        programs = server.checks.programs_using(file.path)
 
         def predict(source: SourceFile, project: Project, cancelled: Callable[[], bool]) -> list[tuple[Place, str]]:
             line, column = point_in(source, cell, params.position, server.positions)
-            found = explain(source, line, column, project, cancelled, link)
+            found = explain(source, line, column, project, cancelled, link, programs)
             return [(Place.of(found.span, source), found.text)] if found else []
 
         def is_under_pointer(place: Place) -> bool:

@@ -45,14 +45,16 @@ def explain(
     project: Project,
     cancelled: Callable[[], bool] = lambda: False,
     link: Linker | None = None,
+    programs: Sequence[str] | None = None,
 ) -> Explanation | None:
     """The explanation of the tensor or module that is named at a position, if any.
 
+    Unless the `programs` that use the file are given, they are searched for.
     Call it on a deep stack; it may raise `analysis.Cancelled`.
     """
     if (subject := subject_at(source, line, column)) is None:
         return None
-    found, graphs = occurrences(subject, source, project, cancelled)
+    found, graphs = occurrences(subject, source, project, cancelled, programs)
     if not found:
         return None
     phrases, routes = Phrases(source.path, project.read, link), Routes(graphs)

@@ -54,12 +54,15 @@ class Occurrences(NamedTuple):
     """Every graph of the code that was run, since a constructor's values go on in the graph of each method."""
 
 
-def occurrences(subject: Subject, source: SourceFile, project: Project, cancelled: Callable[[], bool]) -> Occurrences:
+def occurrences(
+    subject: Subject, source: SourceFile, project: Project, cancelled: Callable[[], bool], users: Sequence[str] | None
+) -> Occurrences:
     """The subject's values under the callers that a check uses, and otherwise with unknown arguments."""
     own = _in_own_file(subject, source, project, cancelled)
     if any(loop.lost is None for graph in own.graphs if graph.is_program for loop in training_loops(graph)):
         return own
-    programs = [source, *filter(None, map(project.read, Callers(project).programs_using(source.path)))]
+    users = Callers(project).programs_using(source.path) if users is None else users
+    programs = [source, *filter(None, map(project.read, users))]
     trained = filter(None, (_in_program(subject, source, each, project, cancelled) for each in programs[:_MOST_TRIED]))
     real = list(islice(trained, _MOST_PROGRAMS))
     found, graphs = [each for one in real for each in one.found], [each for one in real for each in one.graphs]

@@ -58,6 +58,10 @@ class Checks:
         verdicts = self._whole.verdicts
         return verdicts.by_subject[path] if verdicts.is_final(path) else None
 
+    def programs_using(self, path: str) -> tuple[str, ...]:
+        """The programs that were last known to run an open file. Finding them anew takes seconds in a large project."""
+        return self._whole.verdicts.by_subject.get(path, Verdict()).programs
+
     async def settled(self, path: str) -> list[Report]:
         """The file's reports once the quick tier is done with it, or none if it is closed first."""
         while path not in self.reports and self._files.at(path):

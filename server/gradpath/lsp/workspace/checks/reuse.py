@@ -102,9 +102,13 @@ class BackgroundProject(Project):
         self._give_way()
         return super().search(near, word, in_configs)
 
-    def text_of(self, path: str) -> str:
+    def find_module(self, name: str, level: int, importer: str) -> str | None:
         self._give_way()
-        return super().text_of(path)
+        return super().find_module(name, level, importer)
+
+    def utf8_of(self, path: str) -> bytes:
+        self._give_way()
+        return super().utf8_of(path)
 
     def whole(self, path: str, cancelled: Callable[[], bool]) -> WholeResult:
         if path not in self._confirmed and not (path in self._results and self._holds(path)):

@@ -8,7 +8,7 @@ from itertools import count
 from typing import NamedTuple
 
 from gradpath.check import FileResult, Loop, Report, select_loops, select_reports
-from gradpath.index.summaries import Summary
+from gradpath.index.summaries import summary_of
 from gradpath.lsp.workspace.checks.reuse import BackgroundProject, Finding, WholeResult
 from gradpath.project.imports import is_installed
 from gradpath.source.storage import is_notebook
@@ -30,6 +30,8 @@ class Verdict(NamedTuple):
     """The file's own loops, and those of the programs that use it."""
     pending: tuple[str, ...] = ()
     """The callers that are yet to be checked. All of them may take long, so what is known shows meanwhile."""
+    programs: tuple[str, ...] = ()
+    """The callers that were seen to train, the likeliest first."""
 
 
 def verdict_on(
@@ -52,9 +54,12 @@ def verdict_on(
         callers.append(project.whole(each, cancelled))
         if is_due():
             break
+    users = [each.result for each in callers if each.result.path in project.callers.programs_using(path)]
+    programs = tuple(each.path for each in users if each.trains)
     if pending := paths[len(callers) :]:
         known = (*own.findings, *_placed_in(path, callers))
-        return Verdict(tuple(each for each in known if not each.report.is_presumed), paths, pending=pending)
+        certain = tuple(each for each in known if not each.report.is_presumed)
+        return Verdict(certain, paths, pending=pending, programs=programs)
     results = [each.result for each in callers]
 
     def stands(report: Report) -> bool:
@@ -71,7 +76,8 @@ def verdict_on(
         (*findings, *_placed_in(path, callers)),
         paths,
         tuple(each.path for each in results if any(place.path == path for place in each.cleared)),
-        tuple(_trainings(own.result, results, project)) if with_callers else (),
+        tuple(_trainings([own.result, *users], results, project)) if with_callers else (),
+        programs=programs,
     )
 
 
@@ -79,12 +85,10 @@ def _placed_in(path: str, callers: list[WholeResult]) -> Iterator[Finding]:
     return (each for caller in callers for each in caller.findings if each.report.place.path == path)
 
 
-def _trainings(own: FileResult, callers: list[FileResult], project: BackgroundProject) -> Iterator[Training]:
-    programs = set(project.callers.programs_using(own.path)) if callers else set()
-    users = [own, *(each for each in callers if each.path in programs)]
+def _trainings(users: list[FileResult], callers: list[FileResult], project: BackgroundProject) -> Iterator[Training]:
     for loop in select_loops(users, callers):
         starters = (each.path for each in users if any(other.place == loop.place for other in each.loops))
-        scripts = (each for each in starters if is_notebook(each) or Summary(project.text_of(each)).is_script)
+        scripts = (each for each in starters if is_notebook(each) or summary_of(project, each).is_script)
         yield Training(loop, next(scripts, None) if loop.lost else None)
 
 
@@ -120,10 +124,11 @@ class Verdicts:
 
     def put(self, subject: str, verdict: Verdict) -> None:
         if verdict.pending:
-            earlier = self.by_subject.get(subject, Verdict()).findings
-            awaited = (each for each in earlier if each.finder in verdict.pending or each.report.is_presumed)
+            earlier = self.by_subject.get(subject, Verdict())
+            programs = verdict.programs + tuple(each for each in earlier.programs if each in verdict.pending)
+            awaited = (each for each in earlier.findings if each.finder in verdict.pending or each.report.is_presumed)
             carried = tuple(each._replace(is_carried=True) for each in awaited)
-            verdict = verdict._replace(findings=verdict.findings + carried)
+            verdict = verdict._replace(findings=verdict.findings + carried, programs=programs)
         if verdict != self.by_subject.get(subject):
             self.drop(subject)
             self.by_subject[subject] = verdict
