@@ -42,7 +42,7 @@ def messages(editor, uri):
 @pytest.mark.parametrize("target", ["helper.py", "."])
 def test_a_file_that_is_open_alone_gets_the_command_lines_findings(editor, target):
     text = f"{HELPER}\n{DISCARDED}"
-    write(editor.root, {"helper.py": text, "train.py": CALLER})
+    write(editor.root, {"helper.py": text, "train.py": f"{CALLER}from helper import gram\n"})
     command = [sys.executable, "-m", "gradpath", "check", "--no-cache", "--output-format", "json", target]
     output = json.loads(subprocess.run(command, cwd=editor.root, capture_output=True, check=False).stdout)
     expected = [each["message"] for each in output]
