@@ -30,6 +30,7 @@ def warned(gradpath, files):
 
 def test_a_leftover_is_warned_of_once_it_is_used(gradpath):
     assert warned(gradpath, {"train.py": USE}) == []
+    assert warned(gradpath, {"copy.py": "class Former(dict):\n    pass\n"}) == []
     assert warned(gradpath, USERS["a file"]) == ["GP414"]
 
 

@@ -214,6 +214,12 @@ print()
 """
 
 PAIRS = {
+    "a value that a notebook showed": (
+        "GP101",
+        "total = torch.ones(2).sum()\ntotal / 2\nprint()",
+        "print()",
+        "print(total)",
+    ),
     "a head past the features": ("GP107", TAPPED, "features = x", "features = x.relu()"),
     "a spare list of layers": ("GP301", UNFINISHED.replace("pass", "return x"), "return x", "return self.layers[0](x)"),
     "a class that freezes itself": ("GP308", MARKED, "print()", "torch.optim.SGD(Shift().parameters(), lr=1).step()"),

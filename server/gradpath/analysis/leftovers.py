@@ -45,14 +45,22 @@ def _is_unnamed(definition: _Definition, source: SourceFile, project: Project) -
     rest = "".join((*lines[: definition.lineno - 1], *lines[definition.end_lineno :]))
     if re.search(rf"\b{name}\b", without_comments(rest)) or any(lookup in rest for lookup in _LOOKUPS[2:]):
         return False
-    return set(project.search(source.path, name)) <= {source.path} and not project.search(source.path, name, True)
+    others = set(project.search(source.path, name)) - {source.path}
+    if others:  # A file that has its own, and does not import this one, is a copy.
+        keyword = "class" if isinstance(definition, ast.ClassDef) else "def"
+        others -= set(project.search(source.path, f"{keyword} {name}(")) - _importers(source, project)
+    return not others and not project.search(source.path, name, True)
+
+
+def _importers(source: SourceFile, project: Project) -> set[str]:
+    module = os.path.splitext(os.path.basename(source.path))[0]
+    spellings = (f"{module} import", f"import {module}", f".{module} as ")
+    return {path for each in spellings for path in project.search(source.path, each)} - {source.path}
 
 
 def _is_picked_by_name(definitions: list[_Definition], source: SourceFile, project: Project) -> bool:
     """Returns whether other files take definitions from this one, and spell out each that they take."""
-    module = os.path.splitext(os.path.basename(source.path))[0]
-    spellings = (f"{module} import", f"import {module}", f".{module} as ")
-    importers = {path for each in spellings for path in project.search(source.path, each)} - {source.path}
+    importers = _importers(source, project)
     if not importers or any(os.path.basename(path) == "__init__.py" for path in importers):
         return False  # A package offers its definitions to programs that are out of sight.
     if any(importers.intersection(project.search(source.path, lookup)) for lookup in _LOOKUPS):

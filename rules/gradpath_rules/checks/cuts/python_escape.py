@@ -7,7 +7,7 @@ from gradpath_rules.explaining import finding
 from gradpath_rules.fixes.spelling import spell
 from gradpath_rules.fixes.unwrapping import removal, removal_safety
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Cut, Fact
+from gradpath_rules.flow.nodes import Cut
 from gradpath_rules.queries.causes import Cause, causes_by
 from gradpath_rules.rewrites import Replace, Reshape
 from gradpath_rules.rule import Example, Finding, Rule
@@ -33,7 +33,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 def _is_refused(cause: Cause) -> bool:
     """Returns whether numpy is handed the graph itself, so that nothing starves because nothing runs."""
     cut = cause.cut
-    return cut.operation in _CONVERTING and any(edge.source.requires_grad is Fact.MUST for edge in cut.edges)
+    return cut.operation in _CONVERTING and any(edge.source.requires_grad for edge in cut.edges)
 
 
 def _torch_twin(cause: Cause, code: Code) -> Fix | None:

@@ -11,7 +11,7 @@ from gradpath_rules.flow.nodes import Fact, Node, Origin
 from gradpath_rules.rewrites import Reshape
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, called_name
 
 _BY_HAND = frozenset({"data", "detach", "requires_grad", "grad"})
 
@@ -22,6 +22,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             continue
         is_weight = event.is_drawn and not event.tensor.requires_grad and _is_left_random(event, code)
         if not (is_weight or _is_meant_as_parameter(event.tensor)) or not event.owner_is_module():
+            continue
+        if not is_weight and event.tensor.origin is Origin.LEAF and _is_differentiated_by_hand(event, code):
             continue
         leaf = original_leaf(event.tensor)
         if is_weight:
@@ -41,6 +43,20 @@ def _is_meant_as_parameter(node: Node) -> bool:
     # `nn.Parameter(...).to(device)` and `nn.Parameter(...) * 0.1` leave a tensor made from a leaf that nothing holds.
     leaves = [edge.source for edge in node.edges if edge.source.requires_grad]
     return not node.leaf and len(leaves) == 1 and leaves[0].origin is Origin.LEAF and node.span.contains(leaves[0].span)
+
+
+def _is_differentiated_by_hand(event: ModuleAttribute, code: Code) -> bool:
+    """Returns whether the class takes the tensor's gradient itself, as it would a perturbation's."""
+    owner = next((each for each in code.ancestry(event.span) if isinstance(each, ast.ClassDef)), None)
+    for node in ast.walk(owner) if owner else ():
+        wanted: list[ast.AST] = []
+        if isinstance(node, ast.Call) and called_name(node) == "grad":
+            wanted = [*node.args[1:2], *(each.value for each in node.keywords if each.arg == "inputs")]
+        elif isinstance(node, ast.Attribute) and node.attr == "grad":
+            wanted = [node.value]
+        if any(getattr(part, "attr", None) == event.name for each in wanted for part in ast.walk(each)):
+            return True
+    return False
 
 
 def _is_left_random(event: ModuleAttribute, code: Code) -> bool:
@@ -90,7 +106,7 @@ RULE = Rule(
     explanation="""
     A tensor that merely requires grad is left out of `parameters()`. So is the result of `nn.Parameter(...).to(device)`
     or `nn.Parameter(...) * 0.1`, since any operation on a Parameter gives a plain tensor. A tensor that is given to an
-    optimizer by hand is left alone.
+    optimizer by hand is left alone, as is one whose gradient the class takes itself.
 
     The rule is silent on `nn.Parameter(data).to(device)` when `data` may already be on that device, as when it was
     made with `device=`, was moved before, or comes from a caller. The move then returns the Parameter itself.

@@ -8,6 +8,7 @@ from gradpath_rules.flow.events import Output
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import Receiver, UnusedResult
 from gradpath_rules.flow.nodes import Node, Origin
+from gradpath_rules.liveness import possible_reads
 from gradpath_rules.queries.devices import is_already_there
 from gradpath_rules.queries.intent import are_loose
 from gradpath_rules.queries.steps import accumulations
@@ -43,6 +44,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 
 def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
     """Returns whether, as far as can be seen, the program would compute the same if it kept the result."""
+    if _is_shown(event, code):
+        return True
     receiver = receiver_of(code.expression(event.span))
     is_done_in_place = isinstance(receiver, ast.Call) and called_name(receiver).endswith("_")
     if is_done_in_place and event.is_conversion:
@@ -55,6 +58,16 @@ def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
         return not _is_backpropagated_later(event, graph)
     # An operator raises on the wrong device or type, so a program that runs had no need of the conversion.
     return event.is_conversion and not _needs_a_move(event, code)
+
+
+def _is_shown(event: UnusedResult, code: Code) -> bool:
+    """Returns whether it is top-level arithmetic on what is not used again, as in a script that was once a notebook."""
+    ancestry = code.ancestry(event.span)
+    subject = code.expression(event.subject) if event.subject else None
+    match ancestry, subject:
+        case [ast.BinOp(), ast.Expr() as statement, ast.Module()], ast.Name(id=name):
+            return not possible_reads(code, event.span.path, statement, name)
+    return False
 
 
 def _is_backpropagated_later(event: UnusedResult, graph: FlowGraph) -> bool:
@@ -167,6 +180,7 @@ RULE = Rule(
     It is a hint where keeping the result would change nothing, or where its lack would raise:
 
     - a cast, or a move of a module's own tensor, of a model's output, or of what is already on that device;
+    - arithmetic at the top level, on a variable that is not read again;
     - a `detach()` of what no loss in sight depends on;
     - a `view`, `reshape` or `flatten` after which no operator in sight would silently take the old shape.
 

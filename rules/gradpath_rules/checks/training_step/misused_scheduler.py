@@ -172,7 +172,11 @@ def _is_forgotten(graph: FlowGraph, span: Span, code: Code) -> bool:
         or not (isinstance(targets[0], ast.Name) or (graph.complete and graph.is_program))
     ):
         return False
-    nodes = [node for node in ast.walk(code.tree(span.path)) if isinstance(node, (ast.Name, ast.Attribute))]
+    paths = {span.path}
+    if not isinstance(targets[0], ast.Name):
+        paths.update(site.path for step in graph.all(Step) for site in (step.span, *step.moment.calls))
+    everything = (node for path in paths for node in ast.walk(code.tree(path)))
+    nodes = [node for node in everything if isinstance(node, (ast.Name, ast.Attribute))]
     harmless = {node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr in _ONLY_READS}
     name = ast.unparse(targets[0]).rpartition(".")[2]
     reads = (node for node in nodes if isinstance(node.ctx, ast.Load) and node not in harmless)
@@ -224,7 +228,7 @@ RULE = Rule(
     explanation="""
     | Fault | Evidence |
     |---|---|
-    | Never stepped | Its optimizer steps, and nothing in its file uses it |
+    | Never stepped | Its optimizer steps, and nothing in the training's files uses it |
     | Stepped for each batch | The rate is all but zero for most of the run, or a cosine has gone round twice |
     | Stepped for each epoch | Training has outlasted a one-cycle schedule that has not reached its first quarter |
     | The wrong direction | `ReduceLROnPlateau` wants a maximum of a falling loss, or a minimum of a rising score |

@@ -42,15 +42,18 @@ def emptied_steps(graph: FlowGraph) -> Iterator[EarlyClear]:
 
 
 def _emptied(graph: FlowGraph, step: Step) -> EarlyClear | None:
-    clear = None
+    clear, has_own_loss = None, False
     for event in reversed(events_before(graph, step)):
         is_used_by_another = clear and type(event) is Step and _may_overlap(event.optimizer, step.optimizer)
         if is_used_by_another or may_use_gradients(event):
             return None
         if type(event) is Backward and event.accumulates and may_feed(graph, event, step.optimizer):
+            if has_own_loss and event.moment.rounds != step.moment.rounds:
+                return None  # The calls are in order, and the optimizer holds the wrong parameters.
             return EarlyClear(event, clear, step) if clear and feeds(graph, event, step.optimizer) else None
         if clear is None and type(event) is Backward and not graph.ask(Reach).live[event.root]:
             return None  # The loss that is meant for this step was lost, or has a fault of its own.
+        has_own_loss |= clear is None and type(event) is Backward
         if clear is None and surely_clears(event, step.optimizer) and event.happens_whenever(step):
             clear = event
     return None

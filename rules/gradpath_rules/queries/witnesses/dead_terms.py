@@ -102,7 +102,8 @@ def _is_selected(graph: FlowGraph, part: Node, root: Node) -> bool:
 def _is_baseline(reach: Reach, term: Node, whole: Node) -> bool:
     """A value that is cut on purpose and subtracted may be a baseline or a lost bonus, so its name decides."""
     is_deliberate = reach.through(ACCIDENT_OR_STEP)[term] == reach.live[term]
-    return whole.arithmetic is Arithmetic.DIFFERENCE and is_deliberate and is_named_as_target(term)
+    named = see_through(term, lambda each: not (each.name or each.cut))
+    return whole.arithmetic is Arithmetic.DIFFERENCE and is_deliberate and is_named_as_target(named)
 
 
 def _is_meant_to_train(sink: Event, term: Node, live: list[Node], backpropagated: set[Node]) -> bool:

@@ -49,8 +49,8 @@ class ValueBuilder:
         self._budget = budget
         self.frozen: list[Symbol] = []
         """The parameters that were frozen, and that unknown code could unfreeze."""
-        self.flag_changes = 0
-        """How often a trainable has been frozen or unfrozen."""
+        self.trainable_changes = 0
+        """How often a trainable has been frozen, unfrozen, or given to a module that was already built."""
 
     def tensor(self, node: Node) -> Symbol:
         node.is_tensor = True
@@ -133,7 +133,7 @@ class ValueBuilder:
         if node is not CONSTANT:  # Every analysis shares that one.
             self._heap.edit(node).is_tensor = node.is_tensor or symbol.kind is _TENSOR
             node.name = node.name or symbol.node.name
-        self.flag_changes += symbol.is_parameter
+        self.trainable_changes += symbol.is_parameter
         self._heap.write(symbol, _VERSION, Symbol(node, symbol.kind), site)
 
     def nodes_in(self, value: Value) -> list[Node]:

@@ -67,7 +67,7 @@ class _Summary:
 def summarised(m: Machine, function: Function, call: Call, follow: Callable[[], Value]) -> Value:
     is_recording, lazy = m.grad_mode.current().enabled, m.files.lazy
     signature = (_signature(m, value) for value in call.values)
-    kind = function.node, function.scope, is_recording, m.values.flag_changes, *signature
+    kind = function.node, function.scope, is_recording, m.values.trainable_changes, *signature
     context = lazy.setdefault((m.stack.context, call.site, kind), object())
     keys = [context]
     if call.args and type(call.args[0]) is Module and not _has_graph(m, call):
@@ -76,11 +76,15 @@ def summarised(m: Machine, function: Function, call: Call, follow: Callable[[], 
         if summary.runs >= 2 or (is_recording is False and all(isinstance(s, Instance) for s, _ in summary.changes)):
             return _replayed(m, summary, call)
     mark, steps, began = len(m.heap.trail), m.budget.steps, m.builder.time
-    first_event, flag_changes = len(m.builder.graph.events), m.values.flag_changes
+    first_event, trainable_changes = len(m.builder.graph.events), m.values.trainable_changes
     outer, m.stack.context = m.stack.context, context
     result = follow()
     m.stack.context = outer
-    if m.budget.steps - steps < _FEWEST_STEPS or m.builder.is_dry_run or flag_changes != m.values.flag_changes:
+    if (
+        m.budget.steps - steps < _FEWEST_STEPS
+        or m.builder.is_dry_run
+        or trainable_changes != m.values.trainable_changes
+    ):
         return result
     changes = {place: change.value for place, change in m.heap.changes(mark).items() if place[0].born <= began}
     if all(map(_is_said_once, m.builder.graph.events[first_event:])) and _is_repeatable(m, result, changes, began):

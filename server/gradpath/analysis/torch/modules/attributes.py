@@ -84,6 +84,8 @@ def set_attribute(m: Machine, module: Module, name: str, value: Value, site: Syn
     if is_flag_like(name):
         assign_other_flag(m, module, name, value, site, module.cls)
     register_child(m, module, name, value, site)
+    if module.built_at and (type(value) is Module or (type(value) is Symbol and value.is_parameter)):
+        m.values.trainable_changes += not m.stack.is_within("__init__")  # No earlier call stands for a later one.
     m.heap.edit(module).is_touched = True
     if module.cls is None and name == "weight":  # The user has chosen a library layer's weights.
         m.heap.edit(module.layer).is_prepared = True
