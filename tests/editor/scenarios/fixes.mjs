@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { DISCARDED_RESULT, example, notebook } from "../driver/fixtures.mjs";
-import { lensesInPlace } from "../driver/lenses.mjs";
+import { lensesInPlace, line, word } from "../driver/lenses.mjs";
 import { scenario } from "../driver/shared.mjs";
 import { until } from "../driver/until.mjs";
 import { squiggles, untilCount } from "../driver/window.mjs";
@@ -11,12 +11,13 @@ scenario("two quick fixes repair a file and change nothing else", async (window)
   const found = squiggles(editor);
   await lensesInPlace(editor);
   await untilCount(found, 2);
-  const hover = await window.hover(found.last());
-  await hover.getByText("Quick Fix").waitFor();
+  const hover = await window.hover(word(line(editor, "loss = F.mse_loss"), "canvas"));
+  await hover.getByText(/Quick Fix/).waitFor();
   assert.match(await hover.innerText(), /`canvas` gets no gradient.*GP201.*style_transfer\.py\(18, /s);
+  await hover.getByText(/canvas is a leaf/).waitFor();
   // The README's picture.
   const editorArea = await window.page.locator(".part.editor").boundingBox();
-  await window.screenshot("hover", { clip: { ...editorArea, height: 520 } });
+  await window.screenshot("hover", { clip: { ...editorArea, height: 540 } });
 
   await window.quickFix(found.first(), "Assign the result to `G`");
   await untilCount(found, 1);
