@@ -1,6 +1,7 @@
 """A real server in a subprocess, and someone typing at it."""
 
 import ast
+import queue
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -60,8 +61,10 @@ class Editor:
             self.client.history.clear()
             return message.get("method") == "$/progress" and message["params"]["value"]["kind"] == "end"
 
-        self.client.until(has_ended)
-        return peak
+        while True:
+            with suppress(queue.Empty):  # A framework's trainer can take longer than the client waits.
+                self.client.until(has_ended)
+                return peak
 
     def megabytes(self) -> float:
         return psutil.Process(self.client.process.pid).memory_info().rss / 2**20

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from gradpath.project.configuration import Configuration
 from gradpath.project.discovery import SUFFIXES, walk
@@ -48,10 +50,15 @@ def _first_with(folders: Iterable[str], names: Sequence[str]) -> list[str]:
     return list(islice(marked, 1))
 
 
-class _Entry(NamedTuple):
+@dataclass(frozen=True)
+class _Entry:
     stamp: tuple[int, ...]
     utf8: bytes
     """One emoji would make a string of a whole file four times as large."""
+
+
+_entries: WeakValueDictionary[str, _Entry] = WeakValueDictionary()
+"""Each of the server's threads has a catalogue, and they share the texts."""
 
 
 class Catalogue:
@@ -69,7 +76,7 @@ class Catalogue:
         self._configs = {}
         for path in listed:
             if not path.lower().endswith(CONFIG_SUFFIXES):
-                code[path] = _entry(path, self._code.get(path))
+                code[path] = _entry(path)
             elif len(self._configs) < _MOST_CONFIGS:
                 self._configs[path] = None
             if len(code) == _MOST_FILES:
@@ -80,7 +87,7 @@ class Catalogue:
     def utf8(self, path: str, buffers: Mapping[str, Content]) -> bytes:
         if path in buffers:
             return _encoded(buffers[path])
-        return (self._code.get(path) or _entry(path, None)).utf8
+        return (self._code.get(path) or _entry(path)).utf8
 
     def mentioning(self, word: str, buffers: Mapping[str, Content]) -> tuple[str, ...]:
         """The scripts and notebooks that hold the word, in order. Every one holds the empty word."""
@@ -90,7 +97,7 @@ class Catalogue:
     def configs_mentioning(self, word: str) -> tuple[str, ...]:
         for path in [path for path, entry in self._configs.items() if entry is None]:
             stamp = stamp_of(path)
-            self._configs[path] = _entry(path, None) if stamp and stamp[0] <= _LARGEST_CONFIG else _Entry(stamp, b"")
+            self._configs[path] = _entry(path) if stamp and stamp[0] <= _LARGEST_CONFIG else _Entry(stamp, b"")
         wanted, texts = _encoded(word), ((path, entry.utf8) for path, entry in self._configs.items() if entry)
         return tuple(sorted(path for path, text in texts if text and wanted in text))
 
@@ -119,14 +126,14 @@ def stamp_of(path: str) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
-def _entry(path: str, known: _Entry | None) -> _Entry:
-    stamp = stamp_of(path)
-    if known and known.stamp == stamp:
-        return known
-    try:
-        return _Entry(stamp, _encoded(storage.load(path).content))
-    except storage.FileError:
-        return _Entry(stamp, b"")
+def _entry(path: str) -> _Entry:
+    stamp, entry = stamp_of(path), _entries.get(path)
+    if entry is None or entry.stamp != stamp:
+        try:
+            entry = _entries[path] = _Entry(stamp, _encoded(storage.load(path).content))
+        except storage.FileError:
+            entry = _Entry(stamp, b"")
+    return entry
 
 
 def _encoded(content: Content) -> bytes:
