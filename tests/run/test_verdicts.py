@@ -44,6 +44,18 @@ HEALTHY = {
             x.square().mean().backward()
             optimizer.step()
         """,
+    "an adapter on a faint path, whose second factor moves": """
+        model = nn.ModuleList(nn.Sequential(nn.Linear(4, 2, bias=False), nn.Linear(2, 4, bias=False)) for _ in range(2))
+        for adapter in model:
+            nn.init.zeros_(adapter[1].weight)
+        model.append(nn.Linear(4, 1))
+        optimizer = torch.optim.Adam(model.parameters(), lr=5e-5)
+        for x in torch.randn(8, 4).expand(12, 8, 4):
+            loss = model[2](x + 3e-7 * model[0](x) + 1e-2 * model[1](x)).square().mean()
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+        """,
     "a closure that is called many times a step": """
         model, x = nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 1)), torch.randn(32, 4)
         optimizer = torch.optim.LBFGS(model.parameters(), max_iter=4)

@@ -88,9 +88,9 @@ def _fading(layers: list[Node], sample: Sample) -> Fading | None:
     norms = {leaf: norm for leaf in layers if (norm := sample.gradients.get(leaf)) is not None and math.isfinite(norm)}
     greatest = max(norms.values(), default=0)
     faded = list(takewhile(lambda leaf: norms[leaf] < _VANISHED * greatest, norms))
-    # An adapter's first factor gets little for as long as its second is near zero.
+    # An adapter's first factor gets little for as long as its second is near zero, but the second moves.
     if len(faded) < _FEWEST_FADED or any(
-        sample.updates[leaf].size > _VANISHED for leaf in faded[:1] if leaf in sample.updates
+        sample.updates[leaf].size > _VANISHED for leaf in faded[:_FEWEST_FADED] if leaf in sample.updates
     ):
         return None
     logs = [math.log(norm) for norm in norms.values() if norm]
