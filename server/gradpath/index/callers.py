@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from functools import cache, partial
-from itertools import takewhile
+from itertools import islice, takewhile
 from operator import attrgetter
 
 from gradpath.index.summaries import summary_of
@@ -15,6 +15,7 @@ from gradpath.source.storage import is_notebook
 
 MOST_PROGRAMS = 16
 MOST_IMPORTERS = 24
+_MOST_RELAYS = 8
 
 
 class Callers:
@@ -23,6 +24,7 @@ class Callers:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._imported = cache(self._find_imported)
+        self._direct_importers = cache(self._find_direct_importers)
         self._closure = cache(self._find_closure)
         self._summary = cache(partial(summary_of, project))
         self.programs_using = cache(self._find_programs)
@@ -75,14 +77,24 @@ class Callers:
         return any(each.trains or each.loads_by_name for each in map(self._summary, self._closure(path)))
 
     def _importers(self, path: str) -> list[str]:
-        """Those that import the file itself, or that import its package and use one of its names."""
-        names = self._summary(path).public
-        stem = os.path.basename(os.path.dirname(path) if path.endswith("__init__.py") else path).removesuffix(".py")
-        direct = [each for each in self._project.search(path, stem) if path in self._imported(each)]
-        users = {each for name in names for each in self._project.search(path, name)} - {*direct, path}
-        near = _nearest_first(users, path)[: 4 * MOST_IMPORTERS]
-        indirect = (each for each in near if self._summary(each).uses_any(names) and path in self._closure(each))
-        return [each for each in (*_nearest_first(direct, path), *indirect) if each != path][:MOST_IMPORTERS]
+        """Those that import the file itself, or that use one of its names and import a module that passes it on."""
+        names, direct = self._summary(path).public, self._direct_importers(path)
+        found, relays = dict.fromkeys(_nearest_first(direct, path)), _packages_first(direct)
+        for relay in islice(relays, _MOST_RELAYS):
+            if len(found) > MOST_IMPORTERS:
+                break
+            further = _nearest_first(self._direct_importers(relay), path)
+            users = [each for each in further[: 4 * MOST_IMPORTERS] if self._summary(each).uses_any(names)]
+            found |= dict.fromkeys(users)
+            relays += [each for each in further if each not in relays and (each in users or _is_package(each))]
+        return [each for each in found if each != path][:MOST_IMPORTERS]
+
+    def _find_direct_importers(self, path: str) -> list[str]:
+        stem = os.path.basename(os.path.dirname(path) if _is_package(path) else path).removesuffix(".py")
+        # Inside a package, `from . import name` does not spell the package's own.
+        words = (stem, ". import ") if _is_package(path) else (stem,)
+        mentioning = dict.fromkeys(each for word in words for each in self._project.search(path, word))
+        return [each for each in mentioning if path in self._imported(each)]
 
     def _find_imported(self, path: str) -> tuple[str, ...]:
         found = (self._module(name, level, path) for name, level in self._summary(path).imports)
@@ -98,7 +110,7 @@ class Callers:
         """All that the file imports, at any remove, with the number of imports on the way."""
         distances, queue = {path: 0}, [path]
         for importer in queue:
-            is_followed = through_packages or importer == path or not importer.endswith("__init__.py")
+            is_followed = through_packages or importer == path or not _is_package(importer)
             for each in self._imported(importer) if is_followed else ():
                 if each not in distances:
                     distances[each] = distances[importer] + 1
@@ -114,3 +126,11 @@ def shared_length(path: str, other: str) -> int:
 
 def _nearest_first(paths: Iterable[str], path: str) -> list[str]:
     return sorted(paths, key=lambda each: (-shared_length(path, each), each))
+
+
+def _packages_first(paths: Iterable[str]) -> list[str]:
+    return sorted(paths, key=lambda each: not _is_package(each))
+
+
+def _is_package(path: str) -> bool:
+    return path.endswith("__init__.py")

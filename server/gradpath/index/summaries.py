@@ -10,7 +10,7 @@ from gradpath.project import Project
 from gradpath.source.lexical import bare_code
 from gradpath_rules import guesses
 
-_FROM = re.compile(r"\bfrom[ \t]+(\.*)[ \t]*([\w.]*)[ \t]+import[ \t]*(\([^)]*\)|(?:\\\s+|[\w, \t*])+)")
+_FROM = re.compile(r"from(?<!\wfrom)[ \t]+(\.*)[ \t]*([\w.]*)[ \t]+import[ \t]*(\([^)]*\)|(?:\\\s+|[\w, \t*])+)")
 _IMPORT = re.compile(r"^(?:.*[:;])?[ \t]*import[ \t]+([\w., \t]+)", re.MULTILINE)
 _DEFINED = re.compile(r"^(?:class|def) +(\w+)", re.MULTILINE)
 _BASES = re.compile(r"\nclass \w+\(([^)]*)")
@@ -59,7 +59,10 @@ class Summary:
 
     @cached_property
     def is_script(self) -> bool:
-        return is_script(self._text)
+        """A library's module often ends in calls such as `register(...)`, which make no program of it."""
+        text = self._text
+        is_library = "\nfrom ." in f"\n{text}" and "__main__" not in text and not self.trains
+        return not is_library and acts_at_top_level(text)
 
     @cached_property
     def trains(self) -> bool:
@@ -80,7 +83,7 @@ def summary_of(project: Project, path: str) -> Summary:
     return known[path]
 
 
-def is_script(text: str) -> bool:
+def acts_at_top_level(text: str) -> bool:
     """Returns whether the top level does something besides defining names."""
     return _ACTS.search(text) is not None and _ACTS.search(bare_code(text)) is not None
 
@@ -103,7 +106,7 @@ def _imports_in(code: str) -> Iterator[tuple[str, int]]:
         for name in _first_words(names.strip("()").replace("\\", " ")):
             if name != "*":
                 yield (f"{module}.{name}" if module else name), len(dots)
-    for names in _IMPORT.findall(code):
+    for names in _IMPORT.findall("\n".join(line for line in code.split("\n") if "import" in line)):
         for name in _first_words(names):
             yield name.partition(".")[0], 0
             yield name, 0

@@ -20,7 +20,6 @@ _MOST_FILES = 20_000
 _MOST_CONFIGS = 2_000
 _LARGEST_CONFIG = 64_000
 """In bytes. A larger file is data."""
-_PREFIX = 4
 _PROJECT_MARKS = ("pyproject.toml", "setup.py")
 
 
@@ -103,10 +102,8 @@ class Catalogue:
 
     def _saved_with(self, word: str) -> frozenset[str]:
         if word not in self._hits:
-            # The names of one file mostly start alike, so one search of all the text serves many.
-            candidates = self._saved_with(word[:_PREFIX]) if len(word) > _PREFIX else self._code
             wanted = _encoded(word)
-            self._hits[word] = frozenset(path for path in candidates if wanted in self._code[path].utf8)
+            self._hits[word] = frozenset(path for path, entry in self._code.items() if wanted in entry.utf8)
         return self._hits[word]
 
     def _holds(self, path: str) -> bool:

@@ -29,7 +29,9 @@ def program_sessions(
     plan: Plan, source: SourceFile, project: Project, run: Runner, needing_caller: Container[Unit] = ()
 ) -> Iterator[Session]:
     """Runs each entry of the second tier in each of its worlds, as far as the caller goes on asking."""
-    is_script = source.cell_starts is not None or (summaries.is_script(source.text) and not _only_registers(plan))
+    is_script = source.cell_starts is not None or (
+        summaries.acts_at_top_level(source.text) and not _only_registers(plan)
+    )
     reached: set[ast.AST] = set()
     has_trained, steps = False, 0
     has_main = is_script and "__main__" in source.text
