@@ -15,8 +15,6 @@ from gradpath.project import Project
 
 Checked = tuple[FileResult, Inputs]
 
-_KEPT_PARSED = 4_000_000
-"""A higher limit on parsed text than an editor's: the process soon ends, and a package's files import much the same."""
 _LARGEST_BATCH = 16
 _MOST_PROCESSES = 61  # Windows can wait on no more.
 
@@ -24,7 +22,6 @@ _worker: tuple[Project, DeepStack]
 
 
 def check_in_turn(paths: Sequence[str], project: Project) -> Iterator[Checked]:
-    project.kept_parsed = _KEPT_PARSED
     for path in paths:
         collect_garbage()
         result, dependencies = check_file(path, project)
@@ -87,6 +84,7 @@ def _start(roots: tuple[str, ...], python: str | None, folder: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     _worker = Project(roots, python), DeepStack()
+    _worker[0].prepare_for_batch()
 
 
 def _exit_with_parent() -> None:

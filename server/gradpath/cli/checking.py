@@ -44,6 +44,7 @@ class CheckRun:
         if args.python and python:
             ask_search_path(python)  # Says so at once if it is not a Python.
         self._project = Project(roots, python)
+        self._project.prepare_for_batch()
         self._configuration = Configuration(args.select and tuple(args.select), tuple(args.ignore or ()))
         self._stdin: storage.StoredFile | None = None
         self._callers: list[FileResult] = []

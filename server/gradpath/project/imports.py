@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
 # Packages often have a module of such a name, which their own absolute imports never mean.
@@ -12,24 +12,25 @@ _LIBRARIES = sys.stdlib_module_names | {"torch", "numpy"}
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 
 Folders = tuple[str, ...]
+Probe = Callable[[str], bool]
 
 
-def find_module(name: str, level: int, importer: str, roots: Folders, added: Folders = ()) -> str | None:
+def find_module(name: str, level: int, importer: str, roots: Folders, added: Folders, is_file: Probe) -> str | None:
     """The module's file, or a namespace package's folder. `added` are the folders that code puts on `sys.path`."""
     parts = name.split(".") if name else []
     folder = os.path.dirname(importer)
     if level:
         for _ in range(level - 1):
             folder = os.path.dirname(folder)
-        return _module_at(os.path.join(folder, *parts), may_be_file=bool(parts))
+        return _module_at(os.path.join(folder, *parts), is_file, may_be_file=bool(parts))
     if not parts or parts[0] in sys.builtin_module_names:
         return None
     namespace, others = None, () if parts[0] in _LIBRARIES else _search_path(folder, roots, added)
-    for base in dict.fromkeys([package_root(folder), *others]):
-        top = _module_at(os.path.join(base, parts[0]))
+    for base in dict.fromkeys([package_root(folder, is_file), *others]):
+        top = _module_at(os.path.join(base, parts[0]), is_file)
         if top is None or top == importer != os.path.join(base, parts[0], "__init__.py"):
             continue
-        found = _module_at(os.path.join(base, *parts))
+        found = _module_at(os.path.join(base, *parts), is_file)
         if top.endswith(".py") or (found and found.endswith(".py")):
             return found
         namespace = namespace or found
@@ -47,21 +48,17 @@ def _search_path(folder: str, roots: Folders, added: Folders) -> Folders:
     return folder, *sources, *above, *added
 
 
-def _module_at(stem: str, may_be_file: bool = True) -> str | None:
-    if _is_package(stem):
-        return os.path.join(stem, "__init__.py")
-    if may_be_file and os.path.isfile(f"{stem}.py"):
+def _module_at(stem: str, is_file: Probe, may_be_file: bool = True) -> str | None:
+    if is_file(package := os.path.join(stem, "__init__.py")):
+        return package
+    if may_be_file and is_file(f"{stem}.py"):
         return f"{stem}.py"
     return stem if os.path.isdir(stem) else None
 
 
-def package_root(folder: str) -> str:
+def package_root(folder: str, is_file: Probe = os.path.isfile) -> str:
     """The nearest folder, at or above this one, that is not a package."""
-    return next((each for each in ancestors(folder) if not _is_package(each)), folder)
-
-
-def _is_package(folder: str) -> bool:
-    return os.path.isfile(os.path.join(folder, "__init__.py"))
+    return next((each for each in ancestors(folder) if not is_file(os.path.join(each, "__init__.py"))), folder)
 
 
 def ancestors(folder: str) -> Iterator[str]:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from gradpath.project import imports
@@ -20,6 +20,7 @@ from gradpath.source.skimming import Footprint, Readable, Skim
 
 # In characters of code that stay in memory between checks. A tree takes about fifty bytes for each.
 _KEPT_PARSED = 1_500_000
+_KEPT_PARSED_IN_A_BATCH = 4_000_000
 _KEPT_TEXT = 8_000_000
 
 Import = tuple[str, int, str]
@@ -52,7 +53,7 @@ class Project:
     """The files that a check can read, by absolute path. One thread uses a project at a time."""
 
     def __init__(self, roots: Iterable[str | os.PathLike[str]], python: str | None = None) -> None:
-        self.kept_parsed = _KEPT_PARSED
+        self._kept_parsed = _KEPT_PARSED
         self.roots = tuple(os.path.abspath(root) for root in roots)
         self.environment = Environment(python)
         self.configuration = Configuration(on_error=lambda *_: None)
@@ -68,6 +69,11 @@ class Project:
         self._extents: dict[str, Extent] = {}
         self._catalogues: dict[Extent, Catalogue] = {}
         self._listed: set[Extent] = set()
+        self._is_file: imports.Probe = os.path.isfile
+
+    def prepare_for_batch(self) -> None:
+        """Trade memory and freshness for speed, in a process that soon ends: a package's files import much the same."""
+        self._kept_parsed, self._is_file = _KEPT_PARSED_IN_A_BATCH, cache(os.path.isfile)
 
     def set_buffers(self, buffers: dict[str, Content]) -> None:
         """The unsaved contents that stand in for files on disk."""
@@ -123,7 +129,7 @@ class Project:
             roots = self.configuration.settings(importer).source_roots + self.roots
             roots += () if extent.is_loose else (extent.folder,)
             added = added_folders(importer, self._peek(importer), extent.folder)
-            known[name, level, importer] = imports.find_module(name, level, importer, roots, added)
+            known[name, level, importer] = imports.find_module(name, level, importer, roots, added, self._is_file)
         return known[name, level, importer]
 
     def search(self, near: str, word: str, in_configs: bool = False) -> tuple[str, ...]:
@@ -164,7 +170,7 @@ class Project:
         finally:
             self._recording = outer
             if outer is None:
-                _trim(self._sources, self.kept_parsed, used.files)
+                _trim(self._sources, self._kept_parsed, used.files)
                 _trim(self._saved, _KEPT_TEXT, used.files)
 
     def _recorded(self, path: str) -> SourceFile | None:
