@@ -26,8 +26,9 @@ def with_leftovers_as_hints(diagnostics: list[Diagnostic], source: SourceFile, p
 
     @cache
     def is_left_over(definition: _Definition) -> bool:
-        is_unnamed = not definition.decorator_list and _is_unnamed(definition, source, project)
-        return is_unnamed and _is_picked_by_name(definitions, source, project)
+        if definition.decorator_list or _is_offered_by_its_package(source, project):
+            return False
+        return _is_unnamed(definition, source, project) and _is_picked_by_name(definitions, source, project)
 
     def judged(diagnostic: Diagnostic) -> Diagnostic:
         entry = (*diagnostic.calls, diagnostic.span)[0]
@@ -38,6 +39,12 @@ def with_leftovers_as_hints(diagnostics: list[Diagnostic], source: SourceFile, p
         return replace(diagnostic, severity=Severity.HINT, message=message)
 
     return list(map(judged, diagnostics)) if source.cell_starts is None else diagnostics
+
+
+def _is_offered_by_its_package(source: SourceFile, project: Project) -> bool:
+    """This settles most files of a large library without a search, for which a keystroke would have to wait."""
+    package = project.skim(os.path.join(os.path.dirname(source.path), "__init__.py"))
+    return package is not None and any(map(package.mentions, _import_spellings(source)))
 
 
 def _is_unnamed(definition: _Definition, source: SourceFile, project: Project) -> bool:
@@ -53,9 +60,12 @@ def _is_unnamed(definition: _Definition, source: SourceFile, project: Project) -
 
 
 def _importers(source: SourceFile, project: Project) -> set[str]:
+    return {path for each in _import_spellings(source) for path in project.search(source.path, each)} - {source.path}
+
+
+def _import_spellings(source: SourceFile) -> tuple[str, ...]:
     module = os.path.splitext(os.path.basename(source.path))[0]
-    spellings = (f"{module} import", f"import {module}", f".{module} as ")
-    return {path for each in spellings for path in project.search(source.path, each)} - {source.path}
+    return f"{module} import", f"import {module}", f".{module} as "
 
 
 def _is_picked_by_name(definitions: list[_Definition], source: SourceFile, project: Project) -> bool:
