@@ -26,7 +26,7 @@ from gradpath_rules.flow.nodes import Fact, Layer, Node
 from gradpath_rules.queries.escapes import escaped_nodes, is_handed_over
 from gradpath_rules.queries.intent import random_weights
 from gradpath_rules.queries.naming import listing, modules_of, sentence, trainables
-from gradpath_rules.queries.protocol.staleness import stale_optimizers
+from gradpath_rules.queries.protocol.staleness import remade_on_demand, stale_optimizers
 from gradpath_rules.queries.reach import UNKNOWN, Reach
 from gradpath_rules.queries.steps import accumulations, feeds, stepped_optimizers
 from gradpath_rules.queries.walks import leaf_of, models_of
@@ -107,6 +107,7 @@ def _omitted(graph: FlowGraph) -> list[Node]:
         return []
     reach = graph.ask(Reach)
     used = [leaf for optimizer in graph.ask(_sparest) for leaf in optimizer.parameters]
+    used += remade_on_demand(graph, used)
     used += [*_read_for_use(graph, set(used)), *(event.leaf for event in graph.all(ManualUpdate))]
     loose = reach.fed_by(backward.root for backward in accumulations(graph)) & ~reach.mask(used) & ~UNKNOWN
     if not loose:

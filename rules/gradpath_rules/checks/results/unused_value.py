@@ -19,7 +19,7 @@ from gradpath_rules.queries.walks import ancestors, in_order, is_open, is_record
 from gradpath_rules.rewrites import Reshape
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, called_name, receiver_of
 
 _SCALING = (Arithmetic.SAME, Arithmetic.PRODUCT, Arithmetic.QUOTIENT, Arithmetic.SUM, Arithmetic.DIFFERENCE)
 
@@ -50,7 +50,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             layer = sentence(trainables(idle, (each for each in used if each.origin is Origin.LEAF)))
             message = f"{layer} gets no gradient: its result goes into `{unread.name}`, which is never read"
             yield Finding(unread.span, message, _severity(unread, code), calls=unread.calls)
-        elif _is_scalar(node) and (sink := _loss_without(node, unread, sinks)):
+        elif _is_scalar(node) and not _is_summary(unread, code) and (sink := _loss_without(node, unread, sinks)):
             yield Finding(
                 unread.span,
                 f"`{unread.name}` is computed and never used, so the loss lacks this term",
@@ -121,6 +121,14 @@ def _is_scalar(node: Node) -> bool:
         return bool(varying) and _is_scalar(varying[-1])
     is_loss = any(edge.is_target for edge in node.edges)
     return is_loss or node.arithmetic is Arithmetic.REDUCTION or node.operator in ("norm", "vector_norm")
+
+
+def _is_summary(unread: Unread, code: Code) -> bool:
+    """Returns whether it adds up losses that have been trained on. It goes by the text, since a branch may not run."""
+    statement, holder, *_ = code.ancestry(unread.span)
+    calls = (each for each in ast.walk(holder) if isinstance(each, ast.Call) and each.lineno < unread.span.line)
+    trained = {getattr(receiver_of(each), "id", None) for each in calls if called_name(each) == "backward"}
+    return any(isinstance(each, ast.Name) and each.id in trained for each in ast.walk(statement))
 
 
 def _loss_without(node: Node, unread: Unread, sinks: list[Backward | Output]) -> Backward | Output | None:

@@ -11,6 +11,7 @@ from gradpath_rules.fixes.placement import insert_after, siblings
 from gradpath_rules.flow.events import Backward, Escape, GradAssigned, GradRead, NamedLoss, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Fact, Node
+from gradpath_rules.liveness import assigned_name
 from gradpath_rules.queries.escapes import escaped_nodes
 from gradpath_rules.queries.naming import optimizer_name
 from gradpath_rules.queries.steps import between, may_feed
@@ -134,6 +135,9 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             calls=loss.moment.calls,
         )
     for loss, step, instead in left_out_losses(graph):
+        name = assigned_name(code.statement(loss.span))
+        if not instead and name and _is_called_on(name, loss.span, step.span, code):
+            continue
         others = [Related(root.span, "Only this is backpropagated") for root in instead]
         yield Finding(
             loss.span,
@@ -142,6 +146,14 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             fixes=[] if instead else [_call_backward(loss, step, code)],
             calls=loss.moment.calls,
         )
+
+
+def _is_called_on(name: str, loss: Span, step: Span, code: Code) -> bool:
+    """Returns whether the call is written, on a value that the analysis did not take for a tensor."""
+    places = siblings(code, loss, step)
+    holder = code.ancestry(places[0])[1] if places else None
+    calls = (node for node in ast.walk(holder) if isinstance(node, ast.Call)) if holder else ()
+    return any(ast.unparse(each.func) == f"{name}.backward" and loss.line < each.lineno < step.line for each in calls)
 
 
 def _is_default(replaced: Replaced, code: Code) -> bool:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from gradpath_rules.flow.events import Attach, Escape, Event, GradRead, ManualUpdate, Optimizer, Rebind, Step, Unfreeze
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.moment import compatible
+from gradpath_rules.flow.nodes import Node
 from gradpath_rules.queries.causes import causes
 from gradpath_rules.queries.protocol.displacement import displaced_leaves
-from gradpath_rules.queries.reach import Reach, Through
+from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
 from gradpath_rules.queries.steps import accumulations
 from gradpath_rules.queries.walks import models_of
 
@@ -29,8 +30,16 @@ def unheld(graph: FlowGraph) -> int:
     reach = graph.ask(Reach)
     fed = reach.fed_by(backward.root for backward in accumulations(graph))
     used = [leaf for optimizer in graph.optimizers for leaf in optimizer.parameters]
+    used += remade_on_demand(graph, used)
     used += [event.tensor for event in graph.all(GradRead)] + [event.leaf for event in graph.all(ManualUpdate)]
     return fed & ~reach.mask(used)
+
+
+def remade_on_demand(graph: FlowGraph, held: list[Node]) -> list[Node]:
+    """The leaves that are made only if a table lacks them, by code that has already made one that is held."""
+    places = {leaf.span for leaf in held}
+    again = (leaf for leaf in graph.ask(Reach).leaves(~UNKNOWN) if leaf.span in places) if graph.selections else ()
+    return [leaf for leaf in again if any(abs(literal) in graph.selections for literal in leaf.moment.guard)]
 
 
 def stale_optimizers(graph: FlowGraph) -> list[Stale]:

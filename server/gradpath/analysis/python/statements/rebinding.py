@@ -20,7 +20,9 @@ def note_rebinding(m: Machine, store: Store, key: object, name: str, new: Value,
         return  # A reparametrisation has taken the parameter out of the module, or this write would raise.
     if type(store) is Scope and type(new) is Symbol and new.is_parameter and new.is_registered:
         return  # The variable moves on to another parameter, and no module changes.
-    if old is not new and isinstance(old, (Module, Symbol)) and (leaves := leaves_in(m, old)):
+    is_callers = type(store) is Scope and type(old) is Symbol and old.is_tensor and old.born < store.born
+    is_callers = is_callers and m.builder.graph.optimizers[-1].time < store.born  # The caller keeps its tensor.
+    if not is_callers and old is not new and isinstance(old, (Module, Symbol)) and (leaves := leaves_in(m, old)):
         fresh = leaves_in(m, new) if isinstance(new, (Module, Symbol)) else []
         if set(fresh).isdisjoint(leaves):
             m.builder.emit(Rebind, m.span(site), name, tuple(leaves), tuple(fresh))
