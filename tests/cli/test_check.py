@@ -199,7 +199,7 @@ def test_a_file_named_like_a_standard_module_is_checked_and_not_run(gradpath, jo
 
 
 def test_a_message_about_a_notebook_cites_the_cell(gradpath):
-    first = "import torch\nw = torch.ones(2, requires_grad=True)\ny = w.exp()\ny.sum().backward()"
+    first = "import torch\nnet = torch.nn.Linear(2, 2)\ny = net(torch.ones(2)).exp()\ny.sum().backward()"
     gradpath.write({"work.ipynb": notebook(first, "# Again", "z = y.mean()\nz.backward()")})
     assert "the backward call of line 2 of cell 3 raises" in gradpath("check").out
 

@@ -26,9 +26,9 @@ def with_leftovers_as_hints(diagnostics: list[Diagnostic], source: SourceFile, p
 
     @cache
     def is_left_over(definition: _Definition) -> bool:
-        if definition.decorator_list or _is_offered_by_its_package(source, project):
+        if _is_used_in_its_file(definition, source) or _is_offered_by_its_package(source, project):
             return False
-        return _is_unnamed(definition, source, project) and _is_picked_by_name(definitions, source, project)
+        return _is_picked_by_name(definitions, source, project) and _is_unnamed(definition, source, project)
 
     def judged(diagnostic: Diagnostic) -> Diagnostic:
         entry = (*diagnostic.calls, diagnostic.span)[0]
@@ -47,11 +47,14 @@ def _is_offered_by_its_package(source: SourceFile, project: Project) -> bool:
     return package is not None and any(map(package.mentions, _import_spellings(source)))
 
 
+def _is_used_in_its_file(definition: _Definition, source: SourceFile) -> bool:
+    rest = "".join((*source.lines[: definition.lineno - 1], *source.lines[definition.end_lineno :]))
+    is_named = re.search(rf"\b{definition.name}\b", without_comments(rest)) is not None
+    return is_named or bool(definition.decorator_list) or any(lookup in rest for lookup in _LOOKUPS[2:])
+
+
 def _is_unnamed(definition: _Definition, source: SourceFile, project: Project) -> bool:
-    name, lines = definition.name, source.lines
-    rest = "".join((*lines[: definition.lineno - 1], *lines[definition.end_lineno :]))
-    if re.search(rf"\b{name}\b", without_comments(rest)) or any(lookup in rest for lookup in _LOOKUPS[2:]):
-        return False
+    name = definition.name
     others = set(project.search(source.path, name)) - {source.path}
     if others:  # A file that has its own, and does not import this one, is a copy.
         keyword = "class" if isinstance(definition, ast.ClassDef) else "def"
