@@ -23,7 +23,7 @@ import gradpath
 _ROUNDS = 3
 _TRACED_STEPS = 3
 """A watch always traces so many in full."""
-_LONG_WATCH_SECONDS = 30
+_LONG_WATCH_SECONDS = 120
 _LONGEST_WATCH = 2_000
 
 Workload = tuple[torch.nn.Module, Callable[[], torch.Tensor]]
