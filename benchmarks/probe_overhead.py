@@ -29,9 +29,10 @@ _LONGEST_WATCH = 2_000
 Workload = tuple[torch.nn.Module, Callable[[], torch.Tensor]]
 
 
-def _resnet() -> Workload:
+def _resnet(side: int) -> Workload:
     model = importlib.import_module("timm").create_model("resnet18", num_classes=10)
-    return model, lambda: torch.nn.functional.cross_entropy(model(torch.randn(8, 3, 64, 64)), torch.randint(10, (8,)))
+    loss = torch.nn.CrossEntropyLoss()
+    return model, lambda: loss(model(torch.randn(8, 3, side, side)), torch.randint(10, (8,)))
 
 
 def _gpt2(batch: int, **config: int) -> Workload:
@@ -46,7 +47,8 @@ def _tiny() -> Workload:
 
 
 _WORKLOADS: dict[str, Callable[[], Workload]] = {
-    "ResNet-18, 8 images of 64 by 64": _resnet,
+    "ResNet-18, 8 images of 224 by 224": lambda: _resnet(224),
+    "ResNet-18, 8 images of 64 by 64": lambda: _resnet(64),
     "GPT-2, 2 texts of 64 tokens": lambda: _gpt2(2),
     "GPT-2 cut to 4 layers of width 128": lambda: _gpt2(4, n_layer=4, n_head=4, n_embd=128, vocab_size=1000),
     "8 layers of width 8": _tiny,

@@ -22,6 +22,8 @@ from gradpath.source.skimming import Footprint, Readable, Skim
 _KEPT_PARSED = 1_500_000
 _KEPT_PARSED_IN_A_BATCH = 4_000_000
 _KEPT_TEXT = 8_000_000
+_TRIMS_A_BUDGET = 32
+"""Trimming goes through every kept file, so it waits until this share of the budget is new."""
 
 Import = tuple[str, int, str]
 """The arguments of `find_module`."""
@@ -65,6 +67,7 @@ class Project:
         self._buffers: dict[str, Content] = {}
         self._saved: dict[str, _Saved] = {}
         self._sources: dict[str, SourceFile] = {}
+        self._untrimmed = 0
         self._recording: Dependencies | None = None
         self._extents: dict[str, Extent] = {}
         self._catalogues: dict[Extent, Catalogue] = {}
@@ -118,6 +121,7 @@ class Project:
         content, source = self._fetch(path), self._sources.pop(path, None)
         if source is None or source.content != content:
             source = SourceFile(path, content, source)
+            self._untrimmed += len(source.text)
         self._sources[path] = source
         return source
 
@@ -169,7 +173,8 @@ class Project:
             yield used
         finally:
             self._recording = outer
-            if outer is None:
+            if outer is None and self._untrimmed > self._kept_parsed // _TRIMS_A_BUDGET:
+                self._untrimmed = 0
                 _trim(self._sources, self._kept_parsed, used.files)
                 _trim(self._saved, _KEPT_TEXT, used.files)
 
