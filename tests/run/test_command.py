@@ -46,7 +46,7 @@ def test_the_verdict_comes_first_then_the_causes_and_the_table(tmp_path):
     assert lines[0] == "Faulty: 2 causes found." and "warning GP601" in lines[2]
     assert lines[lines.index("where tensor shape state norm cause") + 1] == "main.py:4 größe [2] gradient 1.41"
     assert any(line.startswith("main.py:9:") and "error GP003 TypeError" in line for line in lines)
-    assert lines[-1].startswith("raised · 1 of 3 tensors got gradients · cpu")
+    assert lines[-1].startswith("raised · 1 of 3 tensors got gradients, 1 got NaN or infinity · cpu")
 
 
 def test_html_is_one_page(tmp_path):

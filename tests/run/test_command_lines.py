@@ -30,7 +30,7 @@ def test_a_script_that_reads_argv_itself(tmp_path):
     assert has_a_bug is is_done is None
 
 
-@needs("click")
+@needs("click", "typer")
 def test_click_and_typer_have_all_that_is_required_named(tmp_path):
     with_click = """
         import click
