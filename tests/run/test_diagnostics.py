@@ -108,3 +108,15 @@ def test_a_starved_layer_in_a_run_that_never_steps(tmp_path):
     model = Gated()
     model(torch.rand(4, 3)).sum().backward()"""
     assert run_program(tmp_path, program).faults == [("GP201", "self.gate(x).data")]
+
+
+def test_a_function_that_only_the_run_uses_keeps_the_checkers_warning(tmp_path):
+    write(tmp_path, "other.py", "from main import used\n")
+    program = """
+    def used(): ...
+
+    def train():
+        score = nn.Linear(3, 1)(torch.rand(4, 3))
+        score.div(4)
+        score.sum().backward()"""
+    assert run_program(tmp_path, program, "train").faults == [("GP101", "score.div(4)")]

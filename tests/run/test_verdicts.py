@@ -129,11 +129,7 @@ FAULTY = {
         MLP, MSE, "torch.optim.SGD(model.parameters(), lr=0)"
     ),
     "GP414 line 10: `model` trains in evaluation mode from step 31": loop(
-        # A call that the checker can read would give its finding, which has a fix and no step.
-        NORMED,
-        MSE,
-        steps=40,
-        after="step == 29 and exec('model.eval()')",
+        NORMED, MSE, steps=40, after="step == 29 and model.eval()"
     ),
     "GP306 line 3: `model[0]` gets gradients and is never trained": loop(
         MLP, MSE, "torch.optim.SGD(model[2].parameters(), lr=0.1)"

@@ -15,7 +15,6 @@ from gradpath.analysis.entries.results import UnitResult, still_holds
 from gradpath.analysis.entries.running import run_unit
 from gradpath.analysis.entries.session import Session
 from gradpath.analysis.entries.units import TOP_LEVEL, Unit
-from gradpath.analysis.leftovers import with_leftovers_as_hints
 from gradpath.analysis.state.files import Files
 from gradpath.analysis.state.world import World
 from gradpath.project import Project
@@ -51,7 +50,7 @@ def diagnose_file(
     results = _quick_results(plan, source, project, code, cancelled, only_edits)
     outcomes = [result.outcome for result in results.values()]
     if not whole:
-        return _joined(outcomes, source, project)
+        return Outcome.of(outcomes)
     deeper: list[Outcome] = []
 
     def run(unit: Unit, wanted: set[ast.AST], world: World) -> Session:
@@ -66,12 +65,7 @@ def diagnose_file(
         session.release()
     # What the second tier has run in full was not cut short, though the quick one stopped in it.
     outcomes = [replace(each, truncated=[e for e in each.truncated if e not in rerun]) for each in outcomes]
-    return _joined([*outcomes, *deeper], source, project)
-
-
-def _joined(outcomes: list[Outcome], source: SourceFile, project: Project) -> Outcome:
-    outcome = Outcome.of(outcomes)
-    return replace(outcome, diagnostics=with_leftovers_as_hints(outcome.diagnostics, source, project))
+    return Outcome.of([*outcomes, *deeper])
 
 
 def _quick_results(

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
+from gradpath.check.leftovers import with_leftovers_as_hints
 from gradpath.check.loops import Loop, distinct_loops
 from gradpath.check.noqa import Suppressions, unknown_rules
 from gradpath.check.reports import Note, Place, Reader, Report
@@ -74,6 +75,7 @@ def check_file(
         diagnostics, outcome = _syntax_notice(source), analysis.Outcome()
         try:
             outcome = analysis.diagnose_file(source, project, cancelled, whole=whole, only_edits=only_edits)
+            outcome.diagnostics = with_leftovers_as_hints(outcome.diagnostics, source, project)
         except analysis.Cancelled:
             raise
         except Exception as error:

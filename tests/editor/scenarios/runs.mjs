@@ -76,14 +76,13 @@ scenario("a click on the lens gives hints, a summary and a picture, which edits 
 
 const FINE_TUNE = `from peft import LoraConfig, get_peft_model
 from transformers import BertConfig, BertForSequenceClassification
-from transformers import Trainer, TrainingArguments, set_seed
+from transformers import Trainer, TrainingArguments
 
-set_seed(0)
 config = BertConfig(hidden_size=12, intermediate_size=8, num_hidden_layers=2)
 base = BertForSequenceClassification(config)
 model = get_peft_model(base, LoraConfig(r=2, task_type="SEQ_CLS"))
 rows = [{"input_ids": [n + 1, 5, 7], "labels": n % 2} for n in range(64)]
-options = TrainingArguments("out", max_steps=3, save_steps=1, report_to=[], use_cpu=True)
+options = TrainingArguments("out", save_steps=1, report_to=[], use_cpu=True)
 trainer = Trainer(model=model, args=options, train_dataset=rows)
 trainer.train()
 `;

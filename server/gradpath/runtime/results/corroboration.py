@@ -42,11 +42,17 @@ def merge(
     for diagnostic in (each for each in foreseen if not _is_refuted(each, observations)):
         twins = [each for each in serious if _is_same_fault(each, diagnostic)]
         if not any(each.code == diagnostic.code and (each.fixes or not diagnostic.fixes) for each in twins):
-            kept.append(replace(diagnostic, victims=twins[0].victims) if twins else diagnostic)
+            kept.append(_informed_by(diagnostic, twins[0]) if twins else diagnostic)
             superseded += twins
     merged = [*(each for each in observed if each not in superseded), *kept]
     codes = {each.code for each in merged if each.severity is not Severity.HINT}
     return [each for each in merged if (codes - {each.code}).isdisjoint(_SYMPTOMS.get(each.code, ()))]
+
+
+def _informed_by(foreseen: Diagnostic, observed: Diagnostic) -> Diagnostic:
+    """The checker's finding has the fix. Of the very same fault, the run's words also say when it began."""
+    is_same = (observed.code, observed.span) == (foreseen.code, foreseen.span)
+    return replace(foreseen, victims=observed.victims, message=observed.message if is_same else foreseen.message)
 
 
 def _is_refuted(diagnostic: Diagnostic, observations: Sequence[Observation]) -> bool:

@@ -15,8 +15,12 @@ from gradpath_rules.diagnostic import Diagnostic, Severity
 from gradpath_rules.span import Span
 
 _Definition = ast.ClassDef | ast.FunctionDef
-_LOOKUPS = ("getattr(", "__dict__[", "globals()", "import_module(", " eval(")
-"""Code with one of these may reach a definition without naming it."""
+_SCOPE_LOOKUP = re.compile(r"(?<![\w.])(?<!def )(globals|locals|eval|exec)\(|import_module\(|sys\.modules|__import__")
+"""Code with one of these may reach a definition of its own scope without naming it."""
+_MEMBER_LOOKUP = re.compile(r"(getattr|attrgetter|getmembers|locate)\(|__dict__[\[.]")
+"""The same for a member of a module."""
+_SUBCLASS_LOOKUPS = ("__subclasses__", "__init_subclass__")
+"""With one of these anywhere in a project, a class may be found through its base."""
 _MOST_NEIGHBOURS = 12
 
 
@@ -50,10 +54,12 @@ def _is_offered_by_its_package(source: SourceFile, project: Project) -> bool:
 def _is_used_in_its_file(definition: _Definition, source: SourceFile) -> bool:
     rest = "".join((*source.lines[: definition.lineno - 1], *source.lines[definition.end_lineno :]))
     is_named = re.search(rf"\b{definition.name}\b", without_comments(rest)) is not None
-    return is_named or bool(definition.decorator_list) or any(lookup in rest for lookup in _LOOKUPS[2:])
+    return is_named or bool(definition.decorator_list) or _SCOPE_LOOKUP.search(rest) is not None
 
 
 def _is_unnamed(definition: _Definition, source: SourceFile, project: Project) -> bool:
+    if isinstance(definition, ast.ClassDef) and any(project.search(source.path, each) for each in _SUBCLASS_LOOKUPS):
+        return False
     name = definition.name
     others = set(project.search(source.path, name)) - {source.path}
     if others:  # A file that has its own, and does not import this one, is a copy.
@@ -76,7 +82,8 @@ def _is_picked_by_name(definitions: list[_Definition], source: SourceFile, proje
     importers = _importers(source, project)
     if not importers or any(os.path.basename(path) == "__init__.py" for path in importers):
         return False  # A package offers its definitions to programs that are out of sight.
-    if any(importers.intersection(project.search(source.path, lookup)) for lookup in _LOOKUPS):
+    texts = (each.text for each in map(project.read, sorted(importers)) if each)
+    if any(_SCOPE_LOOKUP.search(text) or _MEMBER_LOOKUP.search(text) for text in texts):
         return False
     neighbours = reversed(definitions[-_MOST_NEIGHBOURS:])
     return any(importers.intersection(project.search(source.path, each.name)) for each in neighbours)

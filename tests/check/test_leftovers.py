@@ -17,6 +17,9 @@ USERS = {
     "a file": {"train.py": USE + "from models import Former\n"},
     "a setting": {"train.py": USE, "config.yaml": "model: Former\n"},
     "a lookup": {"train.py": USE + "import models\ngetattr(models, input())\n"},
+    "a name that is evaluated": {"train.py": USE + "import models\nnet=eval('models.' + input())\n"},
+    "a list of members": {"train.py": USE + "import inspect, models\ninspect.getmembers(models)\n"},
+    "a list of subclasses": {"train.py": USE, "pick.py": "from torch import nn\nnn.Linear.__subclasses__()\n"},
     "a package": {"__init__.py": "from .models import *\nCurrent\n"},
     "its own file": {"train.py": USE, "models.py": MODELS + "DEFAULT = Former\n"},
     "a program that is not written yet": {},
@@ -30,6 +33,7 @@ def warned(gradpath, files):
 
 def test_a_leftover_is_warned_of_once_it_is_used(gradpath):
     assert warned(gradpath, {"train.py": USE}) == []
+    assert warned(gradpath, {"train.py": USE + "Current(1, 1).eval()\n"}) == []
     assert warned(gradpath, {"copy.py": "class Former(dict):\n    pass\n"}) == []
     assert warned(gradpath, USERS["a file"]) == ["GP414"]
 
