@@ -16,6 +16,7 @@ _STACK_BYTES = 255 << 20  # Windows refuses 256 MiB and more.
 _RECURSION_LIMIT = 20_000
 _COLLECTION_THRESHOLDS = (500_000, 10, 100)
 """Trees and graphs are many small, long-lived objects: by default the collector rescans them all the time."""
+_FIRST_FRAME_SLOTS = 1 << 17
 
 
 class DeepStack:
@@ -29,7 +30,7 @@ class DeepStack:
         gc.set_threshold(*_COLLECTION_THRESHOLDS)
         usual = threading.stack_size(_STACK_BYTES)
         try:
-            threading.Thread(target=self._work, name="analysis", daemon=True).start()
+            threading.Thread(target=_with_room_for_frames(self._work), name="analysis", daemon=True).start()
         finally:
             threading.stack_size(usual)
 
@@ -52,6 +53,20 @@ class DeepStack:
             # A collection would move another thread's unfinished analysis to the oldest generation, for good.
             if not self._busy:
                 collect_garbage()
+
+
+def _with_room_for_frames(work: Callable[[], None]) -> Callable[[], None]:
+    """Returns a function that does the work below one very large frame.
+
+    Since 3.11, Python keeps frames in blocks of 16 kB, which it maps and unmaps each time that a recursion crosses their
+    edge. A large frame gets a block of twice its size, and the rest of that holds all the frames of an analysis.
+    """
+
+    def run() -> None:
+        work()
+
+    run.__code__ = run.__code__.replace(co_stacksize=_FIRST_FRAME_SLOTS)
+    return run
 
 
 def collect_garbage() -> None:
