@@ -4,7 +4,6 @@ import ast
 import dataclasses
 import enum
 import types
-import typing
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,7 @@ from corpus.programs import cases
 from gradpath.analysis import graphs
 from gradpath.analysis.entries.plan import Plan
 from gradpath.analysis.entries.running import run_unit
-from gradpath.analysis.state import syntax
+from gradpath.analysis.interpreter import EXPRESSIONS, STATEMENTS
 from gradpath.analysis.state.files import Basis, Files
 from gradpath.analysis.state.machine import Models
 from gradpath.analysis.state.registry import Registry
@@ -26,7 +25,7 @@ NOT_STATE = (ast.AST, SourceFile, Project, Basis, Models, enum.Enum, type, types
 
 
 def test_the_dispatch_knows_all_of_this_pythons_syntax():
-    known = {*typing.get_args(syntax.Expression), *typing.get_args(syntax.Statement)}
+    known = {*EXPRESSIONS, *STATEMENTS}
     kinds = {
         kind for base in (ast.expr, ast.stmt) for kind in base.__subclasses__() if kind.__module__ in ("ast", "_ast")
     }

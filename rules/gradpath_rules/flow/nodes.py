@@ -93,6 +93,14 @@ class Edge(NamedTuple):
     position: int | str | None = None
     """The source's place among the operator's parameters. It is a keyword only if the parameter has no place."""
 
+    def saving(self, saved: bool) -> Edge:
+        """Returns what `_replace(saved=saved)` does, in a third of the time."""
+        return (
+            self
+            if saved == self.saved
+            else Edge(self.source, self.flow, self.guard, self.is_target, saved, self.position)
+        )
+
 
 @dataclass(slots=True, eq=False, repr=False)
 class Node:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
-from typing import NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from gradpath.analysis.models import MODELS
 from gradpath.analysis.python import containers
@@ -19,7 +19,7 @@ from gradpath.analysis.python.wiring import lookups, settings
 from gradpath.analysis.state.budget import Budget
 from gradpath.analysis.state.files import Files
 from gradpath.analysis.state.machine import Machine
-from gradpath.analysis.state.syntax import Expression, Statement, Syntax, TemplateStr, TryStar, TypeAlias
+from gradpath.analysis.state.syntax import Syntax, TemplateStr, TryStar, TypeAlias
 from gradpath.analysis.state.values import (
     Bound,
     Call,
@@ -53,6 +53,53 @@ from gradpath.source import Unparsed
 _OPERANDS = {"__getitem__": 1, "__setitem__": 2}
 _DEEPEST_NESTING = 100
 
+EXPRESSIONS: dict[type, Callable[[Machine, Any], Value]] = {
+    ast.Name: variables.read_variable,
+    ast.Constant: lambda m, node: Const(node.value),
+    ast.Attribute: lambda m, node: m.get(m.evaluate(node.value), node.attr, node),
+    ast.Subscript: lambda m, node: containers.get_item(m, m.evaluate(node.value), m.evaluate(node.slice), node),
+    ast.Slice: displays.slice_of,
+    ast.Call: displays.evaluate_call,
+    ast.BinOp: operators.evaluate_binary,
+    ast.UnaryOp: operators.unary,
+    ast.BoolOp: operators.boolean_operation,
+    ast.Compare: operators.comparison,
+    ast.IfExp: operators.conditional,
+    ast.NamedExpr: assignment.evaluate_walrus,
+    ast.Lambda: definitions.evaluate_lambda,
+    ast.Dict: displays.dictionary,
+    **dict.fromkeys((ast.Tuple, ast.List, ast.Set), displays.sequence),
+    **dict.fromkeys((ast.JoinedStr, TemplateStr), displays.formatted),
+    **dict.fromkeys((ast.ListComp, ast.GeneratorExp, ast.DictComp, ast.SetComp), comprehensions.comprehension),
+    **dict.fromkeys((ast.Yield, ast.YieldFrom), functions.evaluate_yield),
+    **dict.fromkeys((ast.Await, ast.Starred), lambda m, node: m.evaluate(node.value)),
+}
+"""It has every kind but the fields of a formatted string, which are evaluated with that."""
+STATEMENTS: dict[type, Callable[[Machine, Any], bool]] = {
+    ast.Expr: blocks.execute_expression,
+    ast.Assign: assignment.execute_assign,
+    ast.AugAssign: assignment.execute_augmented,
+    ast.AnnAssign: assignment.execute_annotated,
+    ast.Delete: assignment.execute_delete,
+    ast.If: blocks.execute_if,
+    ast.Match: blocks.execute_match,
+    ast.While: loops.execute_while,
+    ast.Break: lambda m, node: loops.execute_break(m),
+    ast.Continue: lambda m, node: loops.execute_continue(m),
+    ast.Return: functions.execute_return,
+    ast.Raise: lambda m, node: False,
+    ast.Assert: blocks.execute_assert,
+    Unparsed: blocks.execute_unparsed,
+    **dict.fromkeys((ast.For, ast.AsyncFor), loops.execute_for),
+    **dict.fromkeys((ast.With, ast.AsyncWith), contexts.execute_with),
+    **dict.fromkeys((ast.Try, TryStar), blocks.execute_try),
+    **dict.fromkeys((ast.Import, ast.ImportFrom), imports.execute_import),
+    **dict.fromkeys((ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef), definitions.define),
+    **dict.fromkeys((ast.Global, ast.Nonlocal), assignment.declare),
+    **dict.fromkeys((ast.Pass, TypeAlias), lambda m, node: True),
+}
+"""Each handler says whether control goes on to the next statement."""
+
 
 class Interpreter(Machine):
     """Cases are tried in order, so the commonest come first. A `Module` is an `Instance`, and comes before that."""
@@ -61,104 +108,16 @@ class Interpreter(Machine):
         super().__init__(files, budget, MODELS)
         self._nesting = 0
 
-    def evaluate(self, expression: ast.expr) -> Value:
-        node: Expression = expression  # type: ignore[assignment]  # A test shows that the union is complete.
-        match node:
-            case ast.Name():
-                return variables.read_variable(self, node)
-            case ast.Attribute():
-                return self.get(self.evaluate(node.value), node.attr, node)
-            case ast.Call():
-                return displays.evaluate_call(self, node)
-            case ast.Constant():
-                return Const(node.value)
-            case ast.BinOp():
-                return operators.evaluate_binary(self, node)
-            case ast.Subscript():
-                return containers.get_item(self, self.evaluate(node.value), self.evaluate(node.slice), node)
-            case ast.Compare():
-                return operators.comparison(self, node)
-            case ast.Tuple() | ast.List() | ast.Set():
-                return displays.sequence(self, node)
-            case ast.UnaryOp():
-                return operators.unary(self, node)
-            case ast.Slice():
-                return displays.slice_of(self, node)
-            case ast.IfExp():
-                return operators.conditional(self, node)
-            case ast.JoinedStr() | TemplateStr():
-                return displays.formatted(self, node)
-            case ast.Dict():
-                return displays.dictionary(self, node)
-            case ast.BoolOp():
-                return operators.boolean_operation(self, node)
-            case ast.ListComp() | ast.GeneratorExp() | ast.DictComp() | ast.SetComp():
-                return comprehensions.comprehension(self, node)
-            case ast.Lambda():
-                return definitions.evaluate_lambda(self, node)
-            case ast.NamedExpr():
-                return assignment.evaluate_walrus(self, node)
-            case ast.Yield() | ast.YieldFrom():
-                return functions.evaluate_yield(self, node)
-            case ast.Await() | ast.Starred():
-                return self.evaluate(node.value)
-            case _:
-                raise _unknown_syntax(node)
+    def evaluate(self, node: ast.expr) -> Value:
+        return EXPRESSIONS[type(node)](self, node)
 
     def execute(self, statements: Sequence[ast.stmt]) -> bool:
         is_foreign = self.stack.path is not self.files.source.path
         for statement in statements:
             self.budget.charge_statement(is_foreign)
-            if not self._execute(statement):  # type: ignore[arg-type]  # A test shows that the union is complete.
+            if not STATEMENTS[type(statement)](self, statement):
                 return False
         return True
-
-    def _execute(self, node: Statement | Unparsed) -> bool:
-        match node:
-            case ast.Assign():
-                return assignment.execute_assign(self, node)
-            case ast.If():
-                return blocks.execute_if(self, node)
-            case ast.Expr():
-                return blocks.execute_expression(self, node)
-            case ast.Return():
-                return functions.execute_return(self, node)
-            case ast.ImportFrom() | ast.Import():
-                return imports.execute_import(self, node)
-            case ast.Raise():
-                return False
-            case ast.FunctionDef() | ast.ClassDef() | ast.AsyncFunctionDef():
-                return definitions.define(self, node)
-            case ast.For() | ast.AsyncFor():
-                return loops.execute_for(self, node)
-            case ast.AugAssign():
-                return assignment.execute_augmented(self, node)
-            case ast.AnnAssign():
-                return assignment.execute_annotated(self, node)
-            case ast.Assert():
-                return blocks.execute_assert(self, node)
-            case ast.With() | ast.AsyncWith():
-                return contexts.execute_with(self, node)
-            case ast.Try() | TryStar():
-                return blocks.execute_try(self, node)
-            case ast.While():
-                return loops.execute_while(self, node)
-            case ast.Break():
-                return loops.execute_break(self)
-            case ast.Continue():
-                return loops.execute_continue(self)
-            case ast.Delete():
-                return assignment.execute_delete(self, node)
-            case ast.Global() | ast.Nonlocal():
-                return assignment.declare(self, node)
-            case ast.Match():
-                return blocks.execute_match(self, node)
-            case Unparsed():
-                return blocks.execute_unparsed(self, node)
-            case ast.Pass() | TypeAlias():
-                return True
-            case _:
-                raise _unknown_syntax(node)
 
     def call(self, callee: Value, call: Call) -> Value:
         # Objects that call each other, with no function between them, can do so for ever.
@@ -269,8 +228,3 @@ class Interpreter(Machine):
                 choices.set_attribute(self, owner, name, value, site)
             case Imported() if self.world:
                 top_level.set_module_attribute(self, owner, name, value)
-
-
-def _unknown_syntax(node: NoReturn) -> Exception:
-    """mypy rejects a call of this unless the `match` is exhaustive."""
-    return NotImplementedError(f"syntax of the kind {type(node).__name__}")

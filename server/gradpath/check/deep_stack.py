@@ -58,7 +58,7 @@ class DeepStack:
 def _with_room_for_frames(work: Callable[[], None]) -> Callable[[], None]:
     """Returns a function that does the work below one very large frame.
 
-    Since 3.11, Python keeps frames in blocks of 16 kB, which it maps and unmaps each time that a recursion crosses their
+    Since 3.11, Python keeps frames in blocks of 16 kB, and maps or unmaps one each time that a recursion crosses an
     edge. A large frame gets a block of twice its size, and the rest of that holds all the frames of an analysis.
     """
 

@@ -42,7 +42,7 @@ def note_outputs(m: Machine, function: Function, result: Value, mark: int) -> No
     for node in dict.fromkeys(m.values.nodes_in(result)):
         m.builder.emit(Output, span, node, is_loss)
     # Whoever holds the object can read what was stored on it.
-    stored = [change.value for (store, _), change in m.heap.changes(mark).items() if store.born < m.builder.graph.began]
+    stored = [value for (store, _), (value, _) in m.heap.changes(mark).items() if store.born < m.builder.graph.began]
     if nodes := tuple(
         node for value in stored if not isinstance(value, Module) for node in m.values.nodes_in(value) if node.edges
     ):

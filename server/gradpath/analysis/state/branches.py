@@ -38,6 +38,8 @@ MOST_SAMPLES = 24
 _MOST_UNWIDENED = 4 * MOST_SAMPLES
 _LONGEST_GUARD = 8
 _JOINS_A_STEP = 2
+# Looking up a member of an enum is slow, and these are read for every joined variable.
+_VERSION, _ITEMS = Key.VERSION, Key.ITEMS
 
 Path = Callable[[], Value | None]
 """Follows one path. It gives None if control does not reach the path's end."""
@@ -92,11 +94,11 @@ class Branches:
             for (store, key), (value, site) in arms[0].changes.items():
                 write(store, key, value, site)
             return arms[0].result
-        shared = frozenset.intersection(*(arm.guard for arm in arms))
+        shared = frozenset.intersection(*[arm.guard for arm in arms])
         if not shared <= self._conditions.guard:
             self._conditions.guard |= shared
         guards = [arm.guard - shared for arm in arms]
-        sites = {place: change.site for arm in arms for place, change in arm.changes.items()}
+        sites = {place: site for arm in arms for place, (_, site) in arm.changes.items()}
         self._budget.charge(len(sites) // _JOINS_A_STEP)
         for place, site in sites.items():
             write(place[0], place[1], self._joined_at(place, arms, guards), site)
@@ -106,20 +108,20 @@ class Branches:
     def _joined_at(self, place: Place, arms: Sequence[Arm], guards: list[Guard]) -> Value:
         store, key = place
         before = store.fields.get(key)
-        if before is None and key is Key.VERSION and isinstance(store, Symbol):
+        if before is None and key is _VERSION and isinstance(store, Symbol):
             before = Symbol(store.node, store.kind)
-        elif before is None and key is Key.ITEMS:
+        elif before is None and key is _ITEMS:
             before = Items((), True)
         options, is_absent_somewhere = [], False
         for guard, arm in zip(guards, arms, strict=True):
             if change := arm.changes.get(place):
-                options.append((guard, change.value))
+                options.append((guard, change[0]))
             elif store.born <= arm.time and compatible(store.guard, arm.guard):
                 if before is None:
                     is_absent_somewhere = True
                 else:
                     options.append((guard, before))
-        if key is Key.ITEMS:
+        if key is _ITEMS:
             return self._joined_items([(guard, items) for guard, items in options if isinstance(items, Items)])
         value = self.choice(options)
         if is_absent_somewhere and type(store) is not Scope and type(value) is not OneOf:
@@ -170,7 +172,7 @@ class Branches:
         flat = list(guards.values())
         if len(flat) <= 1:
             return flat[0][1] if flat else first
-        if all(type(value) is Symbol and value.kind is Kind.PLAIN and value.node is CONSTANT for _, value in flat):
+        if all(type(value) is Symbol and value.node is CONSTANT and value.kind is Kind.PLAIN for _, value in flat):
             return self._values.plain()
         return OneOf(tuple(flat)) if len(flat) <= MOST_OPTIONS else self._widened(flat)
 

@@ -17,11 +17,8 @@ from gradpath_rules.span import Span
 
 T = TypeVar("T")
 Place = tuple[Store, Any]
-
-
-class Change(NamedTuple):
-    value: Value
-    site: Span | None
+Change = tuple[Value, Span | None]
+"""What a place holds now, and where that was written."""
 
 
 class Arm(NamedTuple):
@@ -63,7 +60,7 @@ class Heap:
     def changes(self, mark: int, leaving: Scope | None = None) -> dict[Place, Change]:
         """Returns what was written since the trail had this length, except to variables that cannot be read again."""
         return {
-            (store, key): Change(store.fields[key], site)
+            (store, key): (store.fields[key], site)
             for store, key, _, site in self.trail[mark:]
             if store is not leaving and not (type(store) is Scope and store.is_dead)
         }

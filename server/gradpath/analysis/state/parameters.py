@@ -2,33 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from gradpath.analysis.state.machine import Machine
-from gradpath.analysis.state.values import Items, Key, Kind, Module, Symbol, Value, alternatives
+from gradpath.analysis.state.values import Const, Items, Key, Kind, Module, OneOf, Symbol, Value, alternatives
 from gradpath_rules.flow.nodes import Fact, Node, Origin
 from gradpath_rules.queries.walks import leaf_of
 
 _MEMBERS_A_STEP = 16
 
 
-class Member(NamedTuple):
+@dataclass(slots=True)
+class Member:
     name: str
     value: Module | Symbol
     is_exact: bool
     """It is False where the name's numbers, or the member's presence, are not known."""
 
 
-def members(m: Machine, module: Module) -> Iterator[Member]:
-    for key, stored in list(module.fields.items()):
+def members(m: Machine, module: Module, prefix: str = "", is_exact: bool = True) -> list[Member]:
+    """`prefix` and `is_exact` are those of the module itself, as a member of another."""
+    found = []
+    for key, stored in module.fields.items():
+        if type(stored) is Const:  # Most fields of a layer are its options.
+            continue
         entries = enumerate(stored.values) if type(stored) is Items else [(key, stored)] if type(key) is str else []
-        is_exact = getattr(stored, "exact", True) and not module.is_sampled
+        are_exact = is_exact and not module.is_sampled and (type(stored) is not Items or stored.exact)
         for name, entry in entries:
-            options = alternatives(m.values.present(entry))
+            options = alternatives(m.values.present(entry)) if type(entry) is OneOf else [entry]
             for value in options:
                 if type(value) is Module or (type(value) is Symbol and _is_registered(value)):
-                    yield Member(str(name), value, is_exact and len(options) == 1)
+                    found.append(Member(f"{prefix}{name}", value, are_exact and len(options) == 1))
+    return found
 
 
 def _is_registered(symbol: Symbol) -> bool:
@@ -47,25 +52,23 @@ def descendants(m: Machine, module: Module) -> list[Member]:
             heads = heads_of(m, member.value) if member.value.fields else ()
             pending += [Member(f"{member.name}.{head.layer.name}", head, False) for head in heads]
         elif type(member.value) is Module:
-            prefix = f"{member.name}." if member.name else ""
-            inner = [Member(prefix + n, v, exact and member.is_exact) for n, v, exact in members(m, member.value)]
-            pending += reversed(inner)
+            pending += reversed(members(m, member.value, f"{member.name}." if member.name else "", member.is_exact))
     m.budget.charge(len(found) // _MEMBERS_A_STEP)
     return list(found.values())
 
 
 def parameters(m: Machine, module: Module) -> list[Member]:
     found: dict[Symbol, Member] = {}
-    for name, value, is_exact in descendants(m, module):
-        if type(value) is Symbol:
+    for member in descendants(m, module):
+        if type(value := member.value) is Symbol:
             weights = value if value.is_parameter else summary_weights(m, value)
-            found.setdefault(weights, Member(name, weights, is_exact and weights is value))
+            found.setdefault(weights, member if weights is value else Member(member.name, weights, False))
     return list(found.values())
 
 
 def is_open(m: Machine, module: Module) -> bool:
     """Returns whether it may have parameters that nothing here stands for."""
-    return any(Key.OPEN in value.fields for _, value, _ in descendants(m, module))
+    return any(Key.OPEN in member.value.fields for member in descendants(m, module))
 
 
 def heads_of(m: Machine, model: Symbol) -> list[Module]:

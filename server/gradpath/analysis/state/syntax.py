@@ -18,19 +18,6 @@ else:
         getattr(ast, name, None) or type(name, (), {}) for name in ("TemplateStr", "TryStar", "TypeAlias")
     )
 
-Expression = (
-    ast.Name | ast.Constant | ast.Attribute | ast.Subscript | ast.Slice | ast.Starred | ast.Call
-    | ast.BinOp | ast.UnaryOp | ast.BoolOp | ast.Compare | ast.IfExp | ast.NamedExpr | ast.Lambda
-    | ast.Tuple | ast.List | ast.Set | ast.Dict | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
-    | ast.JoinedStr | TemplateStr | ast.Await | ast.Yield | ast.YieldFrom
-)  # fmt: skip
-"""Every expression, but for the fields of a formatted string, which are evaluated with it."""
-Statement = (
-    ast.Expr | ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Delete | ast.Global | ast.Nonlocal | TypeAlias
-    | ast.If | ast.Match | ast.For | ast.AsyncFor | ast.While | ast.Break | ast.Continue | ast.Pass
-    | ast.With | ast.AsyncWith | ast.Try | TryStar | ast.Raise | ast.Assert | ast.Return
-    | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
-)  # fmt: skip
 Syntax = ast.expr | ast.stmt
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 

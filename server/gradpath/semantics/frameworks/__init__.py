@@ -6,7 +6,7 @@ import importlib
 import pkgutil
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 
@@ -79,6 +79,7 @@ def _roles(tables: Iterable[Mapping[Role, str]]) -> dict[str, Role]:
     return roles
 
 
+@lru_cache(maxsize=4096)
 def role_of(dotted: str) -> Role | None:
     names = _index().names
     package, _, last = dotted.rpartition(".")

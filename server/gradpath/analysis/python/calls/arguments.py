@@ -18,8 +18,9 @@ def bind_arguments(m: Machine, function: Function, scope: Scope, call: Call) -> 
     signature, variables = function.node.args, scope.fields
     positional, keywords = signature.posonlyargs + signature.args, dict(call.keywords)
     trusted = len(call.args) - call.unplaced
-    variables.update((parameter.arg, value) for parameter, value in zip(positional, call.args[:trusted], strict=False))
-    spread = [*call.args[trusted:], *(value for name, value in keywords.items() if name.startswith("**"))]
+    for parameter, value in zip(positional, call.args[:trusted], strict=False):
+        variables[parameter.arg] = value
+    spread = call.args[trusted:] + [value for name, value in keywords.items() if name.startswith("**")]
     defaults = [None] * (len(positional) - len(signature.defaults)) + signature.defaults + signature.kw_defaults
     for parameter, default in zip(positional + signature.kwonlyargs, defaults, strict=True):
         name = parameter.arg
@@ -29,7 +30,7 @@ def bind_arguments(m: Machine, function: Function, scope: Scope, call: Call) -> 
             variables[name] = keywords.pop(name)
         elif call.unplaced and default is None and all(type(value) is Symbol for value in spread):
             variables[name] = m.values.copy_of(m.values.as_symbol(m.branches.any_of(spread)) or m.values.untracked())
-        elif any(m.values.nodes_in(value) for value in spread):
+        elif any(map(m.values.nodes_in, spread)):
             variables[name] = m.values.unknown(m.span(call.site), name, spread, annotated_kind(parameter.annotation))
         elif default in function.defaults and not call.is_open:
             variables[name] = function.defaults[default]

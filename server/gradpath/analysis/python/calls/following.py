@@ -42,8 +42,8 @@ def is_followed(m: Machine, function: Function, call: Call) -> bool:
         return False
     if not m.budget.is_deep and m.budget.runs[function.node] >= _MOST_IDLE_RUNS and not _is_given_graph(m, call):
         return False
-    reentries = sum(frame.function is not None and frame.function.node is function.node for frame in m.stack.frames)
-    if reentries > _MOST_REENTRIES or len(m.stack.frames) >= _DEEPEST:
+    running = [frame.function.node for frame in m.stack.frames if frame.function]
+    if running.count(function.node) > _MOST_REENTRIES or len(m.stack.frames) >= _DEEPEST:
         return False
     return not m.is_exhausted() or (m.budget.has_reserve() and _may_train(function))
 

@@ -86,7 +86,7 @@ def summarised(m: Machine, function: Function, call: Call, follow: Callable[[], 
         or trainable_changes != m.values.trainable_changes
     ):
         return result
-    changes = {place: change.value for place, change in m.heap.changes(mark).items() if place[0].born <= began}
+    changes = {place: value for place, (value, _) in m.heap.changes(mark).items() if place[0].born <= began}
     if all(map(_is_said_once, m.builder.graph.events[first_event:])) and _is_repeatable(m, result, changes, began):
         changes = {place: value for place, value in changes.items() if type(place[0]) is not Symbol}
         arguments = [_nodes_of(m, value) for value in call.values]

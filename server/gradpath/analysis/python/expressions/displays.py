@@ -32,10 +32,12 @@ def formatted(m: Machine, node: ast.JoinedStr) -> Value:
 
 
 def sequence(m: Machine, node: ast.List | ast.Tuple | ast.Set) -> Value:
-    return containers.sequence_of(m, _DISPLAYS[type(node)], _spread(m, node.elts), m.span(node))
+    values, is_exact = _spread(m, node.elts)
+    return containers.sequence_of(m, _DISPLAYS[type(node)], Items(tuple(values), is_exact), m.span(node))
 
 
-def _spread(m: Machine, expressions: list[ast.expr]) -> Items:
+def _spread(m: Machine, expressions: list[ast.expr]) -> tuple[list[Value], bool]:
+    """Returns the values, and whether they are all that there are."""
     values: list[Value] = []
     exact = True
     for expression in expressions:
@@ -45,7 +47,9 @@ def _spread(m: Machine, expressions: list[ast.expr]) -> Items:
             exact = exact and items.exact
         else:
             values.append(m.evaluate(expression))
-    return Items(tuple(values), exact) if len(values) <= containers.LONGEST_EXACT else m.branches.samples(values)
+    if len(values) > containers.LONGEST_EXACT:
+        return list(m.branches.samples(values).values), False
+    return values, exact
 
 
 def dictionary(m: Machine, node: ast.Dict) -> Value:
@@ -67,8 +71,8 @@ def slice_of(m: Machine, node: ast.Slice) -> Value:
 def evaluate_call(m: Machine, node: ast.Call, is_discarded: bool = False) -> Value:
     callee = node.func
     target = m.evaluate(callee.value if type(callee) is ast.Attribute else callee)
-    arguments = _spread(m, node.args)
-    is_open, keywords = not arguments.exact, {}
+    arguments, is_exact = _spread(m, node.args)
+    is_open, keywords = not is_exact, {}
     for keyword in node.keywords:
         value = m.evaluate(keyword.value)
         if keyword.arg:
@@ -84,8 +88,8 @@ def evaluate_call(m: Machine, node: ast.Call, is_discarded: bool = False) -> Val
             keywords[f"**{len(keywords)}"] = rest
         else:
             is_open, keywords[f"**{len(keywords)}"] = True, value
-    placed = len(arguments.values) if arguments.exact else _before_star(node.args)
-    call = Call(node, list(arguments.values), keywords, is_open, is_discarded, max(len(arguments.values) - placed, 0))
+    unplaced = 0 if is_exact else max(len(arguments) - _before_star(node.args), 0)
+    call = Call(node, arguments, keywords, is_open, is_discarded, unplaced)
     return m.call_method(target, callee.attr, call) if type(callee) is ast.Attribute else m.call(target, call)
 
 

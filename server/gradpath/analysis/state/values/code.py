@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 from gradpath.analysis.state.syntax import Definition, Syntax
@@ -11,6 +12,8 @@ from gradpath.analysis.state.values.plain import Store, Value
 from gradpath.source.lexical import bare_code
 from gradpath.source.skimming import Readable, lines_of
 from gradpath_rules.flow.moment import ALWAYS, Guard
+
+_bare_code = lru_cache(maxsize=256)(bare_code)
 
 
 class Scope(Store):
@@ -42,10 +45,11 @@ class Imported(Value):
 
 
 class Function(Value):
-    __slots__ = ("binding", "defaults", "grad_mode", "is_context", "is_opaque", "node", "owner", "scope")
+    __slots__ = ("binding", "defaults", "grad_mode", "is_context", "is_opaque", "name", "node", "owner", "scope")
 
     def __init__(self, node: Definition, scope: Scope, owner: Class | None = None) -> None:
         self.node = node
+        self.name = "<lambda>" if isinstance(node, ast.Lambda) else node.name
         self.scope = scope
         self.owner = owner
         self.binding = "method"
@@ -57,13 +61,9 @@ class Function(Value):
         self.is_context = False
 
     @property
-    def name(self) -> str:
-        return getattr(self.node, "name", "<lambda>")
-
-    @property
     def text(self) -> str:
         """Its code, without comments and strings."""
-        return bare_code(lines_of(self.node, self.scope.source))
+        return _bare_code(lines_of(self.node, self.scope.source))
 
 
 class Class(Store):
@@ -131,8 +131,9 @@ class Call(NamedTuple):
         return [*self.args, *self.keywords.values()] if self.keywords else self.args
 
     def with_args(self, *args: Value) -> Call:
-        unplaced = min(self.unplaced, len(args))
-        return Call(self.site, list(args), self.keywords, self.is_open, self.is_discarded, unplaced, self.is_implicit)
+        unplaced = self.unplaced and min(self.unplaced, len(args))
+        fields = self.site, list(args), self.keywords, self.is_open, self.is_discarded, unplaced, self.is_implicit
+        return tuple.__new__(Call, fields)  # The constructor takes several times as long.
 
 
 class Native(Value):

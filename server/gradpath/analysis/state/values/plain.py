@@ -89,6 +89,9 @@ class Key(Enum):
     __hash__ = object.__hash__
 
 
+_ITEMS = Key.ITEMS  # Looking up a member of an enum is slow.
+
+
 class Store(Value):
     """Anything mutable. Change `fields` through the heap, so that branches can be undone."""
 
@@ -118,7 +121,7 @@ class Seq(Store):
     __slots__ = ("is_bounded", "names", "site", "type")
 
     def __init__(self, born: int, guard: Guard, type: str, items: Items, site: Span | None = None) -> None:
-        self.fields = {Key.ITEMS: items}
+        self.fields = {_ITEMS: items}
         self.born = born
         self.guard = guard
         self.type = type
@@ -130,7 +133,7 @@ class Seq(Store):
 
     @property
     def items(self) -> Items:
-        return self.fields[Key.ITEMS]  # type: ignore[return-value]
+        return self.fields[_ITEMS]  # type: ignore[return-value]
 
 
 class Mapping(Store):

@@ -76,7 +76,7 @@ def container_method(m: Machine, module: Module, name: str, call: Call) -> Value
     if name == "__iter__" and not is_dict:
         return containers.sequence_of(m, "iterator", listed(m, module))
     if name in ("__iter__", "keys", "values", "items"):
-        found = list(members(m, module))
+        found = members(m, module)
         keys = [Const(member.name) if member.is_exact else m.values.plain() for member in found]
         rows = [(key, member.value) for key, member in zip(keys, found, strict=True)]
         views = (m.values.sequence("tuple", row) if name == "items" else row[name == "values"] for row in rows)

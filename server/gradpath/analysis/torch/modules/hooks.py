@@ -43,7 +43,9 @@ def _dispatch(m: Machine, module: Module, name: str, call: Call) -> Value:
 
 
 def _hooks(module: Module, key: Key) -> list[Value]:
-    lists = alternatives(module.fields[key]) if key in module.fields else []
+    if key not in module.fields:
+        return []
+    lists = alternatives(module.fields[key])
     return list(dict.fromkeys(hook for each in lists if type(each) is Seq for hook in each.items.values))
 
 

@@ -88,10 +88,11 @@ def call_layer(m: Machine, module: Module, kind: LayerKind, call: Call) -> Value
         return m.values.unknown(span, kind.name, [module, *call.values])
     edges = _inputs(m, kind, call)
     options = tuple([(name, given.value) for name in kind.arguments if type(given := module.fields.get(name)) is Const])
-    applied = Applied(canonical_layer(kind.name), options, kind.saves_result, module.layer)
+    operator = canonical_layer(kind.name)
     if _works_in_place(module, kind):
         # Inside a Sequential, the only line that tells of this layer is the one that builds it.
         place = module.layer.span if call.is_implicit else span
+        applied = Applied(operator, options, kind.saves_result, module.layer)
         return write(m, first, kind.name, edges, Result.DIFFERENTIABLE, place, applied)
     held = (module.fields.get(name) for name in kind.parameters or ("weight", "bias"))
     weights = [m.values.node_of(value) for value in held if value and may_be_tensor(value)]
@@ -100,8 +101,8 @@ def call_layer(m: Machine, module: Module, kind: LayerKind, call: Call) -> Value
     if call.is_discarded and _is_pure(m, module, kind, bool(weights)):
         note_discard(m, kind.name, call, Kind.TENSOR)
     node = m.builder.computed(span, kind.name, _saving(kind, edges, weights))
-    node.operator, node.constants, node.applied = applied.operator, applied.constants, module.layer
-    node.saves_inputs = any(edge.saved for edge in node.edges) or bool(weights)
+    node.operator, node.constants, node.applied = operator, options, module.layer
+    node.saves_inputs = bool(weights) or any(edge.saved for edge in node.edges)
     node.saves_result = kind.saves_result and kind.returns == "T"
     return _shaped(m, kind.returns, node, first)
 
@@ -156,8 +157,8 @@ def _saving(kind: LayerKind, inputs: list[Edge], weights: list[Node]) -> list[Ed
         return [Edge(weight) for weight in weights]
     has_graph = inputs[0].source.requires_grad is Fact.MUST and inputs[0].flow is Flow.GRADIENT
     is_needed = weights[0].requires_grad is Fact.MUST if weights else has_graph
-    first = inputs[0]._replace(saved=kind.saves_inputs and is_needed)
-    others = [edge._replace(saved=has_graph and kind.name.endswith(SAVING_LABELS)) for edge in inputs[1:]]
+    first = inputs[0].saving(kind.saves_inputs and is_needed)
+    others = [edge.saving(has_graph and kind.name.endswith(SAVING_LABELS)) for edge in inputs[1:]]
     return [first, *others, *(Edge(weight, saved=has_graph and not index) for index, weight in enumerate(weights))]
 
 

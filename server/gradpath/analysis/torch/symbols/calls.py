@@ -32,13 +32,16 @@ from gradpath.semantics.operators import Operator, Result, operator
 from gradpath_rules import guesses
 from gradpath_rules.flow.nodes import Edge, Flow, Origin
 
+# Looking up a member of an enum is slow, and these are read for every method call.
+_TENSOR, _UNKNOWN, _MODULE, _DISTRIBUTION = Kind.TENSOR, Kind.UNKNOWN, Kind.MODULE, Kind.DISTRIBUTION
+
 
 def method(m: Machine, receiver: Symbol, name: str, call: Call) -> Value:
     if name in receiver.fields:
         return m.call(receiver.fields[name], call)
     if name in ("forward", "__call__") and receiver.kind is Kind.MODULE:
         return call_symbol(m, receiver, call)
-    if receiver.kind is Kind.DISTRIBUTION and not name.startswith("__"):
+    if receiver.kind is _DISTRIBUTION and not name.startswith("__"):
         return distribution_method(m, receiver, name, call)
     if (model := m.models.symbol_methods.get(name)) and (result := model(m, receiver, name, call)):
         return result
@@ -59,9 +62,9 @@ def method(m: Machine, receiver: Symbol, name: str, call: Call) -> Value:
 
 
 def _is_tensor_method(receiver: Symbol, name: str) -> bool:
-    if receiver.kind is Kind.UNKNOWN:
+    if receiver.kind is _UNKNOWN:
         return not (receiver.weights or receiver.is_foreign) and name not in guesses.FOREIGN_METHODS
-    return receiver.kind is not Kind.MODULE
+    return receiver.kind is not _MODULE
 
 
 def _is_bookkeeping(name: str, call: Call) -> bool:
@@ -87,16 +90,16 @@ def receiver_name(call: Call) -> str:
 def _tensor_method(m: Machine, receiver: Symbol, found: Operator, name: str, call: Call) -> Value:
     kinds = {receiver.kind}
     if name.startswith("__"):
-        kinds.update(value.kind for value in call.args if type(value) is Symbol)
+        kinds.update([value.kind for value in call.args if type(value) is Symbol])
     elif name in guesses.TELLING_METHODS and receiver.kind is not Kind.ARRAY:
         m.heap.edit(receiver).is_used_as_tensor = True
-    if Kind.TENSOR in kinds or receiver.is_used_as_tensor:
-        kind = Kind.TENSOR
+    if _TENSOR in kinds or receiver.is_used_as_tensor:
+        kind = _TENSOR
     elif kinds & TENSORS or (receiver.kind is Kind.UNKNOWN and not name.startswith("__")):
         kind = Kind.LIKELY_TENSOR
     else:
         kind = Kind.ARRAY if Kind.ARRAY in kinds else Kind.UNKNOWN if Kind.UNKNOWN in kinds else receiver.kind
-    if receiver.kind in (Kind.ARRAY, Kind.PLAIN) and kind not in TENSORS:
+    if call.is_discarded and kind not in TENSORS and receiver.kind in (Kind.ARRAY, Kind.PLAIN):
         call = call._replace(is_discarded=False)
     if "requires_grad" in call.keywords and found.result is Result.FRESH:
         return new_tensor(m, call, name, [], wanted_flag(m, call))

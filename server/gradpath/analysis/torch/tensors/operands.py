@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.values import (
     Call,
@@ -20,29 +22,30 @@ from gradpath_rules.flow.nodes import Edge, Fact, Flow
 _CHOOSING = frozenset({"where", "masked_fill"})
 _RESHAPING = ("view", "reshape")
 _FACTORIES = ("randn", "rand", "zeros", "ones", "empty", "randint")
+_SIZED = frozenset({*_RESHAPING, *_FACTORIES})
+_GRADIENT = Flow.GRADIENT  # Looking up a member of an enum is slow.
 
 
 def edges_of(m: Machine, operator: Operator, call: Call) -> list[Edge]:
     parameters, edges = operator.parameters, []
-    last = len(parameters) - 1
-    named: list[tuple[str, int | str, Value]] = [
-        (parameters[min(index, last)] if parameters else "", index, value) for index, value in enumerate(call.args)
-    ]
-    named += [(name, position_of(name, parameters), value) for name, value in call.keywords.items()]
-    for parameter, position, value in named:
+    for slot, value in _slots(call):
         if type(value) is Const:
             continue
-        flow = Flow.GRADIENT
+        if type(slot) is str:
+            parameter, position = slot, position_of(slot, parameters)
+        else:
+            parameter, position = parameters[min(int(slot), len(parameters) - 1)] if parameters else "", slot
+        flow = _GRADIENT
         if parameter in operator.inert:
             if parameter not in INDICES:
                 continue
             flow = Flow.SHAPE
         elif parameter in NEVER_TENSORS:
             continue
-        elif type(value) is Symbol and value.kind is Kind.UNKNOWN and parameter in ("input", "target"):
+        elif type(value) is Symbol and parameter in ("input", "target") and value.kind is Kind.UNKNOWN:
             m.heap.edit(value).is_used_as_tensor = True
-        is_target = parameter == "target"
-        edges += [Edge(node, flow, ALWAYS, is_target, False, position) for node in m.values.nodes_in(value)]
+        for node in m.values.nodes_in(value):
+            edges.append(Edge(node, flow, ALWAYS, parameter == "target", False, position))
     if edges and short_name(operator.name) in _CHOOSING and not any(edge.source.requires_grad for edge in edges):
         # A choice between constants is its condition in other numbers, as `condition.float()` is.
         edges = [edge._replace(flow=Flow.GRADIENT) for edge in edges]
@@ -50,10 +53,13 @@ def edges_of(m: Machine, operator: Operator, call: Call) -> list[Edge]:
     return _with_saved(operator, edges) if may_save else edges
 
 
+def _slots(call: Call) -> Iterable[tuple[int | str, Value]]:
+    return [*enumerate(call.args), *call.keywords.items()] if call.keywords else enumerate(call.args)
+
+
 def constants_of(parameters: tuple[str, ...], call: Call) -> tuple[tuple[int | str, object], ...]:
     constants: list[tuple[int | str, object]] = []
-    slots: list[tuple[int | str, Value]] = [*enumerate(call.args), *call.keywords.items()]
-    for slot, value in slots:
+    for slot, value in _slots(call):
         literal = value.literal if type(value) is Symbol else value
         if type(literal) is Const:
             constants.append((name_of(slot, parameters), literal.value))
@@ -62,12 +68,11 @@ def constants_of(parameters: tuple[str, ...], call: Call) -> tuple[tuple[int | s
 
 def layout_of(name: str, call: Call) -> tuple[tuple[int | str, object], ...]:
     """The constants that say what shape the result has: its `size`, or an `index`, with None for what is unknown."""
-    given = call.args[name in _RESHAPING :]
     if name == "getitem" and len(call.args) == 2:
         key = call.args[1]
         keys = key.items.values if type(key) is Seq and key.type == "tuple" and key.items.exact else [key]
         return (("index", tuple(map(_index_of, keys))),)
-    if name not in (*_RESHAPING, *_FACTORIES) or call.is_open or not given:
+    if name not in _SIZED or call.is_open or not (given := call.args[name in _RESHAPING :]):
         return ()
     if type(listed := given[-1] if name == "randint" else given[0]) is Seq and listed.items.exact:
         given = list(listed.items.values)
@@ -86,8 +91,8 @@ def _index_of(key: Value) -> object:
 
 def _with_saved(operator: Operator, edges: list[Edge]) -> list[Edge]:
     """Where no operand is sure to have a graph, these are the edges that are saved if all that may have one do."""
-    surest = max(Fact.MAY, max((edge.source.requires_grad for edge in edges), default=Fact.MAY))
-    needs = [edge.source.requires_grad is surest and edge.flow is Flow.GRADIENT for edge in edges[:2]]
+    surest = Fact.MUST if Fact.MUST in [edge.source.requires_grad for edge in edges] else Fact.MAY
+    needs = [edge.source.requires_grad is surest and edge.flow is _GRADIENT for edge in edges[:2]]
     for index, edge in enumerate(edges[:2]):
         for_itself = index == 0 and operator.saves_inputs and needs[0]
         for_the_other = (
@@ -95,6 +100,6 @@ def _with_saved(operator: Operator, edges: list[Edge]) -> list[Edge]:
             and len(needs) == 2
             and needs[1 - index]
         )
-        if edge.flow is Flow.GRADIENT and (for_itself or for_the_other):
-            edges[index] = edge._replace(saved=True)
+        if edge.flow is _GRADIENT and (for_itself or for_the_other):
+            edges[index] = edge.saving(True)
     return edges

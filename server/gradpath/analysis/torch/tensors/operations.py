@@ -29,52 +29,58 @@ from gradpath.semantics.operators import Alias, Operator, Result
 from gradpath_rules.flow.nodes import Cut, Edge, Flow, Node
 from gradpath_rules.span import Span
 
+_CUTTING, _FLAT = (Result.CUT, Result.PYTHON), (Result.ZERO, Result.NO_DERIVATIVE)
+# Looking up a member of an enum is slow, and these are read for every operation.
+_DIFFERENTIABLE, _FRESH, _PYTHON = Result.DIFFERENTIABLE, Result.FRESH, Result.PYTHON
+_METADATA, _OTHER, _NEVER, _TENSOR = Result.METADATA, Result.OTHER, Alias.NEVER, Kind.TENSOR
+
 
 def apply(m: Machine, operator: Operator, call: Call, kind: Kind = Kind.TENSOR) -> Value:
     """A method's receiver is the first argument."""
-    name, span, result = short_name(operator.name), m.span(call.site), _result_for(operator, call)
-    if result is Result.METADATA:
+    result = _result_for(operator, call)
+    if result is _METADATA:
         return m.values.plain()
-    if result is Result.OTHER:
+    if result is _OTHER:
         return unknown_call(m, None, call)
+    name, span = short_name(operator.name), m.span(call.site)
     if name in ("stack", "cat") and call.args and type(choice := m.values.present(call.args[0])) is OneOf:
         # Each list keeps its own condition, as one does that is emptied only after some rounds.
         return m.branches.for_each(choice, lambda each: apply(m, operator, call.with_args(each, *call.args[1:]), kind))
     if call.args and type(listed := call.args[0]) is Seq and not listed.items.values and name in ("stack", "cat"):
         return m.values.unknown(span, name, (), kind)  # That would raise, so code out of sight has filled it.
-    edges = [] if result is Result.FRESH else edges_of(m, operator, call)
+    edges = [] if result is _FRESH else edges_of(m, operator, call)
     first = call.args[0] if call.args else None
-    constants = (*constants_of(operator.parameters, call), *layout_of(name, call))
-    applied = Applied(canonical_operator(operator.name), constants, operator.saves_result)
+    canonical = canonical_operator(operator.name)
+    constants = constants_of(operator.parameters, call) + layout_of(name, call)
     if target := _written(operator, call):
-        return write(m, target, name, edges, result, span, applied)
+        return write(m, target, name, edges, result, span, Applied(canonical, constants, operator.saves_result))
     node = _node_for(m, span, name, result, edges)
-    node.operator, node.constants = applied.operator, applied.constants
-    if result is Result.DIFFERENTIABLE:
-        node.arithmetic = ARITHMETIC.get(applied.operator)
+    node.operator, node.constants = canonical, constants
+    if result is _DIFFERENTIABLE:
+        node.arithmetic = ARITHMETIC.get(canonical)
     node.saves_result = operator.saves_result and not operator.outputs
     if call.is_discarded and operator.pure and result not in (Result.FRESH, Result.PYTHON):
         note_discard(m, operator.name, call, kind)
-    if result is Result.PYTHON:
+    if result is _PYTHON:
         return Symbol(node, Kind.ARRAY if name == "numpy" else Kind.PLAIN)
     if operator.returns_sequence or call.keywords.get("as_tuple") or (name == "where" and len(call.values) == 1):
         return _pieces(m, node, operator, call)
     if operator.outputs and (operator.always_tuple or _gives_tuple(name, call)):
         return _members(m, node, operator, edges)
     symbol = Symbol(node, kind)
-    node.is_tensor = kind is Kind.TENSOR
-    if operator.alias is Alias.NEVER:
+    node.is_tensor = kind is _TENSOR
+    if operator.alias is _NEVER:
         m.values.note_if_inference(node)
     if name == "detach" and type(first) is Symbol and first.kind is Kind.TENSOR:
         node.base = m.values.node_of(first)  # It shares the version counter.
-    elif operator.alias is not Alias.NEVER and result is Result.DIFFERENTIABLE and type(first) is Symbol:
+    elif operator.alias is not _NEVER and result is _DIFFERENTIABLE and type(first) is Symbol:
         share_memory(m, symbol, first, operator, call)
     return symbol
 
 
 def _result_for(operator: Operator, call: Call) -> Result:
     """The table describes the usual call. These arguments make another."""
-    if operator.result is not Result.DIFFERENTIABLE:
+    if operator.result is not _DIFFERENTIABLE:
         return operator.result
     if operator.name in ("Tensor.to", "Tensor.type") and any(map(is_integer_type, call.values)):
         return Result.CUT
@@ -101,10 +107,10 @@ def _written(operator: Operator, call: Call) -> Value | None:
 
 
 def _node_for(m: Machine, span: Span, name: str, result: Result, edges: list[Edge]) -> Node:
-    if result is Result.CUT or result is Result.PYTHON:
+    if result in _CUTTING:
         cut = Cut.TO_PYTHON if result is Result.PYTHON else cut_made_by(name)
         return cut_off(m, span, name, cut, [edge.source for edge in edges])
-    if result is Result.ZERO or result is Result.NO_DERIVATIVE:
+    if result in _FLAT:
         node = m.builder.computed(span, name, [edge._replace(flow=Flow.ZERO, saved=False) for edge in edges])
         if node.cut is None and node.requires_grad:
             node.cut = Cut.NON_DIFFERENTIABLE

@@ -47,7 +47,7 @@ def write(
     if type(target) is not Symbol:
         return m.values.unknown(span, name, [target])
     old, enabled = m.values.node_of(target), m.grad_mode.current().enabled
-    operands = [edge._replace(saved=False) for edge in edges if edge.source is not old]
+    operands = [edge.saving(False) for edge in edges if edge.source is not old]
     _note_effects(m, target, name, operands, span)
     may_be_list = name == "setitem" and target.kind is not Kind.TENSOR
     if old is not CONSTANT and not target.data_of and not may_be_list:
