@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from gradpath.project.configuration import Configuration
 from gradpath.project.discovery import SUFFIXES, walk
 from gradpath.project.imports import ancestors, is_inside, is_installed, package_root
+from gradpath.project.word_index import WordIndex
 from gradpath.source import storage
 from gradpath.source.file import Content
 
@@ -20,6 +21,10 @@ _MOST_FILES = 20_000
 _MOST_CONFIGS = 2_000
 _LARGEST_CONFIG = 64_000
 """In bytes. A larger file is data."""
+_SEARCHES_WORTH_AN_INDEX = 100
+"""Building one takes about as long as reading every file so many times."""
+_MOST_INDEXED = 10_000_000
+"""In bytes of code. The index of a larger project would take too much of the server's memory."""
 _PROJECT_MARKS = ("pyproject.toml", "setup.py")
 
 
@@ -68,6 +73,7 @@ class Catalogue:
         self._code: dict[str, _Entry] = {}
         self._configs: dict[str, _Entry | None] = {}
         self._hits: dict[str, frozenset[str]] = {}
+        self._index: WordIndex | None = None
 
     def refresh(self, configuration: Configuration) -> None:
         listed = walk(self.extent.folder, configuration, SUFFIXES + CONFIG_SUFFIXES, self.extent.is_loose)
@@ -81,7 +87,7 @@ class Catalogue:
             if len(code) == _MOST_FILES:
                 break
         if code != self._code:
-            self._code, self._hits = code, {}
+            self._code, self._hits, self._index = code, {}, None
 
     def utf8(self, path: str, buffers: Mapping[str, Content]) -> bytes:
         if path in buffers:
@@ -103,7 +109,11 @@ class Catalogue:
     def _saved_with(self, word: str) -> frozenset[str]:
         if word not in self._hits:
             wanted = _encoded(word)
-            self._hits[word] = frozenset(path for path, entry in self._code.items() if wanted in entry.utf8)
+            if len(self._hits) == _SEARCHES_WORTH_AN_INDEX:
+                texts = {path: entry.utf8 for path, entry in self._code.items()}
+                self._index = WordIndex(texts) if sum(map(len, texts.values())) <= _MOST_INDEXED else None
+            paths = self._index.candidates(wanted) if self._index else self._code
+            self._hits[word] = frozenset(path for path in paths if self._code[path].utf8.find(wanted) >= 0)
         return self._hits[word]
 
     def _holds(self, path: str) -> bool:
