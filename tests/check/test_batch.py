@@ -169,3 +169,30 @@ def test_a_keystroke_defers_a_long_program_and_glances_at_the_edited_function(tm
     edited = text.replace("    return", "    x.div(2)\n    return")
     assert checked(edited) == (is_partial, codes)
     assert checked(edited, only_edits=False) == (False, ["GP101", "GP201"])
+
+
+TWO_CLASSES = """\
+from torch import nn
+
+class Block(nn.Module):
+    def forward(self, x):
+        return x.tanh()
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.block = Block()
+
+    def forward(self, x):
+        return self.block(x)
+"""
+
+
+def test_a_keystroke_in_a_class_checks_it_and_defers_the_class_that_holds_it(tmp_path):
+    path, project = str(tmp_path / "net.py"), Project([tmp_path])
+    found = []
+    for text in (TWO_CLASSES, TWO_CLASSES.replace("return x.tanh()", "x.tanh()\n        return x")):
+        project.set_buffers({path: text})
+        result = check_file(path, project, whole=False, only_edits=True)[0]
+        found.append((result.is_partial, [each.code for each in result.reports]))
+    assert found == [(False, []), (True, ["GP101"])]

@@ -13,6 +13,7 @@ from gradpath.project import imports
 from gradpath.project.catalogue import Catalogue, Extent, extent_of, stamp_of
 from gradpath.project.configuration import Configuration
 from gradpath.project.environment import Environment
+from gradpath.project.imports import Folders
 from gradpath.project.search_path import added_folders
 from gradpath.source import SourceFile, storage
 from gradpath.source.file import Content
@@ -41,6 +42,8 @@ class Dependencies:
     uses_environment: bool = False
     skims: dict[str, Skim] = field(default_factory=dict)
     """Those of the files that were read only in part."""
+    search_paths: dict[str, tuple[Folders, Folders]] = field(default_factory=dict)
+    """Where each importer looks. It is worked out once for all its imports."""
 
     def footprint_in(self, path: str) -> Footprint | None:
         return self.skims[path].footprint() if path in self.skims else None
@@ -127,14 +130,14 @@ class Project:
 
     def find_module(self, name: str, level: int, importer: str) -> str | None:
         """The module's file, or a namespace package's folder, as `importer` would find it."""
-        known = self._recording.imports if self._recording else {}
-        if (name, level, importer) not in known:
-            extent = self.extent_of(importer)
-            roots = self.configuration.settings(importer).source_roots + self.roots
-            roots += () if extent.is_loose else (extent.folder,)
-            added = added_folders(importer, self._peek(importer), extent.folder)
-            known[name, level, importer] = imports.find_module(name, level, importer, roots, added, self._is_file)
-        return known[name, level, importer]
+        used = self._recording or Dependencies()
+        if (name, level, importer) not in used.imports:
+            if not level and importer not in used.search_paths:  # A relative import needs none.
+                used.search_paths[importer] = self._search_path(importer)
+            roots, added = used.search_paths.get(importer, ((), ()))
+            found = imports.find_module(name, level, importer, roots, added, self._is_file)
+            used.imports[name, level, importer] = found
+        return used.imports[name, level, importer]
 
     def search(self, near: str, word: str, in_configs: bool = False) -> tuple[str, ...]:
         """The files of `near`'s project that hold the word: its code, or else its YAML and JSON."""
@@ -177,6 +180,13 @@ class Project:
                 self._untrimmed = 0
                 _trim(self._sources, self._kept_parsed, used.files)
                 _trim(self._saved, _KEPT_TEXT, used.files)
+
+    def _search_path(self, importer: str) -> tuple[Folders, Folders]:
+        """Returns the roots, and the folders that the importer adds to them."""
+        extent = self.extent_of(importer)
+        roots = self.configuration.settings(importer).source_roots + self.roots
+        roots += () if extent.is_loose else (extent.folder,)
+        return roots, added_folders(importer, self._peek(importer), extent.folder)
 
     def _recorded(self, path: str) -> SourceFile | None:
         files = self._recording.files if self._recording else {}

@@ -36,16 +36,20 @@ class Edits:
         edited = {node for node, text in now.items() if text not in known}
         if not known or len(edited) > _MOST_EDITED:
             return None
-        return Keystroke(edited, tree in edited, self.last_runs, max(_LEAST_STEPS, lines // _LINES_A_STEP))
+        return Keystroke(plan, edited, tree in edited, self.last_runs, max(_LEAST_STEPS, lines // _LINES_A_STEP))
 
 
 class Keystroke:
-    def __init__(self, edited: set[ast.AST], is_at_top_level: bool, last_runs: dict[str, LastRun], steps: int) -> None:
+    def __init__(
+        self, plan: Plan, edited: set[ast.AST], is_at_top_level: bool, last_runs: dict[str, LastRun], steps: int
+    ) -> None:
+        self._plan = plan
         self.edited = edited
         self._is_at_top_level = is_at_top_level
         self._last_runs = last_runs
         self._spare = steps
         self._has_deferred = False
+        self._is_in_classes = bool(edited) and all(unit.is_class for unit in plan.units if self.touches(unit))
 
     def touches(self, unit: Unit) -> bool:
         return self._is_at_top_level if unit.name == TOP_LEVEL else not self.edited.isdisjoint(unit.definitions)
@@ -53,11 +57,17 @@ class Keystroke:
     def affords(self, unit: Unit) -> bool:
         """Says whether there is time to run the unit in full, and if so sets that time aside."""
         last = self._last_runs.get(unit.name)
+        if last and self._is_bystander(unit):
+            return False
         # One that has never had a run of its own is new, or is part of a program that was too long.
         is_afforded = last.steps <= self._spare if last else not self._has_deferred
         self._has_deferred |= not is_afforded
         self._spare -= last.steps if last and is_afforded else 0
         return is_afforded
+
+    def _is_bystander(self, unit: Unit) -> bool:
+        """A class that trains nothing takes another as one opaque submodule, so an edit there seldom concerns it."""
+        return self._is_in_classes and unit.is_class and not self.touches(unit) and not self._plan.may_train(unit)
 
     def covered_by(self, unit: Unit) -> frozenset[str]:
         """What a deferred unit will probably run, and so needs no run meanwhile."""

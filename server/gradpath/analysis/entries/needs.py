@@ -28,7 +28,7 @@ def inherits_its_wiring(ancestry: Ancestry) -> bool:
         return True
     if ancestry.is_module and "__init__" not in {each.name for each in methods} and ".detach(" in _text(own, own.node):
         return True
-    return any(_runs_a_step(_text(base, base.node)) for base in bases)
+    return any(base.scope.source.mentions("backward(") and _runs_a_step(_text(base, base.node)) for base in bases)
 
 
 def _runs_a_step(text: str) -> bool:
