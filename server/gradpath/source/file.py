@@ -47,6 +47,7 @@ class SourceFile:
             cells = list(map(_ended, content))
             self.text = "".join(cells)
             self.cell_starts = tuple(accumulate((len(split_lines(cell)) for cell in cells), initial=0))[:-1]
+        self._mentions: dict[str, bool] = {}
         self._syntax: _Syntax | None = None
         self._last_parsed: SourceFile | None = previous and (previous if previous._syntax else previous._last_parsed)
 
@@ -87,7 +88,9 @@ class SourceFile:
         return _STAR_IMPORT.search(self.text) is not None
 
     def mentions(self, word: str) -> bool:
-        return word in self.text
+        if word not in self._mentions:
+            self._mentions[word] = word in self.text
+        return self._mentions[word]
 
     @cached_property
     def syntax_errors(self) -> list[SyntaxProblem]:

@@ -27,6 +27,7 @@ from gradpath.analysis.state.values import (
     text_of,
 )
 from gradpath.index.configs import Table, compose, keys_in, read_table, referred_to
+from gradpath.source.skimming import Readable
 from gradpath_rules import guesses
 
 FUNCTIONS = Registry[FunctionModel]()
@@ -98,11 +99,17 @@ def _named(paths: list[str], written: str) -> str | None:
 def _best_fitting(m: Machine, paths: list[str]) -> list[str]:
     """Those whose keys the program uses most."""
     sources = m.files.source, m.stack.scope.source
-    fits = {
-        path: sum(any(source.mentions(key) for source in sources) for key in keys_in(m.files.project, path))
-        for path in paths[:_MOST_COMPARED]
-    }
+    fits = {path: _fit(m, path, sources) for path in paths[:_MOST_COMPARED]}
     return sorted((path for path in fits if fits[path]), key=lambda path: -fits[path])[:_MOST_OFFERED]
+
+
+def _fit(m: Machine, path: str, sources: tuple[Readable, Readable]) -> int:
+    """A program may load its files many times over, and a list of classes has a thousand keys."""
+    if (path, sources) not in m.files.lazy:
+        keys = keys_in(m.files.project, path)
+        m.files.lazy[path, sources] = sum(sources[0].mentions(key) or sources[1].mentions(key) for key in keys)
+    count: int = m.files.lazy[path, sources]
+    return count
 
 
 class _Converter:
