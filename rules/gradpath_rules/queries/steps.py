@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from math import inf
-from operator import attrgetter
+from operator import attrgetter, neg
 
 from gradpath_rules.flow.events import Backward, Escape, Event, Optimizer, Step, ZeroGrad
 from gradpath_rules.flow.graph import FlowGraph
@@ -19,7 +19,8 @@ _TIME = attrgetter("time")
 def between(graph: FlowGraph, start: float, end: float, guard: Guard) -> list[Event]:
     """The events strictly between two times that can happen under this guard."""
     events = graph.events[bisect_right(graph.events, start, key=_TIME) : bisect_left(graph.events, end, key=_TIME)]
-    return [event for event in events if compatible(event.moment.guard, guard)]
+    contrary = frozenset(map(neg, guard))
+    return [event for event in events if contrary.isdisjoint(event.moment.guard)]
 
 
 def events_before(graph: FlowGraph, event: Event) -> list[Event]:

@@ -57,7 +57,7 @@ def is_broken(edge: Edge) -> bool:
 
 def is_recorded(edge: Edge) -> bool:
     """Returns whether autograd certainly walks it, if its source has a graph."""
-    return edge.flow in _RECORDED and bool(edge.source.requires_grad)
+    return edge.flow in _RECORDED and edge.source.requires_grad > 0
 
 
 def surely_walked(root: Node, guard: Guard, follows: Callable[[Edge], bool] = is_recorded) -> set[Node]:

@@ -47,12 +47,14 @@ def _grows(graph: FlowGraph, carry: Carry, at_place: list[Carry]) -> bool:
 def _extends(carry: Carry, earlier: Carry) -> bool:
     if len(carry.moment.rounds) != len(earlier.moment.rounds):
         return False  # What an inner loop leaves behind has not crossed the back edge of the outer one.
-    newer = (node for node in carry.nodes if node.time > earlier.time)
+    newer = [node for node in carry.nodes if node.time > earlier.time]
     oldest = min((node.time for node in earlier.nodes), default=earlier.time)
 
     def follows(edge: Edge) -> bool:
         return edge.source.time >= oldest and is_recorded(edge)
 
+    if ancestors(newer, follows).isdisjoint(earlier.nodes):
+        return False  # One walk settles the usual case.
     return any(not surely_walked(node, node.moment.guard, follows).isdisjoint(earlier.nodes) for node in newer)
 
 

@@ -21,7 +21,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for span in dict.fromkeys(event.span for event in graph.all(GivenToOptimizer)):
         scope = next(each for each in code.ancestry(span) if isinstance(each, (ast.FunctionDef, ast.Module)))
         built = code.expression(span)
-        if not isinstance(built, ast.Call) or _KEY not in code.file_text(span.path):
+        text = code.file_text(span.path) if isinstance(scope, ast.Module) else code.text(Span.of(span.path, scope))
+        if not isinstance(built, ast.Call) or _KEY not in text:
             continue
         groups = list(_groups(scope, span, code))
         unused = [group for group, is_used in groups if not is_used]
