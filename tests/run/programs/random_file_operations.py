@@ -126,6 +126,7 @@ OPERATIONS = [
     lambda path, _: sorted(map(str, Path(path).glob("*"))),
     lambda path, _: (os.path.exists(path), os.path.isdir(path), os.path.islink(path), os.access(path, os.R_OK)),
     lambda path, _: os.path.relpath(os.path.realpath(path)),
+    lambda path, _: os.path.relpath(os.path.realpath(os.path.abspath(path), strict=True)),
     os.rename,
     os.replace,
     shutil.copy,

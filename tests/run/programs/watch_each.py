@@ -1,7 +1,7 @@
 """Watches `main.py` of each folder that is named, in a fork of its own, and saves what it finds beside it."""
 
 import contextlib
-import importlib
+import gc
 import json
 import os
 import runpy
@@ -13,10 +13,17 @@ import torch
 
 import gradpath
 
-for slow in ("torch._dynamo", "gradpath.analysis", "gradpath.runtime.results.interpretation"):
-    importlib.import_module(slow)
 torch.set_num_threads(1)
 warnings.simplefilter("ignore")
+# One watch loads all that each fork would otherwise load again.
+with gradpath.watch() as run:
+    layer = torch.nn.Linear(1, 1)
+    layer(torch.ones(1)).backward()
+    torch.optim.SGD(layer.parameters(), lr=0.1).step()
+run.to_json()
+del layer, run
+gc.collect()
+gc.freeze()
 
 for folder in sys.argv[1:]:
     if child := os.fork():

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib.util
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
@@ -27,6 +28,10 @@ class ImportWatcher:
         else:
             self._waiting.setdefault(name, []).append(adjust)
 
+    def hasten(self, name: str) -> None:
+        """Pauses the garbage collector during the import, in which it would free next to nothing."""
+        self._waiting.setdefault(name, [])
+
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
         if name not in self._waiting or name in self._finding:
             return None
@@ -40,7 +45,8 @@ class ImportWatcher:
 
             def execute_then_adjust(module: ModuleType) -> None:
                 adjustments = self._waiting.pop(module.__name__, [])
-                execute(module)
+                with _collector_paused():
+                    execute(module)
                 for adjust in adjustments:
                     adjust(sys.modules.get(module.__name__, module))
 
@@ -51,3 +57,14 @@ class ImportWatcher:
         self._waiting.clear()
         with contextlib.suppress(ValueError):
             sys.meta_path.remove(self)
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import genericpath
 import glob
@@ -59,6 +60,8 @@ class StandardCalls:
         if sys.platform == "win32":  # There these do not go through `os.stat`.
             for name in ("exists", "lexists", "isdir", "isfile", "islink"):
                 patches.assign(os.path, name, getattr(genericpath, name, getattr(os.path, name)))
+        else:
+            patches.wrap(os.path, "realpath", self._realpath)
         # Some versions of `pathlib` and `glob` keep their own references in a class.
         patches.spread(
             *filter(None, (getattr(pathlib, "_NormalAccessor", None), getattr(glob, "_StringGlobber", None)))
@@ -80,6 +83,14 @@ class StandardCalls:
                     raise
 
         return opener
+
+    def _realpath(self, original: Original, filename: Any, **kwargs: Any) -> Any:
+        """`inspect` asks this of every loaded module, and the original would look up each prefix from the root."""
+        if type(filename) is str and not self._redirection.is_suspended:
+            with self._redirection.suspended(), contextlib.suppress(OSError, ValueError):
+                if (entry := self._find(filename)) and entry.status and entry.path == filename:
+                    return filename
+        return original(filename, **kwargs)
 
     def _open_descriptor(self, original: Original, path: Any, flags: int, *args: Any, **kwargs: Any) -> Any:
         return original(self._redirection.for_opening(path, flags, kwargs.get("dir_fd")), flags, *args, **kwargs)

@@ -24,6 +24,7 @@ from .sources import serve_sources
 
 _STACK_BYTES = 120 << 20  # What Linux leaves free below any main thread.
 _LONGEST_WAIT = 120
+_SLOW_IMPORTS = ("torch", "torch._dynamo")
 
 
 class Host:
@@ -37,6 +38,8 @@ class Host:
         _deepen_stack()
         atexit.register(lambda: self._exit(getattr(sys, "last_value", None)))
         self.imports.after("multiprocessing.process", self._cover_processes)
+        for name in _SLOW_IMPORTS:
+            self.imports.hasten(name)
         pass_on(order, self.patches)
         self.downloads = guard_files(Scratch(order.folder), order.directory, self._halt, self.patches, self.imports)
         self.accept(order)
