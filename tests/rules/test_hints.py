@@ -92,6 +92,27 @@ def train(model, loader, optimizer, parts, epochs):
             loss.backward()
             total += loss
 """
+ENSEMBLE = """
+def train(models, optimizers, x, count):
+    total = 0
+    for index in range(count):
+        loss = models[index](x).sum()
+        loss.backward()
+        optimizers[index].step()
+        optimizers[index].zero_grad()
+        total += loss
+"""
+SUMMED = """
+def weigh(x):
+    weights = torch.relu(x)
+    torch.sum(weights)
+    return weights
+"""
+NORMALISED = """
+class Net(nn.Module):
+    def forward(self, x):
+        return nn.LayerNorm(4, 4)(x)
+"""
 CAST = """
 def prepare(x):
     y = torch.relu(x)
@@ -242,6 +263,9 @@ PAIRS = {
         "first_loss, second_loss = judge(w)",
         "first_loss = w.norm()",
     ),
+    "a total over an ensemble": ("GP506", ENSEMBLE, "optimizers[index]", "optimizers[0]"),
+    "a sum that was only looked at": ("GP101", SUMMED, "weights", "loss"),
+    "a normalisation built for one call": ("GP303", NORMALISED, "LayerNorm", "Linear"),
     "a cast after a write": ("GP101", WRITTEN, "fill_", "add"),
     "a move that the module will make": ("GP101", OWN_MOVE, "__init__", "forward"),
     "an output whose use is commented out": ("GP107", SPARE, "+ extra", "no extra here"),

@@ -14,11 +14,13 @@ from gradpath_rules.span import Span
 E = TypeVar("E", bound=Event)
 T = TypeVar("T")
 
+TOP_LEVEL = "<module>"
+
 
 @dataclass(eq=False)
 class FlowGraph:
     entry: str
-    """The qualified name of the function or class that was followed, or `<module>`."""
+    """The qualified name of the function or class that was followed, or `TOP_LEVEL`."""
     nodes: list[Node] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     optimizers: list[Optimizer] = field(default_factory=list)

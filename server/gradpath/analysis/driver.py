@@ -14,13 +14,13 @@ from gradpath.analysis.entries.programs import program_sessions
 from gradpath.analysis.entries.results import UnitResult, still_holds
 from gradpath.analysis.entries.running import run_unit
 from gradpath.analysis.entries.session import Session
-from gradpath.analysis.entries.units import TOP_LEVEL, Unit
+from gradpath.analysis.entries.units import Unit
 from gradpath.analysis.state.files import Files
 from gradpath.analysis.state.world import World
 from gradpath.project import Project
 from gradpath.source import SourceFile
 from gradpath_rules import guesses
-from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.graph import TOP_LEVEL, FlowGraph
 from gradpath_rules.syntax import Code
 
 _REMEMBERED_FILES = 64

@@ -17,7 +17,7 @@ from gradpath_rules.queries.steps import accumulations
 from gradpath_rules.queries.walks import ancestors, is_recorded, leaf_of, surely_walked
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code, receiver_of, targets_of
+from gradpath_rules.syntax import Code, called_name, receiver_of, targets_of
 
 _MOST_COMPARED = 16
 """The carries of one place are compared in pairs, and a run may record thousands."""
@@ -150,7 +150,20 @@ def _recorded_sources(node: Node) -> list[Node]:
 
 
 def _keeps_little(carry: Carry, code: Code) -> bool:
-    return _is_seldom(carry, code) or _is_short_lived(carry, code) or _lasts_one_update(carry, code)
+    return any(test(carry, code) for test in (_is_seldom, _is_short_lived, _lasts_one_update, _sums_over_models))
+
+
+def _sums_over_models(carry: Carry, code: Code) -> bool:
+    """Returns whether each round of the loop steps an optimizer of its own, so that there are only a few rounds."""
+    loop = next((each for each in code.ancestry(carry.span) if isinstance(each, (ast.For, ast.While))), None)
+    if not isinstance(loop, ast.For):
+        return False
+    steps = (each for each in ast.walk(loop) if isinstance(each, ast.Call) and called_name(each) == "step")
+    return any(_names(receiver_of(each) or each) & _names(loop.target) for each in steps)
+
+
+def _names(node: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
 
 
 def _is_seldom(carry: Carry, code: Code) -> bool:
@@ -236,7 +249,7 @@ RULE = Rule(
     `total += loss` and `history.append(loss)` keep the loss's graph as well as its value, so memory grows until the
     loop ends. A moving average of activations does the same, and so does a stored dict with the loss in it.
     What an outer loop resets after at most 16 rounds, or for each batch or episode, gets a hint. So do a total over
-    the steps of one update, and what is kept only once in so many steps.
+    the steps of one update or the members of an ensemble, and what is kept only once in so many steps.
 
     The fix stores the value detached, or each tensor of a dict.
     """,

@@ -5,6 +5,7 @@ from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Fix, Safety
 from gradpath_rules.fixes.leaves import make_leaf, original_leaf
 from gradpath_rules.fixes.spelling import spell
+from gradpath_rules.flow.events import Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import ModuleAttribute
 from gradpath_rules.flow.nodes import Fact, Node, Origin
@@ -23,7 +24,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         is_weight = event.is_drawn and not event.tensor.requires_grad and _is_left_random(event, code)
         if not (is_weight or _is_meant_as_parameter(event.tensor)) or not event.owner_is_module():
             continue
-        if not is_weight and event.tensor.origin is Origin.LEAF and _is_differentiated_by_hand(event, code):
+        is_leaf = not is_weight and event.tensor.origin is Origin.LEAF
+        if is_leaf and (_is_differentiated_by_hand(event, code) or (not graph.has(Step) and _is_listed(event, code))):
             continue
         leaf = original_leaf(event.tensor)
         if is_weight:
@@ -55,6 +57,24 @@ def _is_differentiated_by_hand(event: ModuleAttribute, code: Code) -> bool:
         elif isinstance(node, ast.Attribute) and node.attr == "grad":
             wanted = [node.value]
         if any(getattr(part, "attr", None) == event.name for each in wanted for part in ast.walk(each)):
+            return True
+    return False
+
+
+def _is_listed(event: ModuleAttribute, code: Code) -> bool:
+    """Returns whether the class gathers the tensor as it is, which is how it offers one to an optimizer."""
+    owner = next((each for each in code.ancestry(event.span) if isinstance(each, ast.ClassDef)), None)
+    for node in ast.walk(owner) if owner else ():
+        match node:
+            case ast.Assign(value=ast.List(elts=listed)) | ast.Return(value=ast.List(elts=listed)):
+                pass
+            case ast.Call(func=ast.Attribute(attr="append"), args=listed):
+                pass
+            case ast.Yield(value=ast.expr() as yielded):
+                listed = [yielded]
+            case _:
+                continue
+        if any(getattr(each, "attr", None) == event.name for each in listed):
             return True
     return False
 
@@ -106,7 +126,7 @@ RULE = Rule(
     explanation="""
     A tensor that merely requires grad is left out of `parameters()`. So is the result of `nn.Parameter(...).to(device)`
     or `nn.Parameter(...) * 0.1`, since any operation on a Parameter gives a plain tensor. A tensor that is given to an
-    optimizer by hand is left alone, as is one whose gradient the class takes itself.
+    optimizer by hand is left alone, as is one whose gradient the class takes itself, or that it lists for a caller.
 
     The rule is silent on `nn.Parameter(data).to(device)` when `data` may already be on that device, as when it was
     made with `device=`, was moved before, or comes from a caller. The move then returns the Parameter itself.

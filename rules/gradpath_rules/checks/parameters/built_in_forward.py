@@ -1,7 +1,7 @@
 import ast
 from collections.abc import Iterator
 
-from gradpath_rules.diagnostic import Fix, Safety
+from gradpath_rules.diagnostic import Fix, Safety, Severity
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import NewLayerCalled
 from gradpath_rules.rewrites import InsertStatement, Replace
@@ -13,7 +13,9 @@ from gradpath_rules.syntax import Code, called_name
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for event in throwaway_layers(graph):
         message = f"This `{event.kind}` is never trained: it is built anew, with fresh weights, on every forward pass"
-        yield Finding(event.span, message, fixes=_fixes(event, code))
+        # A fresh normalisation layer scales by one and shifts by zero, just as its function does.
+        severity = Severity.HINT if "Norm" in event.kind else Severity.WARNING
+        yield Finding(event.span, message, severity, fixes=_fixes(event, code))
 
 
 def throwaway_layers(graph: FlowGraph) -> list[NewLayerCalled]:
@@ -65,7 +67,8 @@ RULE = Rule(
     summary="A layer with weights is built inside `forward`.",
     explanation="""
     Its weights are drawn afresh on every call, and no optimizer holds them. Layers without weights, and layers whose
-    weights the code sets itself, are left alone.
+    weights the code sets itself, are left alone. A normalisation layer, which starts as no more than its function,
+    gets a hint.
 
     The fix builds it in `__init__`, if its arguments are known there.
     """,

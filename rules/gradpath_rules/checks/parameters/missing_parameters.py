@@ -72,7 +72,17 @@ def omissions(graph: FlowGraph) -> Iterator[Omission]:
         random = [leaf for leaf in leaves if leaf in graph.ask(random_weights) and leaf not in elsewhere]
         is_forgotten = model.name and _is_in_training(graph, random, optimizers)
         if random and (holders or (is_forgotten and not _may_learn_elsewhere(graph, model, optimizers))):
-            yield Omission(random, (holders or _fed_with(graph, random, optimizers))[-1])
+            yield Omission(random, _nearest(random[0], holders or _fed_with(graph, random, optimizers)))
+
+
+def _nearest(leaf: Node, optimizers: list[Optimizer]) -> Optimizer:
+    """The one that holds its closest relatives, or else the last."""
+    own = set(leaf.layer.lineage) if leaf.layer else set()
+
+    def closeness(optimizer: Optimizer) -> int:
+        return len(own & {layer for each in optimizer.parameters if each.layer for layer in each.layer.lineage})
+
+    return max(reversed(optimizers), key=closeness)
 
 
 def _partly_held(graph: FlowGraph) -> Iterator[tuple[Node, str, Optimizer]]:

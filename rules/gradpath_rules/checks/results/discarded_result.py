@@ -24,6 +24,8 @@ _KERNELS = frozenset({"mm", "bmm", "matmul", "addmm", "baddbmm", "linear", "conv
 """On plain data, these are run to warm up or to be timed."""
 _REGROUPING = frozenset({"view", "view_as", "reshape", "reshape_as", "flatten", "contiguous"})
 """These give the same numbers in the same order."""
+_SUMMARIES = frozenset({"sum", "mean", "std", "var", "norm", "argmax", "argmin", "argsort", "topk", "numel"})
+"""Nobody expects these to change a tensor. They are left over from looking at it, unless it is a loss."""
 _CHECKING_SHAPE = ("rnn", "lstm", "gru", "conv")
 """The layers that raise on a shape other than their own, where most operators would compute something else."""
 
@@ -52,6 +54,8 @@ def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
         return True  # The statement is there for the write.
     if isinstance(receiver, (ast.Call, ast.BinOp)):
         return False  # Other operations are thrown away with it.
+    if event.operation in _SUMMARIES:
+        return not guesses.LOSS.search(event.source.name or "")
     if event.operation in _REGROUPING:
         return not any(map(_takes_any_shape, later_users(event, graph) or later_takers(event, graph, code)))
     if event.operation == "detach":
@@ -81,6 +85,7 @@ def _is_backpropagated_later(event: UnusedResult, graph: FlowGraph) -> bool:
 def _needs_a_move(event: UnusedResult, code: Code) -> bool:
     """Returns whether it is a batch, or the like, that was meant to join a model on another device."""
     is_modules = event.source.layer is not None or (event.function is not None and event.function[0] == "__init__")
+    is_modules |= event.subject is not None and guesses.MODEL.search(code.text(event.subject)) is not None
     if event.operation not in ("to", "cuda") or is_modules or is_already_there(event.source, event.span, code):
         return False
     return not any(node.applied or node.origin is Origin.LEAF for node in ancestors([event.source], is_open))
@@ -181,6 +186,7 @@ RULE = Rule(
 
     - a cast, or a move of a module's own tensor, of a model's output, or of what is already on that device;
     - arithmetic at the top level, on a variable that is not read again;
+    - a sum, a mean or the like, of anything but a loss;
     - a `detach()` of what no loss in sight depends on;
     - a `view`, `reshape` or `flatten` after which no operator in sight would silently take the old shape.
 

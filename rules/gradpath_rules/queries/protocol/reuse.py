@@ -82,7 +82,7 @@ def _reuse(graph: FlowGraph, first: Backward, second: Backward, follows: _Follow
     guard = first.moment.guard | second.moment.guard
     walked = _needed(second, surely_walked(second.root, guard, follows))
     shared = walked & _needed(first, surely_walked(first.root, guard, follows))
-    if not any(map(keeps_tensors, shared)):
+    if not any(map(keeps_tensors, shared)) or _may_be_frozen_by_caller(graph, shared, walked):
         return None
     carries = [
         (carry, node)
@@ -97,6 +97,14 @@ def _reuse(graph: FlowGraph, first: Backward, second: Backward, follows: _Follow
     if not (handed & shared).isdisjoint(collected):
         return None
     return Reuse(first, second, in_order(node for node in shared if not leaf_of(node))[-1], carries)
+
+
+def _may_be_frozen_by_caller(graph: FlowGraph, shared: set[Node], walked: set[Node]) -> bool:
+    """A method that optimises only an input, as in guided sampling, is called on a model that records no graph."""
+    held = {leaf for optimizer in graph.optimizers for leaf in optimizer.parameters}
+    if graph.is_program or graph.observed or held.isdisjoint(walked) or any(leaf.layer for leaf in held):
+        return False
+    return all(node.layer and node.time < graph.began for node in shared - held if node.origin is Origin.LEAF)
 
 
 def _go_together(graph: FlowGraph, first: Backward, second: Backward) -> bool:

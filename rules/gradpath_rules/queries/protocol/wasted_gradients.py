@@ -101,11 +101,13 @@ def unapplied_gradients(graph: FlowGraph) -> Iterator[Unapplied]:
     for first, second in repeats(graph):
         events = between(graph, first.time, second.time, first.moment.guard)
         # A function that steps one optimizer may leave another to its caller.
-        caller_may_step = not graph.is_program and any(type(event) is Step for event in events)
-        if caller_may_step or any(map(may_use_gradients, events)):
+        has_step = any(type(event) is Step for event in events)
+        if (has_step and not graph.is_program) or any(map(may_use_gradients, events)):
             continue
         for clear in events:
             if type(clear) is not ZeroGrad or clear.optimizer is None or clear.optimizer in stepped:
                 continue
+            if has_step and not clear.optimizer.known:
+                continue  # It may be the one that steps, under another name.
             if not is_handed_over(graph, clear.optimizer) and feeds(graph, first, clear.optimizer):
                 yield Unapplied(first, clear, clear.optimizer)

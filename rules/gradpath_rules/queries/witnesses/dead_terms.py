@@ -60,10 +60,16 @@ def dead_terms(graph: FlowGraph, reach: Reach) -> list[Witness]:
         for term in dead:
             if _is_baseline(reach, term, terms[term]) or not _is_meant_to_train(sink, term, live, backpropagated):
                 continue
-            if witness := explain(reach, Harm.DEAD_TERM, sink, term, useful, _suspects(sink, term)):
+            witness = explain(reach, Harm.DEAD_TERM, sink, term, useful, _suspects(sink, term))
+            if witness and not _only_encodes_data(witness):
                 found.append((_site(term, terms[term]), witness))
     # One that is alive in another round, as when the first has nothing to compare with, is not dead.
     return [witness for site, witness in found if site not in alive]
+
+
+def _only_encodes_data(witness: Witness) -> bool:
+    """Casts and comparisons are what is done to labels, so they are blamed only if a trainable is in sight."""
+    return witness.victims == UNKNOWN and Through.STEP_FUNCTION in witness.through
 
 
 def _forgotten(graph: FlowGraph) -> int:

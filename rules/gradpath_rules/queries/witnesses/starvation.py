@@ -155,7 +155,8 @@ def _detached_layers(
     fresh = reach.mask(filter(is_fresh, unfed))
     for result in results:
         for witness in _starving(reach, result, fresh, PLAIN_CUTS[1:]):
-            yield witness._replace(is_presumed=not graph.observed)
+            if Through.TARGET_NAME not in witness.through:  # A random target, as in distillation, is meant to rest.
+                yield witness._replace(is_presumed=not graph.observed)
 
 
 def _results(graph: FlowGraph) -> Sequence[Output | Backward]:

@@ -72,8 +72,28 @@ def is_straight_through(term: Node, live: set[Node]) -> bool:
     originals = {_stripped(node) for node in live}
     if not originals.isdisjoint(copies):
         return True
+    if source.arithmetic is Arithmetic.PRODUCT and term.span.contains(source.span):
+        copies += [_stripped(edge.source) for edge in source.edges]  # `(2 * y).detach() - y` reverses the gradient.
+    if any(_is_called_twice(copy, original) for copy in copies for original in originals):
+        return True
     written = [copy for copy in copies if term.span.contains(copy.span)]
     return any(_is_written_twice(copy, original) for copy in written for original in originals)
+
+
+def _is_called_twice(one: Node, other: Node) -> bool:
+    """Returns whether they are the results of one function, from two calls that one line writes at the same length."""
+    if one.span != other.span or len(one.moment.calls) != len(other.moment.calls):
+        return False
+    differing = [(a, b) for a, b in zip(one.moment.calls, other.moment.calls, strict=True) if a != b]
+    are_alike = all(a.line == b.line and a.end_column - a.column == b.end_column - b.column for a, b in differing)
+    return len(differing) == 1 and are_alike and _inputs(one) == _inputs(other)
+
+
+def _inputs(result: Node) -> set[Node]:
+    """The values with a graph that its function was given or could see."""
+    depth, calls = len(result.moment.calls), result.moment.calls
+    inside = ancestors([result], lambda edge: edge.source.moment.calls[:depth] == calls)
+    return {edge.source for node in inside for edge in node.edges if edge.source.requires_grad} - inside
 
 
 def _is_written_twice(one: Node, other: Node, depth: int = _DEEPEST_TWIN) -> bool:

@@ -6,7 +6,8 @@ import ast
 from typing import NamedTuple
 
 from gradpath.analysis.entries.plan import Plan
-from gradpath.analysis.entries.units import TOP_LEVEL, Unit
+from gradpath.analysis.entries.units import Unit
+from gradpath_rules.flow.graph import TOP_LEVEL
 
 _LEAST_STEPS = 200
 _LINES_A_STEP = 6

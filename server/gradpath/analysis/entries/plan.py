@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from gradpath.analysis.entries.outputs import is_sink
 from gradpath.analysis.entries.session import Session
 from gradpath.analysis.entries.texts import Texts
-from gradpath.analysis.entries.units import TOP_LEVEL, Unit, units_of
+from gradpath.analysis.entries.units import Unit, units_of
 from gradpath.analysis.interpreter import Interpreter
 from gradpath.analysis.state.budget import Budget, Cancelled
 from gradpath.analysis.state.files import Files
@@ -16,6 +16,7 @@ from gradpath.analysis.state.machine import Machine
 from gradpath.source import SourceFile
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Step
+from gradpath_rules.flow.graph import TOP_LEVEL
 from gradpath_rules.guesses import TRAINING_CALL
 
 _LONGEST_CHAIN = 4

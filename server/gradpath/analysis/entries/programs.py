@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Iterator
 from gradpath.analysis.entries.outputs import is_sink
 from gradpath.analysis.entries.plan import Plan
 from gradpath.analysis.entries.session import Session
-from gradpath.analysis.entries.units import TOP_LEVEL, Unit
+from gradpath.analysis.entries.units import Unit
 from gradpath.analysis.entries.worlds import Visit, Worlds
 from gradpath.analysis.state.syntax import last_name
 from gradpath.analysis.state.world import World
@@ -17,6 +17,7 @@ from gradpath.project import Project
 from gradpath.source import SourceFile
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Backward
+from gradpath_rules.flow.graph import TOP_LEVEL
 
 _MOST_STEPS = 200_000
 """No further entry of a file is started after so many."""

@@ -7,11 +7,12 @@ import ast
 from gradpath.analysis.entries.classes import Wanted, run_class, run_closure
 from gradpath.analysis.entries.functions import run_function
 from gradpath.analysis.entries.session import Session
-from gradpath.analysis.entries.units import PASTED_METHODS, TOP_LEVEL, FunctionNode, Unit
+from gradpath.analysis.entries.units import PASTED_METHODS, FunctionNode, Unit
 from gradpath.analysis.python.calls.definitions import function_of
 from gradpath.analysis.state.values import Class, Instance, Value
 from gradpath.analysis.torch.modules.holdings import record_attributes
 from gradpath_rules import guesses
+from gradpath_rules.flow.graph import TOP_LEVEL
 
 
 def run_unit(session: Session, unit: Unit, is_wanted: Wanted) -> None:

@@ -7,10 +7,10 @@ import ast
 from gradpath.analysis.entries.texts import Texts
 from gradpath.analysis.python.names.bindings import flattened
 from gradpath.source import SourceFile
+from gradpath_rules.flow.graph import TOP_LEVEL
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
-TOP_LEVEL = "<module>"
 PASTED_METHODS = "self"
 """The name of the unit of all the free functions that take `self`, which they share."""
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)

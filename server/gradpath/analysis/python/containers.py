@@ -45,7 +45,12 @@ def elements(m: Machine, value: Value, site: Syntax) -> Items:
     if type(value) is Mapping:
         return Items(tuple(key for key, _ in pairs(value)), is_closed(value))
     if type(value) is OneOf:
-        options = [elements(m, option, site) for _, option in value.options if type(option) is not Const]
+        iterables = [option for _, option in value.options if type(option) is not Const]
+        # Only one of several iterators is used up, and which is not known.
+        is_certain = len(iterables) == 1
+        options = [
+            each.items if type(each) is Seq and not is_certain else elements(m, each, site) for each in iterables
+        ]
         if len(options) == 1:
             return options[0]
         if options and all(items.exact and len(items.values) == len(options[0].values) for items in options):

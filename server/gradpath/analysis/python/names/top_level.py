@@ -14,6 +14,7 @@ from gradpath.analysis.state.syntax import last_name
 from gradpath.analysis.state.values import Deferred, External, Imported, Key, Mapping, Scope, Value
 from gradpath.semantics.names import canonical_path, is_torch_name
 from gradpath.source.skimming import Readable
+from gradpath_rules.flow.graph import TOP_LEVEL
 from gradpath_rules.flow.moment import ALWAYS
 from gradpath_rules.span import Span
 
@@ -73,7 +74,7 @@ def _defined(m: Machine, source: Readable, name: str) -> Value | None:
         return _value_from(m, source, imports[0] if imports else statements[-1], name)
     if len(statements) == 1 and _is_alias(statements[0]):
         return _value_from(m, source, statements[0], name)
-    if m.world and (value := variable_of(m, source, name)):
+    if m.world and not _is_running(m, source) and (value := variable_of(m, source, name)):
         return value
     if m.budget.is_deep and source is not m.files.source and (table := _registry(m, source, name, statements)):
         return table
@@ -83,6 +84,11 @@ def _defined(m: Machine, source: Readable, name: str) -> Value | None:
         if is_literal and statements
         else unknown_input(m, name, Span.of(source.path, bindings[name][0]))
     )
+
+
+def _is_running(m: Machine, source: Readable) -> bool:
+    """What a running script has not bound is unbound, and running its statements aside would run them twice."""
+    return source.path == m.files.source.path and m.builder.graph.entry == TOP_LEVEL
 
 
 def _is_named_after(star: ast.stmt, name: str) -> bool:

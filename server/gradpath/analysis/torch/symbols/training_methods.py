@@ -50,7 +50,8 @@ def _convert(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | Non
         m.builder.emit(ModeSet, m.span(call.site), weights.layer if weights else None, trains, weights)
     if name in MOVES and may_be_in_place(receiver, call):
         return receiver
-    if name in CONVERSIONS and (receiver.is_tensor or any(map(is_integer_type, call.values))):
+    is_tensor = receiver.is_tensor and (receiver.kind is Kind.TENSOR or receiver.weights is None)
+    if name in CONVERSIONS and (is_tensor or any(map(is_integer_type, call.values))):
         return None
     if call.is_discarded and name in CONVERSIONS and receiver.kind is Kind.UNKNOWN:
         note_discard(m, f"Tensor.{name}", call.with_args(receiver), receiver.kind)
