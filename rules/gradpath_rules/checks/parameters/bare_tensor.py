@@ -25,7 +25,9 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         if not (is_weight or _is_meant_as_parameter(event.tensor)) or not event.owner_is_module():
             continue
         is_leaf = not is_weight and event.tensor.origin is Origin.LEAF
-        if is_leaf and (_is_differentiated_by_hand(event, code) or (not graph.has(Step) and _is_listed(event, code))):
+        if is_leaf and (_is_differentiated_by_hand(event, code) or _is_state(event, code)):
+            continue
+        if is_leaf and not graph.has(Step) and _is_listed(event, code):
             continue
         leaf = original_leaf(event.tensor)
         if is_weight:
@@ -47,9 +49,13 @@ def _is_meant_as_parameter(node: Node) -> bool:
     return not node.leaf and len(leaves) == 1 and leaves[0].origin is Origin.LEAF and node.span.contains(leaves[0].span)
 
 
+def _class_of(event: ModuleAttribute, code: Code) -> ast.ClassDef | None:
+    return next((each for each in code.ancestry(event.span) if isinstance(each, ast.ClassDef)), None)
+
+
 def _is_differentiated_by_hand(event: ModuleAttribute, code: Code) -> bool:
     """Returns whether the class takes the tensor's gradient itself, as it would a perturbation's."""
-    owner = next((each for each in code.ancestry(event.span) if isinstance(each, ast.ClassDef)), None)
+    owner = _class_of(event, code)
     for node in ast.walk(owner) if owner else ():
         wanted: list[ast.AST] = []
         if isinstance(node, ast.Call) and called_name(node) == "grad":
@@ -61,9 +67,18 @@ def _is_differentiated_by_hand(event: ModuleAttribute, code: Code) -> bool:
     return False
 
 
+def _is_state(event: ModuleAttribute, code: Code) -> bool:
+    """Returns whether `forward` replaces the tensor, as it does a recurrent state and never a weight."""
+    owner = _class_of(event, code)
+    methods = (each for each in (owner.body if owner else ()) if getattr(each, "name", None) == "forward")
+    places = (node for method in methods for node in ast.walk(method) if isinstance(node, ast.Attribute))
+    stores = (each for each in places if each.attr == event.name and isinstance(each.ctx, ast.Store))
+    return any(each.lineno != event.span.line for each in stores)
+
+
 def _is_listed(event: ModuleAttribute, code: Code) -> bool:
     """Returns whether the class gathers the tensor as it is, which is how it offers one to an optimizer."""
-    owner = next((each for each in code.ancestry(event.span) if isinstance(each, ast.ClassDef)), None)
+    owner = _class_of(event, code)
     for node in ast.walk(owner) if owner else ():
         match node:
             case ast.Assign(value=ast.List(elts=listed)) | ast.Return(value=ast.List(elts=listed)):
@@ -81,7 +96,7 @@ def _is_listed(event: ModuleAttribute, code: Code) -> bool:
 
 def _is_left_random(event: ModuleAttribute, code: Code) -> bool:
     """Returns whether the class computes with the tensor, and shows no sign of fixing or updating it on purpose."""
-    owner = next((each for each in code.ancestry(event.span) if isinstance(each, ast.ClassDef)), None)
+    owner = _class_of(event, code)
     if owner is None or "requires_grad" in code.text(event.span):
         return False
     if guesses.AT_REST.search(f"{owner.name}.{event.name}"):
@@ -126,7 +141,8 @@ RULE = Rule(
     explanation="""
     A tensor that merely requires grad is left out of `parameters()`. So is the result of `nn.Parameter(...).to(device)`
     or `nn.Parameter(...) * 0.1`, since any operation on a Parameter gives a plain tensor. A tensor that is given to an
-    optimizer by hand is left alone, as is one whose gradient the class takes itself, or that it lists for a caller.
+    optimizer by hand is left alone, as is one whose gradient the class takes itself, lists for a caller, or
+    replaces in `forward`.
 
     The rule is silent on `nn.Parameter(data).to(device)` when `data` may already be on that device, as when it was
     made with `device=`, was moved before, or comes from a caller. The move then returns the Parameter itself.

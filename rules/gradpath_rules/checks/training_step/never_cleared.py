@@ -7,12 +7,12 @@ from typing import NamedTuple
 from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.placement import insert_after, insert_before, optimizer_text, siblings
-from gradpath_rules.flow.events import Backward, Escape, Event, GradAssigned, ManualUpdate, Optimizer, Step
+from gradpath_rules.flow.events import Backward, Escape, Event, GradAssigned, ManualUpdate, Optimizer, Step, ZeroGrad
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.queries.naming import called, optimizer_name
 from gradpath_rules.queries.protocol.ledger import ledger, site_of
 from gradpath_rules.queries.reach import Reach
-from gradpath_rules.queries.steps import accumulations, between, feeds, is_periodic, may_clear, repeats
+from gradpath_rules.queries.steps import accumulations, between, feeds, is_periodic, may_clear, repeats, surely_clears
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code, called_name
@@ -80,9 +80,12 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             owner, fix = optimizer_name(update.optimizer), _clear(graph, backward, update, is_only_backward, code)
         else:
             owner, fix = called(update.leaf, "this tensor"), None
+        optimizer = _optimizer_of(update)
+        is_cleared_elsewhere = any(surely_clears(each, optimizer) for each in graph.all(ZeroGrad))
+        fault = "not cleared in this loop" if is_cleared_elsewhere else "never cleared"
         yield Finding(
             _place(backward, update, code),
-            f"The gradients of {owner} are never cleared: each step also applies those of all earlier steps",
+            f"The gradients of {owner} are {fault}: each step also applies those of all earlier steps",
             Severity.HINT if _is_timed(backward, code) else Severity.WARNING,
             related=(Related(backward.span, "This adds to the gradients that are already there"),),
             fixes=[fix],

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from gradpath.analysis.python.calls.escapes import unknown_call
 from gradpath.analysis.python.containers import sequence_of
 from gradpath.analysis.state.machine import Machine
@@ -43,6 +45,8 @@ def apply(m: Machine, operator: Operator, call: Call, kind: Kind = Kind.TENSOR) 
     if result is _OTHER:
         return unknown_call(m, None, call)
     name, span = short_name(operator.name), m.span(call.site)
+    if name in ("max", "min") and len(call.args) == 2 and not _gives_tuple(name, call):
+        operator = replace(operator, parameters=("input", "other"), outputs=())  # It compares two tensors.
     if name in ("stack", "cat") and call.args and type(choice := m.values.present(call.args[0])) is OneOf:
         # Each list keeps its own condition, as one does that is emptied only after some rounds.
         return m.branches.for_each(choice, lambda each: apply(m, operator, call.with_args(each, *call.args[1:]), kind))
