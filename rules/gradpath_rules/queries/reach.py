@@ -16,6 +16,7 @@ UNKNOWN = 1
 """The bit of every trainable that is out of sight."""
 _FIRST_LEAF = UNKNOWN << 1
 _OUT_OF_SIGHT = (Origin.INPUT, Origin.UNKNOWN)
+_OPEN = (Flow.GRADIENT, Flow.OPAQUE)
 
 
 class Through(IntFlag):
@@ -97,11 +98,13 @@ class Reach:
         """Returns, for each node, the leaves that would get gradient from it if these obstacles let it pass."""
         if allowed not in self._masks:
             masks = self._masks[allowed] = {}
+            live = self._masks[Through.NOTHING]
             for node in self.nodes:
                 mask = self._bits.get(node, 0) | (UNKNOWN if node.origin in _OUT_OF_SIGHT else 0)
                 for edge in node.edges:
-                    if masks[edge.source]:  # Nothing passes from a source that has nothing.
-                        mask |= self.passed(node, edge, allowed)
+                    if theirs := masks[edge.source]:  # Nothing passes from a source that has nothing.
+                        is_plain = edge.flow in _OPEN and theirs == live[edge.source]  # Nearly every edge is.
+                        mask |= theirs if is_plain else self.passed(node, edge, allowed)
                 masks[node] = mask
         return self._masks[allowed]
 

@@ -123,7 +123,8 @@ def graphs(source: SourceFile, project: Project, cancelled: Callable[[], bool] =
 def _traits(source: SourceFile) -> tuple[bool, bool]:
     """Returns what rules guess from the text of the whole file, on which each unit's result therefore rests."""
     text = source.text
-    return guesses.DELEGATES_BACKWARD.search(text) is not None, any(mark in text for mark in guesses.TORCH_MARKS)
+    delegates = "backward(" in text and guesses.DELEGATES_BACKWARD.search(text) is not None  # The first is quick.
+    return delegates, any(mark in text for mark in guesses.TORCH_MARKS)
 
 
 def _remembered(project: Project, path: str) -> _Memory:

@@ -12,9 +12,10 @@ from gradpath_rules import guesses
 
 _FROM = re.compile(r"from(?<!\wfrom)[ \t]+(\.*)[ \t]*([\w.]*)[ \t]+import[ \t]*(\([^)]*\)|(?:\\\s+|[\w, \t*])+)")
 _IMPORT = re.compile(r"^(?:.*[:;])?[ \t]*import[ \t]+([\w., \t]+)", re.MULTILINE)
-_DEFINED = re.compile(r"^(?:class|def) +(\w+)", re.MULTILINE)
+_DEFINED = re.compile(r"\n(?:class|def) +(\w+)")
 _BASES = re.compile(r"\nclass \w+\(([^)]*)")
-_ACTS = re.compile(r"^(?:if __name__|for |while |with |[\w.]+\(|\w+ *= *[\w.]*parse_args)", re.MULTILINE)
+_ACTS = re.compile(r"\n(?:if __name__|for |while |with |[\w.]+\(|\w+ *= *[\w.]*parse_args)")
+"""It starts with a line's end and not with `^`, since a literal is searched for many times faster."""
 _LOADS_BY_NAME = re.compile(r"import_module|__import__|instantiate\(|spec_from_file|\blocate\(")
 
 
@@ -39,7 +40,7 @@ class Summary:
 
     @cached_property
     def defined(self) -> frozenset[str]:
-        return frozenset(_DEFINED.findall(self._code))
+        return frozenset(_DEFINED.findall(f"\n{self._code}"))
 
     @cached_property
     def bases(self) -> frozenset[str]:
@@ -85,7 +86,7 @@ def summary_of(project: Project, path: str) -> Summary:
 
 def acts_at_top_level(text: str) -> bool:
     """Returns whether the top level does something besides defining names."""
-    return _ACTS.search(text) is not None and _ACTS.search(bare_code(text)) is not None
+    return _ACTS.search(f"\n{text}") is not None and _ACTS.search(f"\n{bare_code(text)}") is not None
 
 
 def trains(text: str) -> bool:
