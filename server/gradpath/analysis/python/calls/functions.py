@@ -37,7 +37,7 @@ def call_function(m: Machine, function: Function, call: Call, on_yield: OnYield 
         return m.values.untracked()
     if not is_followed(m, function, call):
         return skipped_call(m, function, call)
-    if m.world and on_yield is None:
+    if on_yield is None and (m.world or (m.budget.is_deep and m.grad_mode.current().enabled is False)):
         return summarised(m, function, call, lambda: _follow(m, function, call, None))
     return _follow(m, function, call, on_yield)
 

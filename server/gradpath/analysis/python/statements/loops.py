@@ -129,7 +129,7 @@ def _run(
             note_carried(m, loop.round_mark, round_began)
         if not is_exact:
             widen(m, loop.round_mark, began, are_alike and number > 0)
-        if are_alike and not trains and m.world and m.grad_mode.current().enabled is False:
+        if are_alike and not trains and m.budget.is_deep and m.grad_mode.current().enabled is False:
             break  # Evaluation takes most of a program's steps, and a second round of it shows nothing.
         if are_alike and not trains and not may_differ(m, loop.round_mark, began, first_node, first_event):
             break
