@@ -35,6 +35,30 @@ def keys_in(project: Project, path: str) -> set[str]:
     return set(_KEY.findall(content)) if isinstance(content, str) else set()
 
 
+def gist_of(project: Project, path: str) -> object:
+    """Returns the file's table without its numbers, flags and folders."""
+    content = project.content(path)
+    return _gist(content, path.endswith(".json")) if isinstance(content, str) else None
+
+
+@lru_cache(maxsize=256)
+def _gist(text: str, is_json: bool) -> list[object]:
+    gist: list[object] = []
+    pending: list[Any] = [_parsed(text, is_json)]
+    while pending and len(gist) < len(text):  # Anchors may put a table inside itself.
+        value = pending.pop()
+        if isinstance(value, dict):
+            gist.append(list(value))
+            pending += value.values()
+        elif isinstance(value, list) and not all(isinstance(each, (int, float)) for each in value):
+            gist.append(len(value))
+            pending += value
+        else:
+            is_name = isinstance(value, str) and ("/" not in value or value.endswith((*_SUFFIXES, ".json", ".py")))
+            gist.append(value if is_name else None)
+    return gist
+
+
 @lru_cache(maxsize=256)
 def _parsed(text: str, is_json: bool) -> Table:
     import yaml  # Most checks read no configuration.

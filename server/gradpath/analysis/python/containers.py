@@ -27,6 +27,7 @@ from gradpath.analysis.state.values import (
     text_of,
 )
 from gradpath.analysis.state.world import World
+from gradpath_rules import guesses
 from gradpath_rules.flow.local_events import ParametersWalked
 from gradpath_rules.span import Span
 
@@ -171,6 +172,8 @@ def _registered(world: World, mapping: Mapping, key: Value, site: Syntax) -> Val
     if mapping.is_settings or (type(key) is Const and not is_known):
         return None
     table = {name: value for name, value in mapping.fields.items() if type(name) is str and type(value) in _CODE}
+    if table and all(type(each) is Class and guesses.PREPARES_DATA.search(each.node.name) for each in table.values()):
+        return None if is_known else next(iter(table.values()))  # No dataset is followed, so any stands for all.
     if is_known:
         world.note_rivals(key, table)
     elif len(table) > MOST_OPTIONS or any(type(value) is Class for value in table.values()):

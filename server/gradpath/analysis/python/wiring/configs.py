@@ -26,7 +26,7 @@ from gradpath.analysis.state.values import (
     is_constant,
     text_of,
 )
-from gradpath.index.configs import Table, compose, keys_in, read_table, referred_to
+from gradpath.index.configs import Table, compose, gist_of, keys_in, read_table, referred_to
 from gradpath.source.skimming import Readable
 from gradpath_rules import guesses
 
@@ -85,7 +85,7 @@ def _loaded(m: Machine, call: Call, written: str | None, suffixes: tuple[str, ..
     candidates = list(dict.fromkeys([*filter(None, [named]), *_best_fitting(m, rivals)]))
     if not candidates or (written and not named):
         return m.values.untracked()
-    path = m.world.pick(f"config at {m.stack.path}:{call.site.lineno}", candidates)
+    path = m.world.pick(f"config at {m.stack.path}:{call.site.lineno}", _unlike_each_other(m, candidates))
     return _Converter(m, read_table(m.files.project, path)).whole()
 
 
@@ -101,6 +101,12 @@ def _best_fitting(m: Machine, paths: list[str]) -> list[str]:
     sources = m.files.source, m.stack.scope.source
     fits = {path: _fit(m, path, sources) for path in paths[:_MOST_COMPARED]}
     return sorted((path for path in fits if fits[path]), key=lambda path: -fits[path])[:_MOST_OFFERED]
+
+
+def _unlike_each_other(m: Machine, paths: list[str]) -> list[str]:
+    """Files that differ only in numbers, flags and folders make the same world, so the first stands for them all."""
+    gists = [gist_of(m.files.project, path) for path in paths]
+    return [path for index, path in enumerate(paths) if gists[index] not in gists[:index]]
 
 
 def _fit(m: Machine, path: str, sources: tuple[Readable, Readable]) -> int:
