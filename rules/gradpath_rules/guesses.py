@@ -279,7 +279,7 @@ SCORE = _Loose(
 )
 """More of such a metric is better."""
 COEFFICIENT = _Loose(
-    r"^(?!.*log_).*(weight|lamb|lmbd|alpha|beta|gamma|coef|scale|strength|factor|temp|ratio|rate|num_)"
+    r"^(?!.*(log_|_log$)).*(weight|lamb|lmbd|alpha|beta|gamma|coef|scale|strength|factor|temp|ratio|rate|num_)"
     r"|(^|[._])(w|mu|c|n|k|eps)($|_|\d)"
 )
 """Such a factor weighs a term, and is not meant to get its gradient. One that is kept as a logarithm is learnt."""

@@ -113,6 +113,17 @@ class Net(nn.Module):
     def forward(self, x):
         return nn.LayerNorm(4, 4)(x)
 """
+SPARE_SCHEDULER = """
+model = nn.Linear(2, 1)
+optimizer, other = (torch.optim.SGD(model.parameters(), lr=0.1) for _ in range(2))
+used = torch.optim.lr_scheduler.StepLR(optimizer, 1)
+spare = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.9)
+for _ in range(3):
+    optimizer.zero_grad()
+    model(torch.ones(2)).backward()
+    optimizer.step()
+    used.step()
+"""
 CAST = """
 def prepare(x):
     y = torch.relu(x)
@@ -266,6 +277,8 @@ PAIRS = {
     "a total over an ensemble": ("GP506", ENSEMBLE, "optimizers[index]", "optimizers[0]"),
     "a sum that was only looked at": ("GP101", SUMMED, "weights", "loss"),
     "a normalisation built for one call": ("GP303", NORMALISED, "LayerNorm", "Linear"),
+    "a spare scheduler": ("GP413", SPARE_SCHEDULER, "StepLR(optimizer", "StepLR(other"),
+    "an expansion": ("GP101", SUMMED.replace("torch.sum(weights)", "weights.expand_as(x)"), "expand_as", "mul"),
     "a cast after a write": ("GP101", WRITTEN, "fill_", "add"),
     "a move that the module will make": ("GP101", OWN_MOVE, "__init__", "forward"),
     "an output whose use is commented out": ("GP107", SPARE, "+ extra", "no extra here"),

@@ -20,6 +20,7 @@ _BLANKET_CUTS = (Cut.NO_GRAD, Cut.FROZEN)
 """One block or one freeze makes many such cuts, which all have the same victims."""
 _DELIBERATE_CUTS = (Cut.DETACH, Cut.NO_GRAD)
 _MOST_PLACES = 8
+_CUTS_OF_A_COPY = 3
 
 
 class Cause(NamedTuple):
@@ -97,14 +98,15 @@ def _causes_of(reach: Reach, witness: Witness) -> Iterator[Cause]:
 
 
 def _bystanders(reach: Reach, witness: Witness, blamed: dict[Node, int], path: set[Node]) -> list[Node]:
-    """The deliberate cuts that only lie on a detour, past another cut whose removal alone would do.
+    """The cuts that only lie on a detour, beside or past another cut whose removal alone would do.
 
-    A rollout under `no_grad` is one, when a `detach()` inside the model starves it both there and in training.
+    A rollout under `no_grad` is one, when a `detach()` inside the model starves it both there and in training. So is a
+    way through so many cuts that it can only be a copy that is kept on purpose.
     """
     places: dict[Span, set[Node]] = {}
     for node in blamed:
         places.setdefault(node.cause or node.span, set()).add(node)
-    if not 1 < len(places) <= _MOST_PLACES or not any(node.cut is Cut.NO_GRAD for node in blamed):
+    if not 1 < len(places) <= _MOST_PLACES:
         return []
     order = in_order(path)
 
@@ -121,7 +123,8 @@ def _bystanders(reach: Reach, witness: Witness, blamed: dict[Node, int], path: s
 
     enough = {node for cuts in places.values() if restored(cuts) == witness.victims for node in cuts}
     others = set(blamed) - enough
-    return [node for node in others if node.cut is Cut.NO_GRAD] if enough and not restored(others) else []
+    is_copy = len({node.span.line for node in others}) >= _CUTS_OF_A_COPY
+    return list(others) if enough and (is_copy or not restored(others)) else []
 
 
 def _most_telling(chain: list[Node]) -> Node:

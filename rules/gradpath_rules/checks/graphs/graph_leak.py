@@ -194,7 +194,8 @@ def _is_short_lived(carry: Carry, code: Code) -> bool:
     """Returns whether it starts afresh after a few rounds, or for each batch or episode, so that memory is bounded."""
     loops = [each for each in code.ancestry(carry.span) if isinstance(each, (ast.For, ast.While))]
     receiver = receiver_of(getattr(code.statement(carry.span), "value", None)) if carry.is_collection else None
-    name = ast.unparse(receiver).rpartition(".")[2] if receiver else carry.name
+    place = receiver or getattr(code.statement(carry.span), "target", None)
+    name = ast.unparse(place).rpartition(".")[2] if place else carry.name
     for depth, outer in enumerate(loops[1:], 1):
         if any(node.lineno < loops[depth - 1].lineno for node in _assignments(outer, name)):
             inner = loops[:depth]

@@ -31,7 +31,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             is_reduced = node.arithmetic is Arithmetic.REDUCTION or "loss" in (node.operator or "")
             behind = ancestors([node])
             is_evident = all(each.origin is Origin.COMPUTED and not each.cut for each in behind)
-            if is_reduced and is_evident and backward.root.requires_grad:
+            is_placeholder = all(node.span.contains(each.span) for each in behind)  # As `torch.zeros(1).mean()` is.
+            if is_reduced and is_evident and not is_placeholder and backward.root.requires_grad:
                 sites = (*node.moment.calls, node.span)
                 place = next(
                     (each for each in reversed(sites) if assigned_name(code.statement(each)) == node.name), node.span

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import combinations
 
 from gradpath_rules.diagnostic import Related, Severity
 from gradpath_rules.flow.events import Backward, Output
@@ -9,6 +10,7 @@ from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import (
     Start,
 )
+from gradpath_rules.flow.moment import Guard, compatible
 from gradpath_rules.flow.nodes import Layer, Node, Origin
 from gradpath_rules.liveness import assigned_name, is_commented_out
 from gradpath_rules.queries.naming import subject
@@ -27,11 +29,11 @@ from gradpath_rules.syntax import Code, called_name, targets_of
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     """A spare layer is mostly harmless. One whose like is called twice instead has been lost to a copy and paste."""
-    calls: dict[Layer, set[Span]] = {}
+    calls: dict[Layer, dict[Span, Guard]] = {}
     for node in graph.nodes:
         if node.applied and node.applied.parent:
-            calls.setdefault(node.applied, set()).add(node.span)
-    twice = [layer for layer, spans in calls.items() if len(spans) > 1 and _in_one_function(spans, code)]
+            calls.setdefault(node.applied, {})[node.span] = node.moment.guard
+    twice = [layer for layer, sites in calls.items() if _is_called_twice(sites, code)]
     leaves = (node for node in graph.nodes if twice and node.origin is Origin.LEAF and node.name == "weight")
     for leaf in leaves:
         layer = leaf.layer
@@ -51,9 +53,12 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             )
 
 
-def _in_one_function(spans: set[Span], code: Code) -> bool:
+def _is_called_twice(sites: dict[Span, Guard], code: Code) -> bool:
+    """Returns whether one pass through one function may reach two of these calls."""
+    if not any(compatible(one, other) for one, other in combinations(sites.values(), 2)):
+        return False
     functions = {
-        next((each for each in code.ancestry(span) if isinstance(each, ast.FunctionDef)), None) for span in spans
+        next((each for each in code.ancestry(span) if isinstance(each, ast.FunctionDef)), None) for span in sites
     }
     return len(functions) == 1
 

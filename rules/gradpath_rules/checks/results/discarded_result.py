@@ -26,6 +26,8 @@ _REGROUPING = frozenset({"view", "view_as", "reshape", "reshape_as", "flatten", 
 """These give the same numbers in the same order."""
 _SUMMARIES = frozenset({"sum", "mean", "std", "var", "norm", "argmax", "argmin", "argsort", "topk", "numel"})
 """Nobody expects these to change a tensor. They are left over from looking at it, unless it is a loss."""
+_BROADCASTS = frozenset({"expand", "expand_as", "broadcast_to"})
+"""An operator that needs the larger shape broadcasts by itself, or raises."""
 _CHECKING_SHAPE = ("rnn", "lstm", "gru", "conv")
 """The layers that raise on a shape other than their own, where most operators would compute something else."""
 
@@ -54,6 +56,8 @@ def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
         return True  # The statement is there for the write.
     if isinstance(receiver, (ast.Call, ast.BinOp)):
         return False  # Other operations are thrown away with it.
+    if event.operation in _BROADCASTS:
+        return True
     if event.operation in _SUMMARIES:
         return not guesses.LOSS.search(event.source.name or "")
     if event.operation in _REGROUPING:
@@ -104,7 +108,7 @@ def discarded_results(graph: FlowGraph, code: Code) -> Iterator[UnusedResult]:
 
 
 def _is_run_for_effect(event: UnusedResult, code: Code) -> bool:
-    if event.subject is None and not any(each.edges or each.name for each in event.arguments):
+    if event.subject is None and not any(each.edges or each.name for each in _operands(event)):
         return True  # `torch.zeros(1).cuda()` wakes the device.
     if event.operation in _KERNELS and not event.any_requires_grad:
         return True
@@ -112,6 +116,10 @@ def _is_run_for_effect(event: UnusedResult, code: Code) -> bool:
         return False
     name, span = event.function
     return bool(guesses.TEST_OR_BENCHMARK.search(name) or guesses.TIMED_CODE.search(code.text(span)))
+
+
+def _operands(event: UnusedResult) -> tuple[Node, ...]:
+    return event.arguments[:1] if event.is_conversion else event.arguments
 
 
 def _is_on_tensor(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
@@ -186,6 +194,7 @@ RULE = Rule(
 
     - a cast, or a move of a module's own tensor, of a model's output, or of what is already on that device;
     - arithmetic at the top level, on a variable that is not read again;
+    - an `expand`, which broadcasting does anyway;
     - a sum, a mean or the like, of anything but a loss;
     - a `detach()` of what no loss in sight depends on;
     - a `view`, `reshape` or `flatten` after which no operator in sight would silently take the old shape.

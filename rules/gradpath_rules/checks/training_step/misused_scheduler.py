@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from gradpath_rules import guesses
-from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.placement import (
     argument_span,
     is_whole_statement,
@@ -23,6 +23,7 @@ from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import (
     Scheduler,
 )
+from gradpath_rules.flow.moment import compatible
 from gradpath_rules.queries.steps import (
     stepped_optimizers,
 )
@@ -49,12 +50,20 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             continue
         if not calls:
             finding = _forgotten(graph, made.span, code) if steps[0].moment.rounds else None
+            if finding and _is_one_of_several(graph, made):
+                finding = replace(finding, severity=Severity.HINT)
         elif mode := made.constants.get("mode"):
             finding = _against_the_name(made.span, mode == "max", calls[0].span, code)
         else:
             finding = _wrong_pace(made, calls[0], steps[0], code)
         if finding:
             yield replace(finding, calls=made.moment.calls, victims=victims_of(graph, made.optimizer.parameters))
+
+
+def _is_one_of_several(graph: FlowGraph, made: SchedulerMade) -> bool:
+    """Returns whether the optimizer has other schedulers too, so that this may be a spare."""
+    rivals = (each for each in graph.all(SchedulerMade) if each.optimizer is made.optimizer and each.span != made.span)
+    return any(compatible(each.moment.guard, made.moment.guard) for each in rivals)
 
 
 def _forgotten(graph: FlowGraph, span: Span, code: Code) -> Finding | None:
@@ -228,7 +237,7 @@ RULE = Rule(
     explanation="""
     | Fault | Evidence |
     |---|---|
-    | Never stepped | Its optimizer steps, and nothing in the training's files uses it |
+    | Never stepped | Its optimizer steps, and nothing in the training's files uses it. One of several gets a hint |
     | Stepped for each batch | The rate is all but zero for most of the run, or a cosine has gone round twice |
     | Stepped for each epoch | Training has outlasted a one-cycle schedule that has not reached its first quarter |
     | The wrong direction | `ReduceLROnPlateau` wants a maximum of a falling loss, or a minimum of a rising score |

@@ -136,7 +136,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         )
     for loss, step, instead in left_out_losses(graph):
         name = assigned_name(code.statement(loss.span))
-        if not instead and name and _is_called_on(name, loss.span, step.span, code):
+        if name and _may_be_backpropagated(name, loss.span, step.span, code, by_itself=not instead):
             continue
         others = [Related(root.span, "Only this is backpropagated") for root in instead]
         yield Finding(
@@ -148,12 +148,28 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         )
 
 
-def _is_called_on(name: str, loss: Span, step: Span, code: Code) -> bool:
-    """Returns whether the call is written, on a value that the analysis did not take for a tensor."""
+def _may_be_backpropagated(name: str, loss: Span, step: Span, code: Code, *, by_itself: bool) -> bool:
+    """Returns whether the text does so, in a branch for other settings or on what was not taken for a tensor."""
     places = siblings(code, loss, step)
     holder = code.ancestry(places[0])[1] if places else None
-    calls = (node for node in ast.walk(holder) if isinstance(node, ast.Call)) if holder else ()
-    return any(ast.unparse(each.func) == f"{name}.backward" and loss.line < each.lineno < step.line for each in calls)
+    nodes = [each for each in ast.walk(holder) if loss.line < getattr(each, "lineno", 0) < step.line] if holder else []
+    if by_itself and any(isinstance(each, ast.Call) and ast.unparse(each.func) == f"{name}.backward" for each in nodes):
+        return True
+    branches = (each for node in nodes if isinstance(node, ast.If) for each in (*node.body, *node.orelse))
+    return any(_passes_on(name, statement) for statement in branches)
+
+
+def _passes_on(name: str, statement: ast.stmt) -> bool:
+    """Returns whether the statement stores the tensor itself or a sum with it, and not just its number."""
+    match statement:
+        case ast.Assign(value=value) | ast.AugAssign(value=value):
+            pass
+        case ast.Expr(value=ast.Call(func=ast.Attribute(attr="append"), args=[value])):
+            pass
+        case _:
+            return False
+    owners = {node.value for node in ast.walk(value) if isinstance(node, ast.Attribute)}
+    return any(isinstance(node, ast.Name) and node.id == name and node not in owners for node in ast.walk(value))
 
 
 def _is_default(replaced: Replaced, code: Code) -> bool:

@@ -38,7 +38,7 @@ def _used_while_scaled(graph: FlowGraph, backward: Backward, code: Code) -> Iter
         message = "The gradients are clipped while still scaled, so the real limit is thousands of times smaller"
         fix = unscale_before_clipping(use, code)
         yield Finding(use.clip.span, message, related=related, fixes=[fix], calls=use.clip.moment.calls)
-    elif isinstance(use, ScaledStep):
+    elif isinstance(use, ScaledStep) and "step" in code.text(use.step.span):  # A framework's loop has its own scaler.
         message = "This steps on gradients that are still scaled up: step through the scaler instead"
         fix = step_through_scaler(use, needs_update=not graph.has(ScalerUpdate), code=code)
         yield Finding(use.step.span, message, related=related, fixes=[fix], calls=use.step.moment.calls)

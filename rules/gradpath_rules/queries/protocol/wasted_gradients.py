@@ -101,13 +101,18 @@ def unapplied_gradients(graph: FlowGraph) -> Iterator[Unapplied]:
     for first, second in repeats(graph):
         events = between(graph, first.time, second.time, first.moment.guard)
         # A function that steps one optimizer may leave another to its caller.
-        has_step = any(type(event) is Step for event in events)
-        if (has_step and not graph.is_program) or any(map(may_use_gradients, events)):
+        stepping = [event.optimizer for event in events if type(event) is Step]
+        if (stepping and not graph.is_program) or any(map(may_use_gradients, events)):
             continue
         for clear in events:
             if type(clear) is not ZeroGrad or clear.optimizer is None or clear.optimizer in stepped:
                 continue
-            if has_step and not clear.optimizer.known:
-                continue  # It may be the one that steps, under another name.
+            if any(_may_be_same(clear.optimizer, each) for each in stepping):
+                continue
             if not is_handed_over(graph, clear.optimizer) and feeds(graph, first, clear.optimizer):
                 yield Unapplied(first, clear, clear.optimizer)
+
+
+def _may_be_same(one: Optimizer, other: Optimizer) -> bool:
+    """An unknown one may be any, and those that one place builds are kept in a table whose keys are easily lost."""
+    return not (one.known and other.known) or one.span == other.span

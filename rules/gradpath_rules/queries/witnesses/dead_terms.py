@@ -61,7 +61,7 @@ def dead_terms(graph: FlowGraph, reach: Reach) -> list[Witness]:
             if _is_baseline(reach, term, terms[term]) or not _is_meant_to_train(sink, term, live, backpropagated):
                 continue
             witness = explain(reach, Harm.DEAD_TERM, sink, term, useful, _suspects(sink, term))
-            if witness and not _only_encodes_data(witness):
+            if witness and not (_only_encodes_data(witness) or _is_stored_gradient(witness)):
                 found.append((_site(term, terms[term]), witness))
     # One that is alive in another round, as when the first has nothing to compare with, is not dead.
     return [witness for site, witness in found if site not in alive]
@@ -70,6 +70,12 @@ def dead_terms(graph: FlowGraph, reach: Reach) -> list[Witness]:
 def _only_encodes_data(witness: Witness) -> bool:
     """Casts and comparisons are what is done to labels, so they are blamed only if a trainable is in sight."""
     return witness.victims == UNKNOWN and Through.STEP_FUNCTION in witness.through
+
+
+def _is_stored_gradient(witness: Witness) -> bool:
+    """A `.grad` that is detached and kept, as an importance weight is, was never a way to the parameters."""
+    sources = ancestors([witness.start], lambda edge: edge.source.applied is None)
+    return Through.INTENT in witness.through and any(each.operation == "grad" for each in sources)
 
 
 def _forgotten(graph: FlowGraph) -> int:

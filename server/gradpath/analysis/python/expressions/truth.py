@@ -60,6 +60,7 @@ def is_none(m: Machine, value: Value) -> Truth:
         if value.read_as_grad:
             m.heap.edit(value.read_as_grad).is_tested = True
         is_made_here = value.kind is Kind.TENSOR and bool(value.node.edges or value.is_parameter)
+        is_made_here |= value.is_tensor and value.node.operator not in (None, "getitem")
         return False if is_made_here else m.conditions.decide(m.conditions.about(value, "none"))
     return m.conditions.fresh() if type(value) is External else type(value) is Const and value.value is None
 

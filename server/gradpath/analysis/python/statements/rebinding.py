@@ -24,7 +24,7 @@ def note_rebinding(m: Machine, store: Store, key: object, name: str, new: Value,
     is_callers = is_callers and m.builder.graph.optimizers[-1].time < store.born  # The caller keeps its tensor.
     if not is_callers and old is not new and isinstance(old, (Module, Symbol)) and (leaves := leaves_in(m, old)):
         fresh = leaves_in(m, new) if isinstance(new, (Module, Symbol)) else []
-        if set(fresh).isdisjoint(leaves):
+        if set(fresh).isdisjoint(leaves) and (fresh or not _may_be_applied_to(m, new, old)):
             m.builder.emit(Rebind, m.span(site), name, tuple(leaves), tuple(fresh))
     if (event := note_displacement(m, name, old, new, site)) and store.born < m.builder.graph.began:
 
@@ -32,6 +32,13 @@ def note_rebinding(m: Machine, store: Store, key: object, name: str, new: Value,
             m.heap.edit(event).outlasts_entry = new in alternatives(store.fields.get(key) or old)
 
         m.worklist.postponed.append(settle)
+
+
+def _may_be_applied_to(m: Machine, new: Value, old: Value) -> bool:
+    """Returns whether it is as in `x = layer(x)`, where the variable moves on and the tensor stays in use."""
+    if type(old) is not Symbol or type(new) is not Symbol or new.node.origin is not Origin.UNKNOWN:
+        return False
+    return any(edge.source is m.values.node_of(old) for edge in new.node.edges)
 
 
 def note_displacement(m: Machine, name: str, old: Value, new: Value, site: Syntax) -> Displace | None:

@@ -21,6 +21,8 @@ def sequence_method(m: Machine, sequence: Seq, name: str, call: Call) -> Value:
     items, site = sequence.items, call.site
     if name in sequence.names:
         return m.call(m.get(sequence, name, site), call)
+    if name == "backward":
+        m.builder.give_up_completeness()  # The author takes it for a loss, so the graph lacks the call that was meant.
     m.heap.edit(sequence).is_bounded |= name in ("pop", "popleft", "remove")
     if name in ("append", "add", "appendleft", "insert") and call.args:
         extend(m, sequence, Items((call.args[-1],), name == "append"), site)

@@ -16,7 +16,9 @@ def distribution_method(m: Machine, distribution: Symbol, name: str, call: Call)
     node = m.values.node_of(distribution)
     if name in ("sample", "sample_n"):
         return m.values.tensor(m.builder.cut(m.span(call.site), name, cut_made_by(name, node.operation), (node,)))
-    kind = Kind.TENSOR if name in ("rsample", "log_prob", "entropy", "cdf", "icdf") else Kind.DISTRIBUTION
-    return differentiable(
-        m, name if kind is Kind.TENSOR else node.operation, call.with_args(distribution, *call.args), kind
-    )
+    call = call.with_args(distribution, *call.args)
+    if name in ("expand", "to_event", "mask"):
+        return differentiable(m, node.operation, call, Kind.DISTRIBUTION)
+    if name in ("rsample", "log_prob", "entropy", "cdf", "icdf"):
+        return differentiable(m, name, call)
+    return m.values.unknown(m.span(call.site), name, call.values, Kind.LIKELY_TENSOR)  # The program has added it.
