@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -81,8 +81,11 @@ def logical_lines(lines: Sequence[str], start: int, stop: int) -> Iterator[Logic
         start = end + 1
 
 
-def statements(block: Iterable[LogicalLine]) -> Iterator[Statement]:
-    """Group a block's lines. Stray indentation is forgiven: what is in no body is a sibling."""
+def statements(block: Iterable[LogicalLine], stops: Container[int] = ()) -> Iterator[Statement]:
+    """Group a block's lines. Stray indentation is forgiven: what is in no body is a sibling.
+
+    A statement that starts at one of `stops` is the last, and only its first line is read.
+    """
     current: Statement = []
     for line in block:
         if current:
@@ -94,6 +97,8 @@ def statements(block: Iterable[LogicalLine]) -> Iterator[Statement]:
                 yield current
                 current = []
         current.append(Clause(line))
+        if len(current) == 1 and line.start in stops:
+            break
     if current:
         yield current
 

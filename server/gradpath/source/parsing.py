@@ -8,7 +8,7 @@ from __future__ import annotations
 import ast
 import sys
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -76,7 +76,7 @@ def _reparse(lines: Sequence[str], changed: range, old: list[Piece], interactive
     pieces = _parse_valid(lines, start, stop)
     if not isinstance(pieces, list):
         problem, pieces, stop = pieces, [], len(lines)
-        for piece in _recover(lines, start, len(lines), interactive, problem):
+        for piece in _recover(lines, start, len(lines), interactive, problem, resumable):
             if piece.start in resumable:
                 stop = piece.start
                 break
@@ -104,11 +104,17 @@ def _parse_valid(lines: Sequence[str], start: int, stop: int) -> list[Piece] | S
     return pieces
 
 
-def _recover(lines: Sequence[str], start: int, stop: int, interactive: bool, problem: SyntaxProblem) -> Iterator[Piece]:
+def _recover(
+    lines: Sequence[str], start: int, stop: int, interactive: bool, problem: SyntaxProblem, known: Container[int] = ()
+) -> Iterator[Piece]:
+    """It ends with an empty piece if it comes to a statement that starts on one of the `known` lines."""
     was_indented = interactive  # IPython removes a cell's leading indentation.
     count = 0
-    for clauses in statements(logical_lines(lines, start, stop)):
+    for clauses in statements(logical_lines(lines, start, stop), known):
         recovery, line = Recovery(lines, interactive, problem.line), clauses[0].header
+        if line.start in known:
+            yield Piece(line.start, [])
+            return
         body = recovery.statement(clauses)
         if line.indent and not was_indented and not recovery.problems:
             recovery.problems.append(SyntaxProblem(line.start + 1, 0, "unexpected indent"))
