@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
 
@@ -29,12 +29,16 @@ def all_rules() -> dict[str, Rule]:
     return dict(sorted(rules.items()))
 
 
-def diagnose(graph: FlowGraph, code: Code) -> list[Diagnostic]:
+def diagnose(graph: FlowGraph, code: Code, before_rule: Callable[[], None] = lambda: None) -> list[Diagnostic]:
     """Returns what the rules find in one graph. A cause met twice is listed twice: see `distinct`."""
     if not graph.events:  # Most graphs have none, and nothing that a gradient could harm.
         return []
-    checks = ((rule, (graph.observed and rule.check_run) or rule.check) for rule in all_rules().values())
-    found = (report(rule, _as_meant(each, code)) for rule, check in checks if check for each in check(graph, code))
+    found: list[Diagnostic] = []
+    for rule in all_rules().values():
+        if check := (graph.observed and rule.check_run) or rule.check:
+            before_rule()
+            for finding in check(graph, code):
+                found.append(report(rule, _as_meant(finding, code)))
     return [_tentative(each) if graph.rests_on_guess or each.is_presumed else each for each in found]
 
 

@@ -13,6 +13,9 @@ from gradpath.lsp.features import register_all
 from gradpath.lsp.server import Server
 from gradpath.lsp.wire.decoding import HeaderReader
 
+_SWITCH_SECONDS = 0.0005
+"""While the background thread runs, a keystroke waits this long after each call to the system. The default is 5 ms."""
+
 
 def serve() -> NoReturn:
     logging.basicConfig(format="%(levelname)s %(name)s: %(message)s", level=logging.WARNING)
@@ -24,6 +27,7 @@ def serve() -> NoReturn:
     os.dup2(2, 1)
     sys.stdout = sys.stderr
 
+    sys.setswitchinterval(_SWITCH_SECONDS)
     server = Server()
     register_all(server)
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -62,7 +62,8 @@ def judged(session: Session, unit: Unit, code: Code, run: Callable[[], object]) 
     try:
         run()
         graphs = [graph for graph in session.graphs if graph.events]
-        outcome.diagnostics = distinct(diagnostic for graph in graphs for diagnostic in diagnose(graph, code))
+        poll = session.machine.budget.poll
+        outcome.diagnostics = distinct(diagnostic for graph in graphs for diagnostic in diagnose(graph, code, poll))
         outcome.loops = [loop for graph in graphs for loop in training_loops(graph)]
         if session.machine.world:
             outcome.cleared = {span for graph in graphs for span in cleared_places(graph)}

@@ -86,8 +86,12 @@ class Budget:
         self._foreign_steps += is_foreign
         if self.steps >= self._next_poll:
             self._next_poll = self.steps + _POLL_STEPS
-            if self._cancelled():
-                raise Cancelled
+            self.poll()
+
+    def poll(self) -> None:
+        """Raises `Cancelled` if the caller has given up. In the editor, this is also where a keystroke goes first."""
+        if self._cancelled():
+            raise Cancelled
 
     def charge_file(self, source: Readable) -> None:
         """Another file costs steps when its tree is first needed."""
