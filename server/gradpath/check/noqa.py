@@ -43,13 +43,22 @@ def unknown_rules(source: SourceFile) -> Iterator[tuple[Span, str]]:
     """Each word of a `noqa` comment that is meant for gradpath and names no rule, with a message."""
     if "noqa" not in source.text.lower():
         return
+    # Telling comments from strings takes as long as a parse, and most files have nothing that looks like a mistake.
+    if not any(any(_mistakes_in(line)) for line in source.lines if "noqa" in line.lower()):
+        return
     for line, end in enumerate(_line_ends(source), 1):
-        for switch in (*_LINE_SWITCH.finditer(end.comment), *_FILE_SWITCH.finditer(end.comment)):
+        for start, word, message in _mistakes_in(end.comment):
             text = source.line(line)
-            for word in re.finditer(r"[\w-]+", switch["codes"] or ""):
-                if message := _mistake(word[0], is_ours=switch.re is _FILE_SWITCH):
-                    column = byte_length(text[: len(text) - len(end.comment) + switch.start("codes") + word.start()])
-                    yield Span(source.path, line, column, line, column + byte_length(word[0])), message
+            column = byte_length(text[: len(text) - len(end.comment) + start])
+            yield Span(source.path, line, column, line, column + byte_length(word)), message
+
+
+def _mistakes_in(comment: str) -> Iterator[tuple[int, str, str]]:
+    """Yields where each wrong word starts, the word, and a message."""
+    for switch in (*_LINE_SWITCH.finditer(comment), *_FILE_SWITCH.finditer(comment)):
+        for word in re.finditer(r"[\w-]+", switch["codes"] or ""):
+            if message := _mistake(word[0], is_ours=switch.re is _FILE_SWITCH):
+                yield switch.start("codes") + word.start(), word[0], message
 
 
 def suppression_edit(source: SourceFile, line: int, code: str) -> TextEdit:

@@ -67,8 +67,9 @@ class Keystroke:
         return is_afforded
 
     def _is_bystander(self, unit: Unit) -> bool:
-        """A class that trains nothing takes another as one opaque submodule, so an edit there seldom concerns it."""
-        return self._is_in_classes and unit.is_class and not self.touches(unit) and not self._plan.may_train(unit)
+        """Code that trains nothing takes a class as one opaque module, so an edit of the class seldom concerns it."""
+        is_untouched = unit.name != TOP_LEVEL and not self.touches(unit)
+        return self._is_in_classes and is_untouched and not self._plan.may_train(unit)
 
     def covered_by(self, unit: Unit) -> frozenset[str]:
         """What a deferred unit will probably run, and so needs no run meanwhile."""
