@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 from gradpath_rules.diagnostic import Fix, Related, Severity
 from gradpath_rules.flow.events import Backward
-from gradpath_rules.flow.nodes import Cut
 from gradpath_rules.queries.causes import Cause
 from gradpath_rules.queries.naming import quoted, sentence
 from gradpath_rules.queries.witnesses.evidence import Harm
@@ -21,7 +20,7 @@ def finding(cause: Cause, reason: str, fixes: Sequence[Fix | None] = (), span: S
     return Finding(
         span or cause.outermost.span,
         f"{sentence(_harm(cause))}: {reason}",
-        _severity(cause),
+        Severity.ERROR if cause.witness.harm is Harm.RAISES else Severity.WARNING,
         tuple(_path(cause)),
         fixes,
         cause.cut.moment.calls,
@@ -29,14 +28,6 @@ def finding(cause: Cause, reason: str, fixes: Sequence[Fix | None] = (), span: S
         cause.victim_names,
         is_about_loose_tensors=cause.is_demonstration,
     )
-
-
-def _severity(cause: Cause) -> Severity:
-    if cause.witness.harm is Harm.RAISES:
-        return Severity.ERROR
-    # What is cut off on purpose, and is not even known by name, is most likely a loaded backbone.
-    is_unknown = cause.witness.harm is Harm.STARVED and cause.victim_name is None and cause.cut.cut is Cut.NO_GRAD
-    return Severity.HINT if is_unknown else Severity.WARNING
 
 
 def _harm(cause: Cause) -> str:

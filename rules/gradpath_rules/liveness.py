@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from itertools import pairwise
 
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code, targets_of
+from gradpath_rules.syntax import Code, called_name, targets_of
 
 _DEFERRED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.GeneratorExp)
 _REFLECTION = frozenset({"locals", "vars", "globals", "eval", "exec"})
@@ -79,3 +79,17 @@ def _reads(roots: Collection[ast.AST], name: str) -> Iterator[ast.AST]:
             yield node.target
         elif isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load):
             yield node
+
+
+def is_differentiated_by_hand(code: Code, place: Span, attribute: str) -> bool:
+    """Returns whether the class takes the attribute's gradient itself, as it would a perturbation's."""
+    owner = next((each for each in code.ancestry(place) if isinstance(each, ast.ClassDef)), None)
+    for node in ast.walk(owner) if owner else ():
+        wanted: list[ast.AST] = []
+        if isinstance(node, ast.Call) and called_name(node) == "grad":
+            wanted = [*node.args[1:2], *(each.value for each in node.keywords if each.arg == "inputs")]
+        elif isinstance(node, ast.Attribute) and node.attr == "grad":
+            wanted = [node.value]
+        if any(getattr(part, "attr", None) == attribute for each in wanted for part in ast.walk(each)):
+            return True
+    return False

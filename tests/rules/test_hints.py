@@ -124,6 +124,11 @@ for _ in range(3):
     optimizer.step()
     used.step()
 """
+CHOSEN = """
+def choose(x):
+    return torch.relu(x)
+choose(torch.ones(2)).long()
+"""
 CAST = """
 def prepare(x):
     y = torch.relu(x)
@@ -279,6 +284,9 @@ PAIRS = {
     "a normalisation built for one call": ("GP303", NORMALISED, "LayerNorm", "Linear"),
     "a spare scheduler": ("GP413", SPARE_SCHEDULER, "StepLR(optimizer", "StepLR(other"),
     "an expansion": ("GP101", SUMMED.replace("torch.sum(weights)", "weights.expand_as(x)"), "expand_as", "mul"),
+    "a cast of a call's result": ("GP101", CHOSEN, "long()", "exp()"),
+    "a reshape after a write": ("GP101", WRITTEN.replace("double()", "reshape(4)"), "fill_", "add"),
+    "a cast to another's type": ("GP101", MOVED.replace("to(device)", "to(other.dtype)"), ".dtype", ".device"),
     "a cast after a write": ("GP101", WRITTEN, "fill_", "add"),
     "a move that the module will make": ("GP101", OWN_MOVE, "__init__", "forward"),
     "an output whose use is commented out": ("GP107", SPARE, "+ extra", "no extra here"),

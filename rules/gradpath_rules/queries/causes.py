@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gradpath_rules import guesses
 from gradpath_rules.flow.events import Backward, Output
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Cut, Node
+from gradpath_rules.flow.nodes import Cut, Node, Origin
 from gradpath_rules.queries.intent import are_loose
 from gradpath_rules.queries.naming import full_name, modules_of, trainables
 from gradpath_rules.queries.reach import Reach, Through
-from gradpath_rules.queries.walks import in_order, is_broken, is_open
+from gradpath_rules.queries.walks import ancestors, in_order, is_broken, is_open
 from gradpath_rules.queries.witnesses import witnesses
-from gradpath_rules.queries.witnesses.evidence import Witness
+from gradpath_rules.queries.witnesses.evidence import Harm, Witness
 from gradpath_rules.span import Span
 
 _BLANKET_CUTS = (Cut.NO_GRAD, Cut.FROZEN)
@@ -56,7 +57,7 @@ def causes(graph: FlowGraph) -> dict[Cut, list[Cause]]:
     reach = graph.ask(Reach)
     by_place: dict[tuple[Cut | None, Span], list[Cause]] = {}
     for witness in graph.ask(witnesses):
-        for cause in _causes_of(reach, witness):
+        for cause in (each for each in _causes_of(reach, witness) if not _may_learn_unseen(graph, each)):
             by_place.setdefault((cause.cut.cut, cause.cut.cause or cause.outermost.span), []).append(cause)
     fed = reach.fed_by([*(each.root for each in graph.all(Backward)), *(each.root for each in graph.all(Output))])
     found: dict[Cut, list[Cause]] = {}
@@ -66,6 +67,20 @@ def causes(graph: FlowGraph) -> dict[Cut, list[Cause]]:
         is_demonstration = cut in _DELIBERATE_CUTS and are_loose(graph, cause.victims)
         found.setdefault(cut, []).append(cause._replace(is_demonstration=is_demonstration))
     return found
+
+
+def _may_learn_unseen(graph: FlowGraph, cause: Cause) -> bool:
+    """A method runs a model under `no_grad` for a target or a rollout, and an unknown call may run it for the loss."""
+    if graph.is_program or graph.observed or not any(each.cut is Cut.NO_GRAD for each in cause.others):
+        return False
+    if cause.witness.harm is not Harm.STARVED:
+        return bool(cause.victims) and all(map(_is_only_guessed, cause.victims))
+    return any(node.origin is Origin.UNKNOWN for node in ancestors([cause.witness.start], is_open))
+
+
+def _is_only_guessed(leaf: Node) -> bool:
+    """Returns whether it stands for the weights of an object that need not have any, such as a replay buffer."""
+    return leaf.operation == "weights" and leaf.layer is None and not guesses.MODEL.search(leaf.name or "")
 
 
 def _merged(reach: Reach, at_place: list[Cause], fed: int) -> Cause:

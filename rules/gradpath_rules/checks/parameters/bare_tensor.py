@@ -9,10 +9,11 @@ from gradpath_rules.flow.events import Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import ModuleAttribute
 from gradpath_rules.flow.nodes import Fact, Node, Origin
+from gradpath_rules.liveness import is_differentiated_by_hand
 from gradpath_rules.rewrites import Reshape
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code, called_name
+from gradpath_rules.syntax import Code
 
 _BY_HAND = frozenset({"data", "detach", "requires_grad", "grad"})
 
@@ -25,7 +26,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         if not (is_weight or _is_meant_as_parameter(event.tensor)) or not event.owner_is_module():
             continue
         is_leaf = not is_weight and event.tensor.origin is Origin.LEAF
-        if is_leaf and (_is_differentiated_by_hand(event, code) or _is_state(event, code)):
+        if is_leaf and (is_differentiated_by_hand(code, event.span, event.name) or _is_state(event, code)):
             continue
         if is_leaf and not graph.has(Step) and _is_listed(event, code):
             continue
@@ -51,20 +52,6 @@ def _is_meant_as_parameter(node: Node) -> bool:
 
 def _class_of(event: ModuleAttribute, code: Code) -> ast.ClassDef | None:
     return next((each for each in code.ancestry(event.span) if isinstance(each, ast.ClassDef)), None)
-
-
-def _is_differentiated_by_hand(event: ModuleAttribute, code: Code) -> bool:
-    """Returns whether the class takes the tensor's gradient itself, as it would a perturbation's."""
-    owner = _class_of(event, code)
-    for node in ast.walk(owner) if owner else ():
-        wanted: list[ast.AST] = []
-        if isinstance(node, ast.Call) and called_name(node) == "grad":
-            wanted = [*node.args[1:2], *(each.value for each in node.keywords if each.arg == "inputs")]
-        elif isinstance(node, ast.Attribute) and node.attr == "grad":
-            wanted = [node.value]
-        if any(getattr(part, "attr", None) == event.name for each in wanted for part in ast.walk(each)):
-            return True
-    return False
 
 
 def _is_state(event: ModuleAttribute, code: Code) -> bool:

@@ -4,7 +4,7 @@ from gradpath_rules.diagnostic import Related, Severity
 from gradpath_rules.fixes.leaves import make_leaf, original_leaf
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import GivenToOptimizer
-from gradpath_rules.flow.nodes import Fact, Origin
+from gradpath_rules.flow.nodes import Fact, Flow, Origin
 from gradpath_rules.queries.devices import is_already_there
 from gradpath_rules.queries.naming import called, sentence
 from gradpath_rules.rule import Example, Finding, Rule
@@ -15,6 +15,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for event, tensor in ((given, each) for given in graph.all(GivenToOptimizer) for each in given.tensors):
         if tensor.requires_grad is not Fact.MUST or tensor.origin is not Origin.COMPUTED or tensor.leaf:
             continue
+        if tensor.edges and all(edge.flow is Flow.OPAQUE for edge in tensor.edges):
+            continue  # A call that was not followed again may have returned a leaf.
         fix = make_leaf(tensor, code)
         may_copy = tensor.operation in ("to", "type", "type_as", "cuda")
         effect = "is not a leaf if this conversion copies" if may_copy else "is computed here, so it is not a leaf"

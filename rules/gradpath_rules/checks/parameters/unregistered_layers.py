@@ -6,6 +6,7 @@ from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.spelling import spell
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import ModuleAttribute
+from gradpath_rules.liveness import is_differentiated_by_hand
 from gradpath_rules.rewrites import Replace, Reshape, Rewrite
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
@@ -38,7 +39,9 @@ def unregistered_layers(graph: FlowGraph) -> Iterator[Unregistered]:
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    for found in (each for each in unregistered_layers(graph) if not _is_table(each, code)):
+    for found in unregistered_layers(graph):
+        if _is_table(found, code) or is_differentiated_by_hand(code, found.span, found.name):
+            continue
         yield Finding(
             found.span,
             f"What `self.{found.name}` holds is never trained: `parameters()` does not look inside plain containers",
@@ -122,8 +125,8 @@ RULE = Rule(
     `parameters()` finds only attributes that are modules or parameters. Layers in a plain container run, but no
     optimizer built from the model trains them, `to()` does not move them, and checkpoints leave them out.
 
-    The rule is silent when the same objects are also registered some other way, given to an optimizer, frozen, or
-    handed in from outside, and on a dict from which only the constructor chooses.
+    The rule is silent when the same objects are also registered some other way, given to an optimizer, frozen,
+    differentiated by the class itself or handed in from outside, and on a dict from which only the constructor chooses.
     It only hints if nothing in the file reads them.
 
     The fix uses `nn.ModuleList`, `nn.ModuleDict`, `nn.ParameterList` or `nn.ParameterDict`.

@@ -52,8 +52,9 @@ def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
         return True
     receiver = receiver_of(code.expression(event.span))
     is_done_in_place = isinstance(receiver, ast.Call) and called_name(receiver).endswith("_")
-    if is_done_in_place and event.is_conversion:
-        return True  # The statement is there for the write.
+    is_cast = event.is_conversion or event.operation in ("long", "int", "bool")
+    if (is_done_in_place and (is_cast or event.operation in _REGROUPING)) or (is_cast and event.subject is None):
+        return True  # The statement is there for the write, or for the call.
     if isinstance(receiver, (ast.Call, ast.BinOp)):
         return False  # Other operations are thrown away with it.
     if event.operation in _BROADCASTS:
@@ -90,6 +91,9 @@ def _needs_a_move(event: UnusedResult, code: Code) -> bool:
     """Returns whether it is a batch, or the like, that was meant to join a model on another device."""
     is_modules = event.source.layer is not None or (event.function is not None and event.function[0] == "__init__")
     is_modules |= event.subject is not None and guesses.MODEL.search(code.text(event.subject)) is not None
+    match code.expression(event.span):
+        case ast.Call(args=[only], keywords=[]) | ast.Call(args=[], keywords=[only]) if "dtype" in ast.unparse(only):
+            return False
     if event.operation not in ("to", "cuda") or is_modules or is_already_there(event.source, event.span, code):
         return False
     return not any(node.applied or node.origin is Origin.LEAF for node in ancestors([event.source], is_open))

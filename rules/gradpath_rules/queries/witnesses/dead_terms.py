@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from gradpath_rules import guesses
-from gradpath_rules.flow.events import Backward, Event, NamedLoss, Output
+from gradpath_rules.flow.events import Backward, Event, NamedLoss, Output, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic, Cut, Node
 from gradpath_rules.queries.intent import is_named_as_target, random_weights
@@ -61,7 +61,7 @@ def dead_terms(graph: FlowGraph, reach: Reach) -> list[Witness]:
             if _is_baseline(reach, term, terms[term]) or not _is_meant_to_train(sink, term, live, backpropagated):
                 continue
             witness = explain(reach, Harm.DEAD_TERM, sink, term, useful, _suspects(sink, term))
-            if witness and not (_only_encodes_data(witness) or _is_stored_gradient(witness)):
+            if witness and not (_only_encodes_data(witness) or _is_snapshot(graph, witness)):
                 found.append((_site(term, terms[term]), witness))
     # One that is alive in another round, as when the first has nothing to compare with, is not dead.
     return [witness for site, witness in found if site not in alive]
@@ -72,10 +72,15 @@ def _only_encodes_data(witness: Witness) -> bool:
     return witness.victims == UNKNOWN and Through.STEP_FUNCTION in witness.through
 
 
-def _is_stored_gradient(witness: Witness) -> bool:
-    """A `.grad` that is detached and kept, as an importance weight is, was never a way to the parameters."""
-    sources = ancestors([witness.start], lambda edge: edge.source.applied is None)
-    return Through.INTENT in witness.through and any(each.operation == "grad" for each in sources)
+def _is_snapshot(graph: FlowGraph, witness: Witness) -> bool:
+    """A gradient, or a value from before a step, that is cut on purpose is a constant: an importance or a radius."""
+    if Through.INTENT not in witness.through:
+        return False
+    cuts = [each for each in ancestors([witness.start], lambda edge: edge.source.applied is None) if each.cut]
+    if any(each.operation == "grad" for each in cuts):
+        return True
+    latest = max((each.time for each in cuts), default=witness.sink.time)
+    return any(latest < step.time < witness.start.time for step in graph.all(Step))
 
 
 def _forgotten(graph: FlowGraph) -> int:

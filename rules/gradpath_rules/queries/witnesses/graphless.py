@@ -70,6 +70,9 @@ def _is_loss(node: Node, named: set[Node]) -> bool:
 def _why_it_raises(graph: FlowGraph, reach: Reach, backward: Backward) -> Witness | None:
     """Returns what cuts off the trainables whose gradient is used, or else what cuts off any."""
     suspects = ANY_OBSTACLE if graph.shows_every_flow else ALL_CUTS
+    if not (graph.is_program or graph.observed):
+        # Where only the target is cut, it is likelier that the analysis has lost the prediction.
+        suspects = tuple(each & ~Through.TARGET for each in suspects)
     used = used_after(graph, backward)
     held = reach.mask(leaf for optimizer in graph.optimizers for leaf in optimizer.parameters)
     for victims in (used & held, used, EVERYTHING):

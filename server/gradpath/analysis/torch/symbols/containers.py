@@ -48,7 +48,9 @@ def _store(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
     nodes = [node for value in call.args[-1:] for node in m.values.nodes_in(value)]
     if nodes:
         escape(m, call.args[-1:], call.site)
-        held = [Edge(node, Flow.OPAQUE) for node in (m.values.node_of(receiver), *nodes) if node is not CONSTANT]
+    old = m.values.node_of(receiver)
+    if nodes and not (old.requires_grad and m.grad_mode.current().enabled is False):  # What it held keeps its graph.
+        held = [Edge(node, Flow.OPAQUE) for node in (old, *nodes) if node is not CONSTANT]
         m.values.set_version(receiver, m.builder.computed(m.span(call.site), name, held))
     if name == "__setitem__" and type(key := call.args[0]) is Const:
         m.heap.write(receiver, ("item", key.value), call.args[1])

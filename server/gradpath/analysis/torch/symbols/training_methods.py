@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ast
+
 from gradpath.analysis.python.calls.escapes import escape
 from gradpath.analysis.python.containers import PARAMETERS
 from gradpath.analysis.state.machine import Machine, SymbolMethodModel
 from gradpath.analysis.state.parameters import heads_of, parameters, summary_weights
 from gradpath.analysis.state.registry import Registry
+from gradpath.analysis.state.syntax import last_name
 from gradpath.analysis.state.value_builder import CONSTANT
 from gradpath.analysis.state.values import (
     NONE,
@@ -101,7 +104,7 @@ def _backward(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | No
     is_loss = receiver.is_tensor or guesses.LOSS.search(receiver_name(call))
     if not call.is_discarded and _is_layer(receiver):
         return call_symbol(m, part_of(m, receiver, name, call.site), call)
-    if not is_loss and call.args:
+    if not is_loss and call.args and not (call.is_discarded and _is_given_gradient(call)):
         if not call.is_discarded:
             return call_symbol(m, part_of(m, receiver, name, call.site), call)
         # An engine that wraps the model may also clear and step.
@@ -114,6 +117,13 @@ def _backward(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | No
     result = m.values.untracked()
     result.is_backward_result = bool(is_loss)
     return result
+
+
+def _is_given_gradient(call: Call) -> bool:
+    """A tensor's `backward` is given the gradient to start from, where an engine's is given the loss."""
+    written = call.site.args if isinstance(call.site, ast.Call) else []
+    name = last_name(written[0]) if written else ""
+    return guesses.UPSTREAM_GRADIENT.search(name) is not None and not guesses.LOSS_TERM.search(name)
 
 
 def _is_layer(symbol: Symbol) -> bool:
@@ -132,7 +142,9 @@ def _train(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
         m.builder.emit(SchedulerStep, m.span(call.site), receiver.scheduler)
     if receiver.scheduler or guesses.SCHEDULER.search(written):
         return m.values.untracked()
-    if receiver.optim or (guesses.OPTIMIZER.search(written) and not _is_model(receiver)):
+    # Other libraries' optimizers are handed the gradients, and return the new weights.
+    is_functional = not call.is_discarded and any(type(each) is Symbol for each in call.values)
+    if receiver.optim or (guesses.OPTIMIZER.search(written) and not _is_model(receiver) and not is_functional):
         return optimizers.optimizer_method(m, optimizers.optim_for(m, receiver, call.site), name, call)
     if name == "zero_grad":
         m.builder.emit(ZeroGrad, m.span(call.site), None)
