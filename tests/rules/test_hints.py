@@ -348,3 +348,11 @@ def test_numpy_is_said_to_raise_on_a_graph():
     )
     assert [each.message.partition(":")[0] for each in diagnose(text)] == ["`numpy.sum(...)` raises"]
     assert "requires grad" in failure_of(text)
+
+
+@pytest.mark.parametrize(("before", "fault"), [("pass", "never cleared"), ("sgd.zero_grad()", "not cleared in this")])
+def test_gradients_that_are_cleared_elsewhere_are_not_said_never_to_be(before, fault):
+    loop = "for _ in range(3):\n    w.sum().backward()\n    sgd.step()\n"
+    text = f"w = torch.ones(2, requires_grad=True)\nsgd = torch.optim.SGD([w], lr=1)\n{before}\n{loop}"
+    (found,) = diagnose(PRELUDE + text)
+    assert fault in found.message
