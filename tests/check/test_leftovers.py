@@ -41,3 +41,17 @@ def test_a_leftover_is_warned_of_once_it_is_used(gradpath):
 @pytest.mark.parametrize("files", USERS.values(), ids=USERS)
 def test_whatever_may_use_it_keeps_the_warning(gradpath, files):
     assert warned(gradpath, files) == ["GP414"]
+
+
+def test_a_method_that_nothing_calls_is_a_leftover_too(gradpath):
+    model = """
+from torch import nn
+class Current(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Linear(2, 2)
+    def hold_stem(self):
+        self.stem.requires_grad = False
+"""
+    assert warned(gradpath, {"models.py": model, "train.py": USE}) == []
+    assert warned(gradpath, {"models.py": model, "train.py": USE + "Current().hold_stem()\n"}) == ["GP308"]

@@ -129,6 +129,18 @@ def choose(x):
     return torch.relu(x)
 choose(torch.ones(2)).long()
 """
+LEAF = """
+class Policy(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc, self.log_temperature = nn.Linear(2, 1), torch.zeros(1, requires_grad=True)
+    def forward(self, x):
+        return self.fc(x) * self.log_temperature
+policy = Policy()
+optimizer = torch.optim.SGD(policy.parameters(), lr=0.1)
+policy(torch.ones(2)).backward()
+print(optimizer)
+"""
 CAST = """
 def prepare(x):
     y = torch.relu(x)
@@ -287,6 +299,7 @@ PAIRS = {
     "a cast of a call's result": ("GP101", CHOSEN, "long()", "exp()"),
     "a reshape after a write": ("GP101", WRITTEN.replace("double()", "reshape(4)"), "fill_", "add"),
     "a cast to another's type": ("GP101", MOVED.replace("to(device)", "to(other.dtype)"), ".dtype", ".device"),
+    "a leaf that a caller may optimise": ("GP302", LEAF, "print(optimizer)", "optimizer.step()"),
     "a cast after a write": ("GP101", WRITTEN, "fill_", "add"),
     "a move that the module will make": ("GP101", OWN_MOVE, "__init__", "forward"),
     "an output whose use is commented out": ("GP107", SPARE, "+ extra", "no extra here"),

@@ -11,7 +11,7 @@ from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut, Node, Origin
 from gradpath_rules.queries.intent import are_loose
 from gradpath_rules.queries.naming import full_name, modules_of, trainables
-from gradpath_rules.queries.reach import Reach, Through
+from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
 from gradpath_rules.queries.walks import ancestors, in_order, is_broken, is_open
 from gradpath_rules.queries.witnesses import witnesses
 from gradpath_rules.queries.witnesses.evidence import Harm, Witness
@@ -57,7 +57,7 @@ def causes(graph: FlowGraph) -> dict[Cut, list[Cause]]:
     reach = graph.ask(Reach)
     by_place: dict[tuple[Cut | None, Span], list[Cause]] = {}
     for witness in graph.ask(witnesses):
-        for cause in (each for each in _causes_of(reach, witness) if not _may_learn_unseen(graph, each)):
+        for cause in (each for each in _causes_of(reach, witness) if not _is_doubtful(graph, each)):
             by_place.setdefault((cause.cut.cut, cause.cut.cause or cause.outermost.span), []).append(cause)
     fed = reach.fed_by([*(each.root for each in graph.all(Backward)), *(each.root for each in graph.all(Output))])
     found: dict[Cut, list[Cause]] = {}
@@ -69,9 +69,25 @@ def causes(graph: FlowGraph) -> dict[Cut, list[Cause]]:
     return found
 
 
+def _is_doubtful(graph: FlowGraph, cause: Cause) -> bool:
+    return not graph.observed and (_may_learn_unseen(graph, cause) or _starves_a_spare(graph, cause))
+
+
+def _starves_a_spare(graph: FlowGraph, cause: Cause) -> bool:
+    """A layer that a working loss does not use may still reach it, by a statistic of weights or an inference branch."""
+    witness = cause.witness
+    if witness.harm is not Harm.STARVED or not graph.ask(Reach).live[witness.start] & ~UNKNOWN:
+        return False
+    if any(each.cut is Cut.TO_PYTHON for each in cause.others):
+        applied = {node.applied for node in cause.path}
+        layers = [each.layer for each in cause.victims if each.layer and each.layer.kind == each.operation]
+        return 0 < len(layers) == len(cause.victims) and applied.isdisjoint(layers)
+    return cause.cut.cut is Cut.NO_GRAD and not cause.cut.moment.guard <= witness.sink.moment.guard
+
+
 def _may_learn_unseen(graph: FlowGraph, cause: Cause) -> bool:
     """A method runs a model under `no_grad` for a target or a rollout, and an unknown call may run it for the loss."""
-    if graph.is_program or graph.observed or not any(each.cut is Cut.NO_GRAD for each in cause.others):
+    if graph.is_program or not any(each.cut is Cut.NO_GRAD for each in cause.others):
         return False
     if cause.witness.harm is not Harm.STARVED:
         return bool(cause.victims) and all(map(_is_only_guessed, cause.victims))

@@ -27,6 +27,7 @@ _MOST_NEIGHBOURS = 12
 def with_leftovers_as_hints(diagnostics: list[Diagnostic], source: SourceFile, project: Project) -> list[Diagnostic]:
     """A definition is left over if nothing names it, while other files do use its neighbours."""
     definitions = [each for each in source.tree.body if isinstance(each, _Definition)]
+    methods = [each for definition in definitions for each in _own_methods(definition)]
 
     @cache
     def is_left_over(definition: _Definition) -> bool:
@@ -36,13 +37,22 @@ def with_leftovers_as_hints(diagnostics: list[Diagnostic], source: SourceFile, p
 
     def judged(diagnostic: Diagnostic) -> Diagnostic:
         entry = (*diagnostic.calls, diagnostic.span)[0]
-        holders = (each for each in definitions if Span.of(source.path, each).contains(entry))
+        holders = (each for each in (*definitions, *methods) if Span.of(source.path, each).contains(entry))
         if diagnostic.severity is Severity.HINT or not (holder := next(filter(is_left_over, holders), None)):
             return diagnostic
         message = f"{diagnostic.message} (nothing uses `{holder.name}`)"
         return replace(diagnostic, severity=Severity.HINT, message=message)
 
     return list(map(judged, diagnostics)) if source.cell_starts is None else diagnostics
+
+
+def _own_methods(definition: _Definition) -> list[ast.FunctionDef]:
+    """The methods that no base class calls, which is known only where that is `nn.Module` itself."""
+    match definition:
+        case ast.ClassDef(bases=[ast.Attribute(attr="Module")], body=body):
+            methods = (each for each in body if isinstance(each, ast.FunctionDef))
+            return [each for each in methods if each.name != "forward" and not each.name.startswith("_")]
+    return []
 
 
 def _is_offered_by_its_package(source: SourceFile, project: Project) -> bool:

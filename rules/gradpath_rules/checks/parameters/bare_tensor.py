@@ -2,7 +2,7 @@ import ast
 from collections.abc import Iterator
 
 from gradpath_rules import guesses
-from gradpath_rules.diagnostic import Fix, Safety
+from gradpath_rules.diagnostic import Fix, Safety, Severity
 from gradpath_rules.fixes.leaves import make_leaf, original_leaf
 from gradpath_rules.fixes.spelling import spell
 from gradpath_rules.flow.events import Step
@@ -28,8 +28,6 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         is_leaf = not is_weight and event.tensor.origin is Origin.LEAF
         if is_leaf and (is_differentiated_by_hand(code, event.span, event.name) or _is_state(event, code)):
             continue
-        if is_leaf and not graph.has(Step) and _is_listed(event, code):
-            continue
         leaf = original_leaf(event.tensor)
         if is_weight:
             reason, fix = "`nn.init` fills it as a weight, but it is not an `nn.Parameter`", _wrap(event, code)
@@ -37,7 +35,9 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             reason, fix = "an operation on a Parameter gives a plain tensor", make_leaf(event.tensor, code)
         else:
             reason, fix = "it requires grad, but is not an `nn.Parameter`", _wrap(event, code)
-        yield Finding(event.span, f"`self.{event.name}` is never trained: {reason}", fixes=[fix])
+        # A caller may give a leaf to an optimizer, so only one that is in sight shows that none does.
+        severity = Severity.HINT if is_leaf and not graph.has(Step) else Severity.WARNING
+        yield Finding(event.span, f"`self.{event.name}` is never trained: {reason}", severity, fixes=[fix])
 
 
 def _is_meant_as_parameter(node: Node) -> bool:
@@ -61,24 +61,6 @@ def _is_state(event: ModuleAttribute, code: Code) -> bool:
     places = (node for method in methods for node in ast.walk(method) if isinstance(node, ast.Attribute))
     stores = (each for each in places if each.attr == event.name and isinstance(each.ctx, ast.Store))
     return any(each.lineno != event.span.line for each in stores)
-
-
-def _is_listed(event: ModuleAttribute, code: Code) -> bool:
-    """Returns whether the class gathers the tensor as it is, which is how it offers one to an optimizer."""
-    owner = _class_of(event, code)
-    for node in ast.walk(owner) if owner else ():
-        match node:
-            case ast.Assign(value=ast.List(elts=listed)) | ast.Return(value=ast.List(elts=listed)):
-                pass
-            case ast.Call(func=ast.Attribute(attr="append"), args=listed):
-                pass
-            case ast.Yield(value=ast.expr() as yielded):
-                listed = [yielded]
-            case _:
-                continue
-        if any(getattr(each, "attr", None) == event.name for each in listed):
-            return True
-    return False
 
 
 def _is_left_random(event: ModuleAttribute, code: Code) -> bool:
@@ -128,8 +110,8 @@ RULE = Rule(
     explanation="""
     A tensor that merely requires grad is left out of `parameters()`. So is the result of `nn.Parameter(...).to(device)`
     or `nn.Parameter(...) * 0.1`, since any operation on a Parameter gives a plain tensor. A tensor that is given to an
-    optimizer by hand is left alone, as is one whose gradient the class takes itself, lists for a caller, or
-    replaces in `forward`.
+    optimizer by hand is left alone, as is one whose gradient the class takes itself, or that `forward` replaces.
+    It gets a hint until a training loop is in sight.
 
     The rule is silent on `nn.Parameter(data).to(device)` when `data` may already be on that device, as when it was
     made with `device=`, was moved before, or comes from a caller. The move then returns the Parameter itself.

@@ -57,9 +57,7 @@ def omissions(graph: FlowGraph) -> Iterator[Omission]:
         if graph.ask(stale_optimizers):
             return
         # It was given the wrong model.
-        replaced = {node for event in graph.all(Rebind) for node in event.new} if graph.is_synthetic else set()
-        meant = (leaves for model, leaves in by_model.items() if model.name and replaced.isdisjoint(leaves))
-        yield from [Omission(leaves, idle[-1]) for leaves in meant][:1]
+        yield from [Omission(leaves, idle[-1]) for model, leaves in by_model.items() if model.name][:1]
         return
     if not (graph.is_program or graph.is_synthetic) or not models_of(
         leaf for each in optimizers for leaf in each.parameters

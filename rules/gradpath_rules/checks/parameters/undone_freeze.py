@@ -53,6 +53,8 @@ def _undoes(graph: FlowGraph, thaws: list[FlagSwitched], freezes: list[FlagSwitc
     model = statement and _wholly_thawed(statement, code.statement(thaw.span))
     if not (places and statement and model):
         return False
+    if any(model.startswith(f"{whole}.") for whole in _listed_around(freeze, code)):
+        return False  # The rest of that model stays frozen, even if none of it is in sight.
     # One leaf stands for every part of a model that is not followed, so only the text tells the parts apart.
     is_whole = all(leaf.requires_grad is Fact.MUST or leaf.name == model for leaf in frozen)
     if not (is_whole or _is_within(freeze, model, code)):
@@ -91,10 +93,13 @@ def _listed_model(call: ast.expr) -> str | None:
     return ast.unparse(model) if model and isinstance(call, ast.Call) and called_name(call) in _LISTINGS else None
 
 
-def _is_within(freeze: FlagSwitched, model: str, code: Code) -> bool:
+def _listed_around(freeze: FlagSwitched, code: Code) -> list[str]:
     loops = (each for each in code.ancestry(freeze.span) if isinstance(each, ast.For))
-    parts = filter(None, (_listed_model(loop.iter) for loop in loops))
-    return any(part == model or part.startswith((f"{model}.", f"{model}[")) for part in parts)
+    return list(filter(None, (_listed_model(loop.iter) for loop in loops)))
+
+
+def _is_within(freeze: FlagSwitched, model: str, code: Code) -> bool:
+    return any(part == model or part.startswith((f"{model}.", f"{model}[")) for part in _listed_around(freeze, code))
 
 
 def _statements_between(freeze: Span, thaw: ast.stmt, code: Code) -> Iterator[ast.stmt]:

@@ -149,14 +149,15 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 
 
 def _may_be_backpropagated(name: str, loss: Span, step: Span, code: Code, *, by_itself: bool) -> bool:
-    """Returns whether the text does so, in a branch for other settings or on what was not taken for a tensor."""
+    """Returns whether the text does so, in a branch for other settings or by a call that was misread."""
     places = siblings(code, loss, step)
     holder = code.ancestry(places[0])[1] if places else None
     nodes = [each for each in ast.walk(holder) if loss.line < getattr(each, "lineno", 0) < step.line] if holder else []
     if by_itself and any(isinstance(each, ast.Call) and ast.unparse(each.func) == f"{name}.backward" for each in nodes):
         return True
     branches = (each for node in nodes if isinstance(node, ast.If) for each in (*node.body, *node.orelse))
-    return any(_passes_on(name, statement) for statement in branches)
+    calls = [each for each in nodes if isinstance(each, ast.Assign) and isinstance(each.value, ast.Call)]
+    return any(_passes_on(name, statement) for statement in (*branches, *(() if by_itself else calls)))
 
 
 def _passes_on(name: str, statement: ast.stmt) -> bool:

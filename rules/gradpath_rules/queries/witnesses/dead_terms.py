@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Backward, Event, NamedLoss, Output, Step
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Arithmetic, Cut, Node
+from gradpath_rules.flow.nodes import Arithmetic, Cut, Node, Origin
 from gradpath_rules.queries.intent import is_named_as_target, random_weights
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
 from gradpath_rules.queries.walks import ancestors, see_through
@@ -54,6 +54,7 @@ def dead_terms(graph: FlowGraph, reach: Reach) -> list[Witness]:
         live = [term for term in terms if term in live_parts]
         selected = ancestors(part for part in parts - live_parts if _is_selected(graph, part, root))
         dead = [term for term in terms if term not in live_parts and term not in selected]
+        dead = [term for term in dead if not _is_inference_branch(term, live_parts)]
         alive.update(_site(term, terms[term]) for term in live)
         if any(is_straight_through(term, live_parts) for term in dead):
             continue
@@ -114,6 +115,12 @@ def _suspects(sink: Event, term: Node) -> Suspects:
 def _is_selected(graph: FlowGraph, part: Node, root: Node) -> bool:
     """A table of losses often holds metrics too, which a test of each key keeps out of the sum."""
     return part.cut is None and not graph.selections.isdisjoint(part.moment.guard - root.moment.guard)
+
+
+def _is_inference_branch(term: Node, live: set[Node]) -> bool:
+    """Returns whether it is computed under `no_grad` instead of a result that has a graph, and not beside it."""
+    choices = (part for part in live if part.origin is Origin.MERGE)
+    return term.cut is Cut.NO_GRAD and any(edge.source is term for choice in choices for edge in choice.edges)
 
 
 def _is_baseline(reach: Reach, term: Node, whole: Node) -> bool:

@@ -67,9 +67,14 @@ def dry_run_block(m: Machine, statements: Sequence[ast.stmt]) -> None:
 def execute_if(m: Machine, node: ast.If) -> bool:
     truth = test(m, node.test)
     if isinstance(truth, bool):
-        dry_run_block(m, node.orelse if truth else node.body)
+        if truth or not _tests_a_type(node.test):  # The body of such a test is not written for this value.
+            dry_run_block(m, node.orelse if truth else node.body)
         return block(m, node.body if truth else node.orelse) is not None
     return m.branches.either(truth, partial(block, m, node.body), partial(block, m, node.orelse)) is not None
+
+
+def _tests_a_type(condition: ast.expr) -> bool:
+    return type(condition) is ast.Call and last_name(condition) in ("isinstance", "is_tensor")
 
 
 def execute_match(m: Machine, node: ast.Match, start: int = 0, subject: Value | None = None) -> bool:

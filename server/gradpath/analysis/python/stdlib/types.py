@@ -12,6 +12,7 @@ from gradpath.analysis.state.registry import Registry
 from gradpath.analysis.state.values import (
     NONE,
     Call,
+    Class,
     Const,
     Instance,
     Mapping,
@@ -95,7 +96,8 @@ def _cast(m: Machine, call: Call) -> Value:
 def _super(m: Machine, call: Call) -> Value:
     frame = m.stack.frame
     if frame.function and frame.function.owner and frame.receiver:
-        return Super(frame.function.owner, frame.receiver)
+        named = call.argument(0)  # `super(Base, self)` in a subclass skips that base too.
+        return Super(named if type(named) is Class else frame.function.owner, frame.receiver)
     return m.values.unknown(m.span(call.site), "super")
 
 

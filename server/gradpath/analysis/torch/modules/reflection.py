@@ -62,6 +62,8 @@ def _is_a(m: Machine, value: Value, cls: Value) -> Truth:
         is_tensor = value.kind is Kind.TENSOR and value.node.is_tensor and bool(value.node.edges or value.is_parameter)
         if name == "torch.nn.Parameter" and (value.is_parameter or (is_tensor and value.base is None)):
             return value.is_parameter
+        if value.kind is Kind.MODULE and name in (*_TENSOR_CLASSES, "torch.nn.Parameter"):
+            return False
         if is_tensor and (name in _TENSOR_CLASSES or name in _BUILTIN_CLASSES):
             return name in _TENSOR_CLASSES
         return m.conditions.decide(
@@ -88,6 +90,8 @@ def _is_instance_of(m: Machine, instance: Instance, cls: Value, name: str) -> Tr
     own, short = instance.kind.name if instance.kind else "", name.removeprefix("torch.nn.")
     if short in ("Module", own):
         return True
+    if short == "Parameter":
+        return False
     is_unrelated = name in _TENSOR_CLASSES or name in _BUILTIN_CLASSES or (layer_kind(short) and short not in own)
     return False if is_unrelated and "Parallel" not in short and short != "RNNBase" else m.conditions.fresh()
 

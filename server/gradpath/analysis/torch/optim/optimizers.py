@@ -51,7 +51,7 @@ def make_optimizer(m: Machine, call: Call) -> Optim:
 
 def _add_groups(m: Machine, optim: Optim, given: Value, site: Syntax) -> None:
     loose: list[Symbol] = []
-    for entry in _flattened(m, optim, given, site):
+    for entry in dict.fromkeys(_flattened(m, optim, given, site)):  # Several possible lists may share a group.
         if type(entry) is Mapping:
             inner = _flattened(m, optim, entry.fields.get("params") or m.values.untracked(), site)
             m.heap.edit(optim.groups).append([each for each in inner if type(each) is Symbol])

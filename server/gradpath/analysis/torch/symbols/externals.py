@@ -5,10 +5,12 @@ from __future__ import annotations
 import sys
 
 from gradpath.analysis.python.calls.escapes import unknown_call
+from gradpath.analysis.python.expressions.truth import truth_of
 from gradpath.analysis.python.names.stubs import stub_for
 from gradpath.analysis.python.wiring.lookups import some_member_of
+from gradpath.analysis.state.conditions import negate
 from gradpath.analysis.state.machine import Machine
-from gradpath.analysis.state.values import Call, External, Instance, Kind, Module, Symbol, Value
+from gradpath.analysis.state.values import TRUE, Call, External, Instance, Kind, Module, Symbol, Value
 from gradpath.analysis.torch.autograd import backward
 from gradpath.analysis.torch.modules import attributes, layers
 from gradpath.analysis.torch.modules.library import library_model, output_record
@@ -132,7 +134,8 @@ def _pretrained_embedding(m: Machine, call: Call) -> Value:
     embedding.layer.is_prepared = True
     weight = embedding.fields["weight"]
     assert type(weight) is Symbol
-    set_flag(m, weight, m.conditions.fresh(), m.span(call.site))
+    is_frozen = truth_of(m, call.argument(1, "freeze") or TRUE)
+    set_flag(m, weight, negate(is_frozen), m.span(call.site))
     return embedding
 
 
