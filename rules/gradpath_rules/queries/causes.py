@@ -74,14 +74,10 @@ def _is_doubtful(graph: FlowGraph, cause: Cause) -> bool:
 
 
 def _starves_a_spare(graph: FlowGraph, cause: Cause) -> bool:
-    """A layer that a working loss does not use may still reach it, by a statistic of weights or an inference branch."""
+    """A layer that a working loss does not use may still reach it through a branch for inference."""
     witness = cause.witness
     if witness.harm is not Harm.STARVED or not graph.ask(Reach).live[witness.start] & ~UNKNOWN:
         return False
-    if any(each.cut is Cut.TO_PYTHON for each in cause.others):
-        applied = {node.applied for node in cause.path}
-        layers = [each.layer for each in cause.victims if each.layer and each.layer.kind == each.operation]
-        return 0 < len(layers) == len(cause.victims) and applied.isdisjoint(layers)
     return cause.cut.cut is Cut.NO_GRAD and not cause.cut.moment.guard <= witness.sink.moment.guard
 
 
