@@ -141,6 +141,7 @@ optimizer = torch.optim.SGD(policy.parameters(), lr=0.1)
 policy(torch.ones(2)).backward()
 print(optimizer)
 """
+SWITCHED_OFF = SPARE_SCHEDULER.replace("StepLR(optimizer", "StepLR(other") + "    # spare.step()\n"
 CAST = """
 def prepare(x):
     y = torch.relu(x)
@@ -300,6 +301,7 @@ PAIRS = {
     "a reshape after a write": ("GP101", WRITTEN.replace("double()", "reshape(4)"), "fill_", "add"),
     "a cast to another's type": ("GP101", MOVED.replace("to(device)", "to(other.dtype)"), ".dtype", ".device"),
     "a leaf that a caller may optimise": ("GP302", LEAF, "print(optimizer)", "optimizer.step()"),
+    "a scheduler that is switched off": ("GP413", SWITCHED_OFF, "# spare.step()", ""),
     "a cast after a write": ("GP101", WRITTEN, "fill_", "add"),
     "a move that the module will make": ("GP101", OWN_MOVE, "__init__", "forward"),
     "an output whose use is commented out": ("GP107", SPARE, "+ extra", "no extra here"),

@@ -50,7 +50,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             continue
         if not calls:
             finding = _forgotten(graph, made.span, code) if steps[0].moment.rounds else None
-            if finding and _is_one_of_several(graph, made):
+            if finding and (_is_one_of_several(graph, made) or _is_switched_off(made.span, code)):
                 finding = replace(finding, severity=Severity.HINT)
         elif mode := made.constants.get("mode"):
             finding = _against_the_name(made.span, mode == "max", calls[0].span, code)
@@ -64,6 +64,12 @@ def _is_one_of_several(graph: FlowGraph, made: SchedulerMade) -> bool:
     """Returns whether the optimizer has other schedulers too, so that this may be a spare."""
     rivals = (each for each in graph.all(SchedulerMade) if each.optimizer is made.optimizer and each.span != made.span)
     return any(compatible(each.moment.guard, made.moment.guard) for each in rivals)
+
+
+def _is_switched_off(made: Span, code: Code) -> bool:
+    """Returns whether the file has its `step()` in a comment."""
+    names = (ast.unparse(each).rpartition(".")[2] for each in targets_of(code.statement(made)))
+    return any(re.search(rf"#[ \w.]*\b{re.escape(name)}\.step\(", code.file_text(made.path)) for name in names)
 
 
 def _forgotten(graph: FlowGraph, span: Span, code: Code) -> Finding | None:
@@ -237,7 +243,7 @@ RULE = Rule(
     explanation="""
     | Fault | Evidence |
     |---|---|
-    | Never stepped | Its optimizer steps, and nothing in the training's files uses it. One of several gets a hint |
+    | Never stepped | Its optimizer steps, and nothing in the training's files uses it. A spare one gets a hint |
     | Stepped for each batch | The rate is all but zero for most of the run, or a cosine has gone round twice |
     | Stepped for each epoch | Training has outlasted a one-cycle schedule that has not reached its first quarter |
     | The wrong direction | `ReduceLROnPlateau` wants a maximum of a falling loss, or a minimum of a rising score |
