@@ -14,7 +14,8 @@ Table = dict[Any, Any]
 Pick = Callable[[str, Sequence[str]], str]
 """It chooses one answer to a question, and may note the others."""
 
-_KEY = re.compile(r'^ {0,4}"?(\w+)"? *:', re.MULTILINE)
+_KEY = re.compile(r'^ {0,4}"?([^\W\d]\w*)"? *:', re.MULTILINE)
+"""A number is an entry of a list, such as of classes, and no setting."""
 _LINE_COMMENT = re.compile(r"(?:^|\s)//.*", re.MULTILINE)
 _IS_GLOBAL = re.compile(r"#\s*@package\s+_global_")
 _REFERENCE = re.compile(r"\$\{([\w.]+)\}")
