@@ -89,7 +89,9 @@ def is_differentiated_by_hand(code: Code, place: Span, attribute: str) -> bool:
         if isinstance(node, ast.Call) and called_name(node) == "grad":
             wanted = [*node.args[1:2], *(each.value for each in node.keywords if each.arg == "inputs")]
         elif isinstance(node, ast.Attribute) and node.attr == "grad":
-            wanted = [node.value]
+            # `self.layers[0].weight.grad` is read for a log, and says nothing about who trains the layers.
+            is_in_layer = getattr(node.value, "attr", None) in {"weight", "bias"} - {attribute}
+            wanted = [] if is_in_layer else [node.value]
         if any(getattr(part, "attr", None) == attribute for each in wanted for part in ast.walk(each)):
             return True
     return False

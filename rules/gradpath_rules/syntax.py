@@ -120,6 +120,10 @@ def called_name(call: ast.Call) -> str:
     return call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")
 
 
+def names_in(node: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+
+
 def targets_of(statement: ast.AST | None) -> list[ast.expr]:
     """Returns what a plain assignment assigns to. Any other statement has no targets."""
     return statement.targets if isinstance(statement, ast.Assign) else []

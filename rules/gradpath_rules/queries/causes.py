@@ -75,10 +75,21 @@ def _is_doubtful(graph: FlowGraph, cause: Cause) -> bool:
 
 def _starves_a_spare(graph: FlowGraph, cause: Cause) -> bool:
     """A layer that a working loss does not use may still reach it through a branch for inference."""
-    witness = cause.witness
-    if witness.harm is not Harm.STARVED or not graph.ask(Reach).live[witness.start] & ~UNKNOWN:
+    witness, reach = cause.witness, graph.ask(Reach)
+    is_conditional = not cause.cut.moment.guard <= witness.sink.moment.guard
+    if not (witness.harm is Harm.STARVED and cause.cut.cut is Cut.NO_GRAD and is_conditional):
         return False
-    return cause.cut.cut is Cut.NO_GRAD and not cause.cut.moment.guard <= witness.sink.moment.guard
+    # Such a branch runs layers that learn in another, or stands instead of a result that has a graph.
+    untracked = (edge.source for node in cause.path if node.cut is Cut.NO_GRAD for edge in node.edges)
+    if reach.mask(untracked) & reach.live[witness.start]:
+        return True
+    starved = reach.through(witness.through)
+    return any(
+        starved[edge.source] & witness.victims and not reach.live[edge.source] & ~UNKNOWN
+        for node in cause.path
+        if node.origin is Origin.MERGE and reach.live[node] & ~UNKNOWN
+        for edge in node.edges
+    )
 
 
 def _may_learn_unseen(graph: FlowGraph, cause: Cause) -> bool:
@@ -86,13 +97,28 @@ def _may_learn_unseen(graph: FlowGraph, cause: Cause) -> bool:
     if graph.is_program or not any(each.cut is Cut.NO_GRAD for each in cause.others):
         return False
     if cause.witness.harm is not Harm.STARVED:
-        return bool(cause.victims) and all(map(_is_only_guessed, cause.victims))
-    return any(node.origin is Origin.UNKNOWN for node in ancestors([cause.witness.start], is_open))
+        return bool(cause.victims) and all(_is_only_guessed(graph, leaf, cause.path) for leaf in cause.victims)
+    trained = ancestors([cause.witness.start], lambda edge: is_open(edge) and not edge.is_target)
+    return any(node.origin is Origin.UNKNOWN and not _calls_a_model(node) for node in trained)
 
 
-def _is_only_guessed(leaf: Node) -> bool:
+def _is_only_guessed(graph: FlowGraph, leaf: Node, path: set[Node]) -> bool:
     """Returns whether it stands for the weights of an object that need not have any, such as a replay buffer."""
-    return leaf.operation == "weights" and leaf.layer is None and not guesses.MODEL.search(leaf.name or "")
+    if leaf.operation != "weights" or leaf.layer or guesses.MODEL.search(leaf.name or ""):
+        return False
+    is_held = any(leaf in optimizer.parameters for optimizer in graph.optimizers)
+    return not is_held and not any(_calls(node, leaf) for node in path)
+
+
+def _calls_a_model(node: Node) -> bool:
+    """Returns whether the unknown call is to a model with weights of its own, as a discriminator is."""
+    weights = (edge.source for edge in node.edges if edge.source.operation == "weights")
+    return any(_calls(node, each) or guesses.MODEL.search(each.name or "") for each in weights)
+
+
+def _calls(node: Node, weights: Node) -> bool:
+    """Returns whether it calls the unknown object itself, as one does a model, and not a method of it."""
+    return weights.operation == "weights" and node.operation == (weights.name or "").rpartition(".")[2]
 
 
 def _merged(reach: Reach, at_place: list[Cause], fed: int) -> Cause:

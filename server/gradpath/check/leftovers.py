@@ -19,6 +19,8 @@ _SCOPE_LOOKUP = re.compile(r"(?<![\w.])(?<!def )(globals|locals|eval|exec)\(|imp
 """Code with one of these may reach a definition of its own scope without naming it."""
 _MEMBER_LOOKUP = re.compile(r"(getattr|attrgetter|getmembers|locate)\(|__dict__[\[.]")
 """The same for a member of a module."""
+_OWN_LOOKUP = re.compile(r"getattr\(\s*self\s*,")
+"""The same for a method of the class that has it."""
 _SUBCLASS_LOOKUPS = ("__subclasses__", "__init_subclass__")
 """With one of these anywhere in a project, a class may be found through its base."""
 _MOST_NEIGHBOURS = 12
@@ -27,13 +29,15 @@ _MOST_NEIGHBOURS = 12
 def with_leftovers_as_hints(diagnostics: list[Diagnostic], source: SourceFile, project: Project) -> list[Diagnostic]:
     """A definition is left over if nothing names it, while other files do use its neighbours."""
     definitions = [each for each in source.tree.body if isinstance(each, _Definition)]
-    methods = [each for definition in definitions for each in _own_methods(definition)]
+    methods = [each for definition in definitions for each in _own_methods(definition, source)]
 
     @cache
     def is_left_over(definition: _Definition) -> bool:
         if _is_used_in_its_file(definition, source) or _is_offered_by_its_package(source, project):
             return False
-        return _is_picked_by_name(definitions, source, project) and _is_unnamed(definition, source, project)
+        if not (_is_picked_by_name(definitions, source, project) and _is_unnamed(definition, source, project)):
+            return False
+        return definition not in methods or not _is_called_on_another(definition.name, source, project)
 
     def judged(diagnostic: Diagnostic) -> Diagnostic:
         entry = (*diagnostic.calls, diagnostic.span)[0]
@@ -46,13 +50,21 @@ def with_leftovers_as_hints(diagnostics: list[Diagnostic], source: SourceFile, p
     return list(map(judged, diagnostics)) if source.cell_starts is None else diagnostics
 
 
-def _own_methods(definition: _Definition) -> list[ast.FunctionDef]:
+def _own_methods(definition: _Definition, source: SourceFile) -> list[ast.FunctionDef]:
     """The methods that no base class calls, which is known only where that is `nn.Module` itself."""
     match definition:
         case ast.ClassDef(bases=[ast.Attribute(attr="Module")], body=body):
+            if _OWN_LOOKUP.search("".join(source.lines[definition.lineno - 1 : definition.end_lineno])):
+                return []
             methods = (each for each in body if isinstance(each, ast.FunctionDef))
             return [each for each in methods if each.name != "forward" and not each.name.startswith("_")]
     return []
+
+
+def _is_called_on_another(method: str, source: SourceFile, project: Project) -> bool:
+    """A trainer is handed its model, so it imports nothing, and may well have a method of the same name."""
+    texts = (each.text for each in map(project.read, project.search(source.path, method)) if each)
+    return any(re.search(rf"(?<!\bself)\.{method}\b", without_comments(text)) for text in texts)
 
 
 def _is_offered_by_its_package(source: SourceFile, project: Project) -> bool:

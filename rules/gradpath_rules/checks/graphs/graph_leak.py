@@ -17,7 +17,7 @@ from gradpath_rules.queries.steps import accumulations
 from gradpath_rules.queries.walks import ancestors, is_recorded, leaf_of, surely_walked
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code, called_name, receiver_of, targets_of
+from gradpath_rules.syntax import Code, called_name, names_in, receiver_of, targets_of
 
 _MOST_COMPARED = 16
 """The carries of one place are compared in pairs, and a run may record thousands."""
@@ -156,14 +156,12 @@ def _keeps_little(carry: Carry, code: Code) -> bool:
 def _sums_over_models(carry: Carry, code: Code) -> bool:
     """Returns whether each round of the loop steps an optimizer of its own, so that there are only a few rounds."""
     loop = next((each for each in code.ancestry(carry.span) if isinstance(each, (ast.For, ast.While))), None)
-    if not isinstance(loop, ast.For):
+    if not isinstance(loop, ast.For) or guesses.PREPARES_DATA.search(ast.unparse(loop.iter)):
         return False
     steps = (each for each in ast.walk(loop) if isinstance(each, ast.Call) and called_name(each) == "step")
-    return any(_names(receiver_of(each) or each) & _names(loop.target) for each in steps)
-
-
-def _names(node: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+    optimizers = (each for each in map(receiver_of, steps) if each and names_in(each) & names_in(loop.target))
+    # In `optimizers[step % 2]`, a few take turns for many rounds.
+    return any(not any(isinstance(part, ast.Mod) for part in ast.walk(each)) for each in optimizers)
 
 
 def _is_seldom(carry: Carry, code: Code) -> bool:

@@ -13,7 +13,7 @@ from gradpath_rules.liveness import is_differentiated_by_hand
 from gradpath_rules.rewrites import Reshape
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, receiver_of, targets_of
 
 _BY_HAND = frozenset({"data", "detach", "requires_grad", "grad"})
 
@@ -36,7 +36,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         else:
             reason, fix = "it requires grad, but is not an `nn.Parameter`", _wrap(event, code)
         # A caller may give a leaf to an optimizer, so only one that is in sight shows that none does.
-        severity = Severity.HINT if is_leaf and not graph.has(Step) else Severity.WARNING
+        may_be_optimised = is_leaf and not graph.has(Step) and not _is_plain_weight(event, code)
+        severity = Severity.HINT if may_be_optimised else Severity.WARNING
         yield Finding(event.span, f"`self.{event.name}` is never trained: {reason}", severity, fixes=[fix])
 
 
@@ -58,9 +59,29 @@ def _is_state(event: ModuleAttribute, code: Code) -> bool:
     """Returns whether `forward` replaces the tensor, as it does a recurrent state and never a weight."""
     owner = _class_of(event, code)
     methods = (each for each in (owner.body if owner else ()) if getattr(each, "name", None) == "forward")
-    places = (node for method in methods for node in ast.walk(method) if isinstance(node, ast.Attribute))
+    nodes = [node for method in methods for node in ast.walk(method)]
+    # `self.weight = self.weight.clamp(-1, 1)` only adjusts it.
+    adjusted = {target for node in nodes for target in targets_of(node) if _is_method_of(node, target)}
+    places = (node for node in nodes if isinstance(node, ast.Attribute) and node not in adjusted)
     stores = (each for each in places if each.attr == event.name and isinstance(each.ctx, ast.Store))
     return any(each.lineno != event.span.line for each in stores)
+
+
+def _is_method_of(assignment: ast.AST, target: ast.expr) -> bool:
+    receiver = receiver_of(getattr(assignment, "value", None))
+    return receiver is not None and ast.unparse(receiver) == ast.unparse(target)
+
+
+def _is_plain_weight(event: ModuleAttribute, code: Code) -> bool:
+    """Returns whether it starts at random and only `forward` reads it, so that the class offers it to no caller."""
+    owner = _class_of(event, code)
+    readers = {
+        getattr(method, "name", None)
+        for method in (owner.body if owner else ())
+        for node in ast.walk(method)
+        if isinstance(node, ast.Attribute) and node.attr == event.name and isinstance(node.ctx, ast.Load)
+    }
+    return readers == {"forward"} and "rand" in code.text(event.span)
 
 
 def _is_left_random(event: ModuleAttribute, code: Code) -> bool:
@@ -111,7 +132,7 @@ RULE = Rule(
     A tensor that merely requires grad is left out of `parameters()`. So is the result of `nn.Parameter(...).to(device)`
     or `nn.Parameter(...) * 0.1`, since any operation on a Parameter gives a plain tensor. A tensor that is given to an
     optimizer by hand is left alone, as is one whose gradient the class takes itself, or that `forward` replaces.
-    It gets a hint until a training loop is in sight.
+    Until a training loop is in sight it gets a hint, unless it starts at random and only `forward` reads it.
 
     The rule is silent on `nn.Parameter(data).to(device)` when `data` may already be on that device, as when it was
     made with `device=`, was moved before, or comes from a caller. The move then returns the Parameter itself.

@@ -14,7 +14,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for event in throwaway_layers(graph):
         message = f"This `{event.kind}` is never trained: it is built anew, with fresh weights, on every forward pass"
         # A fresh normalisation layer scales by one and shifts by zero, just as its function does.
-        severity = Severity.HINT if "Norm" in event.kind else Severity.WARNING
+        # A fresh batch norm also lacks running statistics, and stays in training mode after `eval()`.
+        severity = Severity.HINT if "Norm" in event.kind and "Batch" not in event.kind else Severity.WARNING
         yield Finding(event.span, message, severity, fixes=_fixes(event, code))
 
 
@@ -68,7 +69,7 @@ RULE = Rule(
     explanation="""
     Its weights are drawn afresh on every call, and no optimizer holds them. Layers without weights, and layers whose
     weights the code sets itself, are left alone. A normalisation layer, which starts as no more than its function,
-    gets a hint.
+    gets a hint. A batch norm gets a warning, since it also loses its running statistics.
 
     The fix builds it in `__init__`, if its arguments are known there.
     """,

@@ -25,7 +25,7 @@ _KERNELS = frozenset({"mm", "bmm", "matmul", "addmm", "baddbmm", "linear", "conv
 _REGROUPING = frozenset({"view", "view_as", "reshape", "reshape_as", "flatten", "contiguous"})
 """These give the same numbers in the same order."""
 _SUMMARIES = frozenset({"sum", "mean", "std", "var", "norm", "argmax", "argmin", "argsort", "topk", "numel"})
-"""Nobody expects these to change a tensor. They are left over from looking at it, unless it is a loss."""
+"""Nobody expects these to change a tensor. They are mostly left over from looking at it."""
 _BROADCASTS = frozenset({"expand", "expand_as", "broadcast_to"})
 """An operator that needs the larger shape broadcasts by itself, or raises."""
 _CHECKING_SHAPE = ("rnn", "lstm", "gru", "conv")
@@ -60,7 +60,10 @@ def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
     if event.operation in _BROADCASTS:
         return True
     if event.operation in _SUMMARIES:
-        return not guesses.LOSS.search(event.source.name or "")
+        # One that takes a dimension away was meant to give what follows another shape.
+        is_along = event.argument_count > 1 and event.operation != "argsort"
+        is_meant = is_along and (later_users(event, graph) or later_takers(event, graph, code))
+        return not (is_meant or guesses.LOSS.search(event.source.name or ""))
     if event.operation in _REGROUPING:
         return not any(map(_takes_any_shape, later_users(event, graph) or later_takers(event, graph, code)))
     if event.operation == "detach":
@@ -90,13 +93,19 @@ def _is_backpropagated_later(event: UnusedResult, graph: FlowGraph) -> bool:
 def _needs_a_move(event: UnusedResult, code: Code) -> bool:
     """Returns whether it is a batch, or the like, that was meant to join a model on another device."""
     is_modules = event.source.layer is not None or (event.function is not None and event.function[0] == "__init__")
-    is_modules |= event.subject is not None and guesses.MODEL.search(code.text(event.subject)) is not None
+    is_modules |= event.subject is not None and _is_named_as_model(code.text(event.subject))
     match code.expression(event.span):
         case ast.Call(args=[only], keywords=[]) | ast.Call(args=[], keywords=[only]) if "dtype" in ast.unparse(only):
             return False
     if event.operation not in ("to", "cuda") or is_modules or is_already_there(event.source, event.span, code):
         return False
     return not any(node.applied or node.origin is Origin.LEAF for node in ancestors([event.source], is_open))
+
+
+def _is_named_as_model(subject: str) -> bool:
+    """Returns whether it is a model or a part of one, as `decoder.table` is and `decoder_input` is not."""
+    words = (part.rstrip("_0123456789").rpartition("_")[2] for part in subject.split("."))
+    return any(map(guesses.MODEL.search, words))
 
 
 def _takes_any_shape(user: Node) -> bool:
@@ -199,7 +208,7 @@ RULE = Rule(
     - a cast, or a move of a module's own tensor, of a model's output, or of what is already on that device;
     - arithmetic at the top level, on a variable that is not read again;
     - an `expand`, which broadcasting does anyway;
-    - a sum, a mean or the like, of anything but a loss;
+    - a sum, a mean or the like, unless it is of a loss, or along a dimension of a tensor that is used again;
     - a `detach()` of what no loss in sight depends on;
     - a `view`, `reshape` or `flatten` after which no operator in sight would silently take the old shape.
 

@@ -24,6 +24,7 @@ from gradpath_rules.flow.measurements import (
     Scheduler,
 )
 from gradpath_rules.flow.moment import compatible
+from gradpath_rules.liveness import assigned_name
 from gradpath_rules.queries.steps import (
     stepped_optimizers,
 )
@@ -50,7 +51,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             continue
         if not calls:
             finding = _forgotten(graph, made.span, code) if steps[0].moment.rounds else None
-            if finding and (_is_one_of_several(graph, made) or _is_switched_off(made.span, code)):
+            if finding and (_may_be_spare(graph, made, code) or _is_switched_off(made.span, code)):
                 finding = replace(finding, severity=Severity.HINT)
         elif mode := made.constants.get("mode"):
             finding = _against_the_name(made.span, mode == "max", calls[0].span, code)
@@ -60,10 +61,16 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             yield replace(finding, calls=made.moment.calls, victims=victims_of(graph, made.optimizer.parameters))
 
 
-def _is_one_of_several(graph: FlowGraph, made: SchedulerMade) -> bool:
-    """Returns whether the optimizer has other schedulers too, so that this may be a spare."""
+def _may_be_spare(graph: FlowGraph, made: SchedulerMade, code: Code) -> bool:
+    """Returns whether the optimizer has another scheduler that is in use, and that is more than a warm-up."""
+    stepped = {each.scheduler for each in graph.all(SchedulerStep)}
     rivals = (each for each in graph.all(SchedulerMade) if each.optimizer is made.optimizer and each.span != made.span)
-    return any(compatible(each.moment.guard, made.moment.guard) for each in rivals)
+    return any(
+        compatible(each.moment.guard, made.moment.guard)
+        and (each in stepped or not _is_forgotten(graph, each.span, code))
+        and "warm" not in (assigned_name(code.statement(each.span)) or "").lower()
+        for each in rivals
+    )
 
 
 def _is_switched_off(made: Span, code: Code) -> bool:

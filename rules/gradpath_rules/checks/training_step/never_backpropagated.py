@@ -19,7 +19,7 @@ from gradpath_rules.queries.walks import ancestors, is_open, is_recorded
 from gradpath_rules.rewrites import InsertStatement
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code, targets_of
+from gradpath_rules.syntax import Code, called_name, names_in, targets_of
 
 
 class Replaced(NamedTuple):
@@ -102,8 +102,10 @@ def _is_meant_for(graph: FlowGraph, since: int, step: Step, loss: NamedLoss) -> 
     is_beside = loss.moment.calls[: len(step.moment.calls)] == step.moment.calls
     if loss.moment.rounds != step.moment.rounds or not (is_beside or is_in_closure):
         return False
-    if guesses.ONLY_REPORTED.search(loss.name) or (is_in_closure and not step.optimizer.algorithm):
+    if guesses.ONLY_REPORTED.search(loss.name):
         return False
+    if is_in_closure and not step.optimizer.algorithm:
+        return False  # An unknown optimizer may differentiate the closure's result for itself.
     events = between(graph, since, step.time, step.moment.guard)
     if any(type(each) is GradRead or (type(each) is Escape and each.time > loss.time) for each in events):
         return False
@@ -136,7 +138,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         )
     for loss, step, instead in left_out_losses(graph):
         name = assigned_name(code.statement(loss.span))
-        if name and _may_be_backpropagated(name, loss.span, step.span, code, by_itself=not instead):
+        if name and _may_be_backpropagated(name, loss.span, step.span, instead, code):
             continue
         others = [Related(root.span, "Only this is backpropagated") for root in instead]
         yield Finding(
@@ -148,16 +150,34 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         )
 
 
-def _may_be_backpropagated(name: str, loss: Span, step: Span, code: Code, *, by_itself: bool) -> bool:
+def _may_be_backpropagated(name: str, loss: Span, step: Span, instead: list[Node], code: Code) -> bool:
     """Returns whether the text does so, in a branch for other settings or by a call that was misread."""
     places = siblings(code, loss, step)
     holder = code.ancestry(places[0])[1] if places else None
     nodes = [each for each in ast.walk(holder) if loss.line < getattr(each, "lineno", 0) < step.line] if holder else []
-    if by_itself and any(isinstance(each, ast.Call) and ast.unparse(each.func) == f"{name}.backward" for each in nodes):
+    backwards = [each for each in nodes if isinstance(each, ast.Call) and "backward" in called_name(each)]
+    if not instead and any(ast.unparse(each.func) == f"{name}.backward" for each in backwards):
         return True
+    roots = {root.name for root in instead}.union(*map(names_in, backwards))
+    if roots.isdisjoint(_names_computed_from(name, nodes)):
+        return False  # It only goes into a log or the like.
     branches = (each for node in nodes if isinstance(node, ast.If) for each in (*node.body, *node.orelse))
     calls = [each for each in nodes if isinstance(each, ast.Assign) and isinstance(each.value, ast.Call)]
-    return any(_passes_on(name, statement) for statement in (*branches, *(() if by_itself else calls)))
+    return any(_passes_on(name, statement) for statement in (*branches, *(calls if instead else ())))
+
+
+def _names_computed_from(name: str, nodes: list[ast.AST]) -> set[str]:
+    names = {name}
+    statements = (each for each in nodes if isinstance(each, (ast.Assign, ast.AugAssign, ast.Expr)))
+    for statement in sorted(statements, key=lambda each: each.lineno):
+        if names.isdisjoint(names_in(statement.value)):
+            continue
+        match statement:
+            case ast.Assign(targets=targets):
+                names.update(*map(names_in, targets))
+            case ast.AugAssign(target=target) | ast.Expr(value=ast.Call(func=ast.Attribute(value=target))):
+                names |= names_in(target)
+    return names - {name}
 
 
 def _passes_on(name: str, statement: ast.stmt) -> bool:

@@ -114,5 +114,7 @@ def unapplied_gradients(graph: FlowGraph) -> Iterator[Unapplied]:
 
 
 def _may_be_same(one: Optimizer, other: Optimizer) -> bool:
-    """An unknown one may be any, and those that one place builds are kept in a table whose keys are easily lost."""
-    return not (one.known and other.known) or one.span == other.span
+    """One that is built out of sight may be any, and those of one loop are kept under keys that are easily lost."""
+    if not (one.algorithm and other.algorithm):
+        return True
+    return one.span == other.span and one.moment.calls == other.moment.calls

@@ -24,6 +24,8 @@ from gradpath_rules.queries.witnesses.evidence import (
 from gradpath_rules.queries.witnesses.terms import is_offset, is_straight_through, terms_of
 from gradpath_rules.span import Span
 
+_PROBABILITIES = ("sigmoid", "softmax", "log_softmax")
+
 
 class _Loss(NamedTuple):
     sink: Event
@@ -62,18 +64,20 @@ def dead_terms(graph: FlowGraph, reach: Reach) -> list[Witness]:
             if _is_baseline(reach, term, terms[term]) or not _is_meant_to_train(sink, term, live, backpropagated):
                 continue
             witness = explain(reach, Harm.DEAD_TERM, sink, term, useful, _suspects(sink, term))
-            if witness and not (_only_encodes_data(witness) or _is_snapshot(graph, witness)):
+            if witness and not (_only_encodes_data(witness) or _is_snapshot(graph, reach, witness)):
                 found.append((_site(term, terms[term]), witness))
     # One that is alive in another round, as when the first has nothing to compare with, is not dead.
     return [witness for site, witness in found if site not in alive]
 
 
 def _only_encodes_data(witness: Witness) -> bool:
-    """Casts and comparisons are what is done to labels, so they are blamed only if a trainable is in sight."""
-    return witness.victims == UNKNOWN and Through.STEP_FUNCTION in witness.through
+    """Casts and comparisons are what is done to labels, so they are blamed only on what is evidently a prediction."""
+    if witness.victims != UNKNOWN or Through.STEP_FUNCTION not in witness.through:
+        return False
+    return not any(node.operator in _PROBABILITIES for node in ancestors([witness.start]))
 
 
-def _is_snapshot(graph: FlowGraph, witness: Witness) -> bool:
+def _is_snapshot(graph: FlowGraph, reach: Reach, witness: Witness) -> bool:
     """A gradient, or a value from before a step, that is cut on purpose is a constant: an importance or a radius."""
     if Through.INTENT not in witness.through:
         return False
@@ -81,7 +85,9 @@ def _is_snapshot(graph: FlowGraph, witness: Witness) -> bool:
     if any(each.operation == "grad" for each in cuts):
         return True
     latest = max((each.time for each in cuts), default=witness.sink.time)
-    return any(latest < step.time < witness.start.time for step in graph.all(Step))
+    # Another player's step, as a discriminator's is, leaves the value up to date.
+    stepped = (step.optimizer for step in graph.all(Step) if latest < step.time < witness.start.time)
+    return any(not each.parameters or (reach.mask(each.parameters) | UNKNOWN) & witness.victims for each in stepped)
 
 
 def _forgotten(graph: FlowGraph) -> int:

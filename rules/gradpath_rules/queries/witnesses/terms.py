@@ -90,10 +90,11 @@ def _is_called_twice(one: Node, other: Node) -> bool:
 
 
 def _inputs(result: Node) -> set[Node]:
-    """The values with a graph that its function was given or could see."""
+    """The values with a graph or a name that its function was given or could see."""
     depth, calls = len(result.moment.calls), result.moment.calls
     inside = ancestors([result], lambda edge: edge.source.moment.calls[:depth] == calls)
-    return {edge.source for node in inside for edge in node.edges if edge.source.requires_grad} - inside
+    sources = {edge.source for node in inside for edge in node.edges} - inside
+    return {source for source in sources if source.requires_grad or source.name}
 
 
 def _is_written_twice(one: Node, other: Node, depth: int = _DEEPEST_TWIN) -> bool:
