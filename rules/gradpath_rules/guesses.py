@@ -90,7 +90,7 @@ LOSS = _Loose(r"loss(?!_?(fn|func|weight|scale|type|name|coef|meter|hist|list|di
 """A loss is nearly always called one, while its function, weight and log only have the word in their names."""
 CRITERION = _Loose(r"crit(erion)?($|_)|loss_?(fn|func|function|fct)$|^(mse|bce|l1|ce|xent)(_loss)?$")
 """A loss function has no weights, and its later arguments are targets."""
-MODEL = _Loose(r"model|net$|^net|network|encoder|decoder|backbone|generator|discriminator|critic|actor")
+MODEL = _Loose(r"model|net$|^net|network|encoder|decoder|backbone|generator|discriminator|critic|(?<!f)actor")
 """A model returns tensors, and has weights even if it was loaded as data is."""
 OPTIMIZER = re.compile(r"(^|_)(opt|optim|optimi[sz]er|solver|sgd|adamw?)(_|$|\d|[A-Z])|ptimi[sz]er(?!s)")
 """Environments and schedulers have a `step` too, and only an optimizer's applies gradients."""
