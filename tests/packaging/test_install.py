@@ -33,7 +33,7 @@ def run(*command, cwd, status=0):
 
 def wheel(scratch):
     # `build` makes the wheel from the source distribution, so a file missing from either shows.
-    run(sys.executable, "-m", "build", "--outdir", scratch / "dist", ROOT, cwd=scratch)
+    run(sys.executable, "-m", "build", "--installer", "uv", "--outdir", scratch / "dist", ROOT, cwd=scratch)
     return next((scratch / "dist").glob("*.whl"))
 
 

@@ -1,6 +1,7 @@
 """The committed tables against the installed torch: complete, reproducible, and in line with torch's own formulas."""
 
 import inspect
+import os
 import subprocess
 import sys
 from collections import defaultdict
@@ -53,6 +54,7 @@ def test_network_functions_are_measured_and_nearly_all_carry_gradient():
     assert exceptions == {"one_hot": Result.CUT, "native_channel_shuffle": Result.NO_DERIVATIVE}
 
 
+@pytest.mark.skipif("CI" in os.environ, reason="CI checks the newest torch instead, in scripts/test-torch")
 def test_the_installed_torch_contradicts_no_row():
     # In a process of its own, because importing torch's OpInfo database changes global settings.
     command = [sys.executable, "-m", "tools.operator_table", "--check"]
