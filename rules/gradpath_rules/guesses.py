@@ -268,6 +268,8 @@ UPDATING = _Loose(r"update|adapt|inner")
 """Such a function takes a few steps, and is called many times in one training."""
 LOSS_CODE = _Loose(r"(^|_)loss(es)?($|[._])|(?-i:Loss$)|criterion|perceptual")
 """A network in a file or class of such a name judges a model's output, and no optimizer holds it."""
+WARM_UP = _Loose(r"warm")
+"""Such a scheduler runs only at the start, so another on the same optimizer is no spare."""
 EPOCHS = _Loose(r"epoch")
 """A schedule's length is in the unit that its arguments name."""
 BATCHES = _Loose(r"len\(|steps|iter|batches|per_")

@@ -68,7 +68,7 @@ def _may_be_spare(graph: FlowGraph, made: SchedulerMade, code: Code) -> bool:
     return any(
         compatible(each.moment.guard, made.moment.guard)
         and (each in stepped or not _is_forgotten(graph, each.span, code))
-        and "warm" not in (assigned_name(code.statement(each.span)) or "").lower()
+        and not guesses.WARM_UP.search(assigned_name(code.statement(each.span)) or "")
         for each in rivals
     )
 
