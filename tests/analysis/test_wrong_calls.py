@@ -39,7 +39,7 @@ METHODS = {
 def survives(lines):
     """Whether the analysis gets through them, to a fault at the end."""
     text = START + "".join(f"{line}\n" for line in lines) + "torch.ones(1).exp().clamp(0, 1)\n"
-    return any(diagnostic.span.line == text.count("\n") for diagnostic in diagnose(text))
+    return any(diagnostic.span.line == text.count("\n") for diagnostic in diagnose(text, hints=True))
 
 
 @pytest.mark.parametrize("arguments", ARGUMENTS)

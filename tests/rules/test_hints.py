@@ -254,6 +254,41 @@ class Net(nn.Module):
         features = x
         x = self.head(x)
         return features
+Net()(torch.ones(2)).sum().backward()
+"""
+HEADED = TAPPED.replace("features = x", "features = x.relu()").replace("sum().backward()", "tolist()")
+WIDENED = """
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body, self.adapter = nn.Linear(2, 1), None
+    def forward(self, x):
+        if x.shape[-1] != 2:
+            self.adapter = nn.Linear(3, 2)
+            x = self.adapter(x)
+        return self.body(x)
+net = Net()
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+net(torch.load("batch.pt")).sum().backward()
+optimizer.step()
+"""
+PRUNED = """
+class Gate(nn.Module):
+    def forward(self, x, is_final):
+        mask = torch.sigmoid(x)
+        if is_final:
+            mask[0] = 0
+        return mask
+"""
+TOURED = "x = torch.ones(2)\nx.mul(2)\nx.add(1)\nx.div(3)\nprint(x)\n"
+FILLED = "def label(device):\n    x = torch.zeros(2)\n    x.fill_(1).long().to(device)\n    return torch.cat([x, x])\n"
+SHELVED = """
+model = nn.Linear(2, 2)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+loss_edges = model(torch.ones(2)).diff().abs().sum()
+penalty = model.weight.square().sum()  # + loss_edges
+penalty.backward()
+optimizer.step()
 """
 MARKED = """
 class Shift(nn.Linear):
@@ -271,6 +306,11 @@ PAIRS = {
         "print(total)",
     ),
     "a head past the features": ("GP107", TAPPED, "features = x", "features = x.relu()"),
+    "a head that nothing trains": ("GP107", HEADED, "tolist()", "sum().backward()"),
+    "a layer for another width": ("GP305", WIDENED, "x.shape[-1] != 2", "self.adapter is None"),
+    "a write that training may skip": ("GP503", PRUNED, "if is_final", "if True"),
+    "a conversion after a fill": ("GP101", FILLED, "fill_(1)", "relu()"),
+    "a term that is commented out": ("GP407", SHELVED, "  # + loss_edges", ""),
     "a spare list of layers": ("GP301", UNFINISHED.replace("pass", "return x"), "return x", "return self.layers[0](x)"),
     "a class that freezes itself": ("GP308", MARKED, "print()", "torch.optim.SGD(Shift().parameters(), lr=1).step()"),
     "a freeze of a module without weights": ("GP308", WEIGHTLESS, "ReLU()", "PReLU()"),
@@ -371,3 +411,14 @@ def test_gradients_that_are_cleared_elsewhere_are_not_said_never_to_be(before, f
     text = f"w = torch.ones(2, requires_grad=True)\nsgd = torch.optim.SGD([w], lr=1)\n{before}\n{loop}"
     (found,) = diagnose(PRELUDE + text)
     assert fault in found.message
+
+
+def test_a_script_that_looks_at_several_results_earns_hints():
+    assert are_hints(TOURED, "GP101") == [True] * 3
+    assert are_hints(TOURED.replace("x.div(3)", ""), "GP101") == [False] * 2
+
+
+def test_a_loss_that_a_notebook_replaces_outside_loops_earns_a_hint():
+    text = "w = torch.ones(2, requires_grad=True)\nloss = w.sum()\nloss = w.square().sum()\nloss.backward()\n"
+    assert [(each.code, each.severity) for each in diagnose((PRELUDE, text), hints=True)] == [("GP407", Severity.HINT)]
+    assert are_hints(text, "GP407") == [False]

@@ -162,6 +162,8 @@ class NewLayerCalled(LocalEvent):
     """It has become part of the module whose `forward` this is."""
     has_chosen_weights: bool
     is_optimised: bool
+    builders: tuple[Span, ...]
+    """The calls that were under way when it was built."""
 
 
 @dataclass(slots=True, eq=False)

@@ -22,6 +22,7 @@ _BLANKET_CUTS = (Cut.NO_GRAD, Cut.FROZEN)
 _DELIBERATE_CUTS = (Cut.DETACH, Cut.NO_GRAD)
 _MOST_PLACES = 8
 _CUTS_OF_A_COPY = 3
+_MOST_MISTAKES = 5
 
 
 class Cause(NamedTuple):
@@ -70,7 +71,23 @@ def causes(graph: FlowGraph) -> dict[Cut, list[Cause]]:
 
 
 def _is_doubtful(graph: FlowGraph, cause: Cause) -> bool:
-    return not graph.observed and (_may_learn_unseen(graph, cause) or _starves_a_spare(graph, cause))
+    doubts = (_is_detour, _is_statistic, _may_learn_unseen, _starves_a_spare)
+    return not graph.observed and any(doubt(graph, cause) for doubt in doubts)
+
+
+def _is_detour(graph: FlowGraph, cause: Cause) -> bool:
+    """Nobody cuts a path in so many places by mistake. The path that is meant was lost, and this one is not it."""
+    places = {(each.cause or each.span)[:2] for each in cause.others if each.cut is not Cut.FROZEN}
+    return len(places) > _MOST_MISTAKES
+
+
+def _is_statistic(graph: FlowGraph, cause: Cause) -> bool:
+    """A result that is detached twice over is there to be reported, unless a backward call shows otherwise."""
+    if cause.witness.harm is not Harm.DEAD_TERM or graph.has(Backward):
+        return False
+    detached = [each for each in cause.others if each.cut is Cut.DETACH]
+    earlier = ancestors(detached[-1:]).intersection(detached)
+    return len({each.span.line for each in earlier}) > 1
 
 
 def _starves_a_spare(graph: FlowGraph, cause: Cause) -> bool:

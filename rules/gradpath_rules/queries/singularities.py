@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Arithmetic, Node
+from gradpath_rules.flow.nodes import Arithmetic, Node, Origin
 from gradpath_rules.queries.operands import constant, operand
 from gradpath_rules.queries.structure import (
     backpropagated,
 )
-from gradpath_rules.queries.walks import is_recorded, see_through
+from gradpath_rules.queries.walks import ancestors, is_open, is_recorded, see_through
 
 _POLES = ("log", "log2", "log10", "sqrt", "rsqrt", "reciprocal")
 _COMPARISONS = ("gt", "ge", "lt", "le", "eq", "ne")
@@ -32,7 +32,13 @@ def hazards(graph: FlowGraph) -> Iterator[Hazard]:
     for node in graph.nodes:
         find = _FINDERS.get(node.operator or "")
         if find and node.requires_grad and node in graph.ask(backpropagated) and (hazard := find(node)):
-            yield hazard
+            yield from [hazard] if _may_train(hazard.node) else []
+
+
+def _may_train(node: Node) -> bool:
+    """What unknown code computes from data alone, such as the degrees of a graph, has no gradient to spoil."""
+    is_given = any(each.origin is Origin.INPUT for each in ancestors([node], is_recorded))
+    return is_given or any(each.origin is Origin.LEAF for each in ancestors([node], is_open))
 
 
 def _nearby(node: Node, depth: int = _NEAR) -> Iterator[Node]:

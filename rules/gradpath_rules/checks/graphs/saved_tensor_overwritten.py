@@ -26,7 +26,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         yield Finding(
             write.span,
             f"{harm}: this overwrites {name}, which `{user.operation}` needs for its gradient",
-            Severity.ERROR if is_certain else Severity.WARNING,
+            Severity.ERROR if is_certain else Severity.WARNING if write.happens_whenever(sink) else Severity.HINT,
             (Related(user.span, "This saves it for backward"),),
             [fix],
             write.moment.calls,
@@ -55,7 +55,8 @@ RULE = Rule(
     Some operators keep their input for backward, such as `norm` and `Linear`, and some their result, such as `relu`,
     `exp` and `softmax`. Which do is measured on real torch. Writing to such a tensor, with `+=`, `mul_`, indexing or
     `inplace=True`, makes backward raise "modified by an inplace operation", far from the cause.
-    Where no caller is in sight, the first argument of a `forward` or of a loss is taken to have a graph.
+    Where no caller is in sight, the first argument of a `forward` or of a loss is taken to have a graph, and a write
+    under a condition, which training may never meet, gets a hint.
 
     The fix makes a new tensor instead.
     """,

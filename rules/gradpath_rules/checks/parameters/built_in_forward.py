@@ -1,5 +1,6 @@
 import ast
 from collections.abc import Iterator
+from itertools import takewhile
 
 from gradpath_rules.diagnostic import Fix, Safety, Severity
 from gradpath_rules.flow.graph import FlowGraph
@@ -11,7 +12,7 @@ from gradpath_rules.syntax import Code, called_name
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    for event in throwaway_layers(graph):
+    for event in (each for each in throwaway_layers(graph) if not _may_be_cached(each, code)):
         message = f"This `{event.kind}` is never trained: it is built anew, with fresh weights, on every forward pass"
         # A fresh normalisation layer scales by one and shifts by zero, just as its function does.
         # A fresh batch norm also lacks running statistics, and stays in training mode after `eval()`.
@@ -22,6 +23,14 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 def throwaway_layers(graph: FlowGraph) -> list[NewLayerCalled]:
     calls = graph.all(NewLayerCalled)
     return [each for each in calls if not (each.is_attached or each.has_chosen_weights or each.is_optimised)]
+
+
+def _may_be_cached(event: NewLayerCalled, code: Code) -> bool:
+    """Returns whether a helper with a decorator builds it, which may keep the result for the next call."""
+    holders = (each for place in (event.span, *reversed(event.builders)) for each in code.ancestry(place))
+    helpers = takewhile(lambda each: each.name != "forward", (e for e in holders if isinstance(e, ast.FunctionDef)))
+    names = {ast.unparse(decorator) for each in helpers for decorator in each.decorator_list}
+    return bool(names - {"staticmethod", "classmethod", "property"})
 
 
 def _fixes(event: NewLayerCalled, code: Code) -> tuple[Fix, ...]:
@@ -68,7 +77,8 @@ RULE = Rule(
     summary="A layer with weights is built inside `forward`.",
     explanation="""
     Its weights are drawn afresh on every call, and no optimizer holds them. Layers without weights, and layers whose
-    weights the code sets itself, are left alone. A normalisation layer, which starts as no more than its function,
+    weights the code sets itself, are left alone, as are those of a decorated helper, which may cache them.
+    A normalisation layer, which starts as no more than its function,
     gets a hint. A batch norm gets a warning, since it also loses its running statistics.
 
     The fix builds it in `__init__`, if its arguments are known there.

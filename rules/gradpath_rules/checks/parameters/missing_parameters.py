@@ -124,8 +124,12 @@ def _omitted(graph: FlowGraph) -> list[Node]:
         return []
     blamed = {each.made_at for attribute in graph.all(ModuleAttribute) for each in attribute.holdings}
     blamed |= {each.span for each in throwaway_layers(graph)}
+    # A layer that rearranges its own parameters, as for a spectral norm, may list one under another name.
+    rearranged = {leaf.layer for leaf in used if leaf.layer and leaf.layer.is_prepared and not leaf.layer.is_outside}
     leaves = [
-        leaf for leaf in reach.leaves(loose) if leaf.layer and blamed.isdisjoint(e.span for e in leaf.layer.lineage)
+        leaf
+        for leaf in reach.leaves(loose)
+        if leaf.layer and leaf.layer not in rearranged and blamed.isdisjoint(e.span for e in leaf.layer.lineage)
     ]
     if all(each.lists_known for each in graph.optimizers):
         return leaves
@@ -178,10 +182,15 @@ def _are_twins(one: Optimizer, other: Optimizer) -> bool:
 
 
 def _is_in_training(graph: FlowGraph, leaves: list[Node], optimizers: list[Optimizer]) -> bool:
-    """A lone backward call that reaches no optimizer only tries a layer out, or checks its gradients."""
+    """A backward call that reaches no optimizer, outside the loops that step one, only tries a model out."""
     reach = graph.ask(Reach)
     calls = (each for each in accumulations(graph) if reach.live[each.root] & reach.mask(leaves))
-    return any(call.moment.rounds or any(feeds(graph, call, each) for each in optimizers) for call in calls)
+    loops = {each.run for step in graph.all(Step) for each in step.moment.rounds[-1:]}
+    return any(
+        not loops.isdisjoint(each.run for each in call.moment.rounds)
+        or any(feeds(graph, call, each) for each in optimizers)
+        for call in calls
+    )
 
 
 def _may_learn_elsewhere(graph: FlowGraph, model: Layer, optimizers: list[Optimizer]) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.placement import block_of, siblings
 from gradpath_rules.fixes.writing import copy_in_place
-from gradpath_rules.flow.events import Attach, Displace, Event, Optimizer, Rebind
+from gradpath_rules.flow.events import Attach, Displace, Event, Optimizer, Rebind, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Origin
 from gradpath_rules.queries.intent import may_be_fixed
@@ -25,10 +25,11 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         else:
             name = trainables(change.leaves, optimizer.parameters)
         places = [siblings(code, optimizer.span, place) for place in (*change.moment.calls, change.span)]
+        is_harmless = _refreshes_resting_part(change, optimizer) or _is_fallback(graph, change, code)
         yield Finding(
             change.span,
             f"{name} is never trained: {optimizer_name(optimizer)} was built earlier, and does not hold its parameters",
-            Severity.HINT if _refreshes_resting_part(change, optimizer) else Severity.WARNING,
+            Severity.HINT if is_harmless else Severity.WARNING,
             related=(Related(optimizer.span, "The optimizer takes its parameters here"),),
             fixes=_fixes(optimizer, next(filter(None, places), None), code),
             calls=change.moment.calls,
@@ -52,6 +53,12 @@ def _refreshes_resting_part(change: Event, optimizer: Optimizer) -> bool:
     if not isinstance(change, Attach) or not all(map(may_be_fixed, change.leaves)):
         return False
     return not any(leaf.layer and change.owner in leaf.layer.lineage for leaf in optimizer.parameters)
+
+
+def _is_fallback(graph: FlowGraph, change: Event, code: Code) -> bool:
+    """Returns whether a `forward` builds the layer only for an input that may never come, such as another width."""
+    is_in_forward = any(getattr(each, "name", None) == "forward" for each in code.ancestry(change.span))
+    return is_in_forward and not any(map(change.happens_whenever, graph.all(Step)))
 
 
 def _draws_on_others(change: Displace) -> bool:
@@ -82,7 +89,8 @@ RULE = Rule(
     An optimizer holds tensors, not names. After `model = torch.load(...)` or `model.fc = nn.Linear(...)` it goes on
     stepping the old ones, and the new ones never change. So it is after `w = w.clamp(0, 1)`, or any other operation
     whose result takes the place of an optimised tensor. Copied or loaded weights that go into a module which the
-    optimizer never held, such as a target network, get a hint.
+    optimizer never held, such as a target network, get a hint. So does a layer that `forward` builds under a condition
+    which may never hold.
 
     The fix builds the optimizer after the change, if nothing in between uses it. A computed value is instead copied
     into the old tensor.

@@ -28,6 +28,8 @@ _SUMMARIES = frozenset({"sum", "mean", "std", "var", "norm", "argmax", "argmin",
 """Nobody expects these to change a tensor. They are mostly left over from looking at it."""
 _BROADCASTS = frozenset({"expand", "expand_as", "broadcast_to"})
 """An operator that needs the larger shape broadcasts by itself, or raises."""
+_CASTS = frozenset({"long", "int", "bool", "float", "double", "half"})
+_FEWEST_IN_A_TOUR = 3
 _CHECKING_SHAPE = ("rnn", "lstm", "gru", "conv")
 """The layers that raise on a shape other than their own, where most operators would compute something else."""
 
@@ -48,9 +50,11 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 
 def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
     """Returns whether, as far as can be seen, the program would compute the same if it kept the result."""
-    if _is_shown(event, code):
+    if _is_shown(event, code) or _is_one_of_a_tour(event, graph, code):
         return True
     receiver = receiver_of(code.expression(event.span))
+    while event.is_conversion and isinstance(receiver, ast.Call) and called_name(receiver) in _CASTS:
+        receiver = receiver_of(receiver)
     is_done_in_place = isinstance(receiver, ast.Call) and called_name(receiver).endswith("_")
     is_cast = event.is_conversion or event.operation in ("long", "int", "bool")
     if (is_done_in_place and (is_cast or event.operation in _REGROUPING)) or (is_cast and event.subject is None):
@@ -80,6 +84,16 @@ def _is_shown(event: UnusedResult, code: Code) -> bool:
         case [ast.BinOp(), ast.Expr() as statement, ast.Module()], ast.Name(id=name):
             return not possible_reads(code, event.span.path, statement, name)
     return False
+
+
+def _is_one_of_a_tour(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
+    """A script that throws several results away at its top level is run line by line, to look at them."""
+    places = {each.span for each in discarded_results(graph, code) if _is_top_level(each.span, code)}
+    return event.span in places and len(places) >= _FEWEST_IN_A_TOUR
+
+
+def _is_top_level(span: Span, code: Code) -> bool:
+    return code.statement(span) in code.tree(span.path).body and not code.is_in_notebook(span)
 
 
 def _is_backpropagated_later(event: UnusedResult, graph: FlowGraph) -> bool:
@@ -206,7 +220,8 @@ RULE = Rule(
     It is a hint where keeping the result would change nothing, or where its lack would raise:
 
     - a cast, or a move of a module's own tensor, of a model's output, or of what is already on that device;
-    - arithmetic at the top level, on a variable that is not read again;
+    - arithmetic at the top level, on a variable that is not read again, and any of three or more results that a
+      script discards there;
     - an `expand`, which broadcasting does anyway;
     - a sum, a mean or the like, unless it is of a loss, or along a dimension of a tensor that is used again;
     - a `detach()` of what no loss in sight depends on;

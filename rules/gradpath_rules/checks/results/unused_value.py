@@ -49,7 +49,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         if idle and _is_in_forward(unread, code):
             layer = sentence(trainables(idle, (each for each in used if each.origin is Origin.LEAF)))
             message = f"{layer} gets no gradient: its result goes into `{unread.name}`, which is never read"
-            yield Finding(unread.span, message, _severity(unread, code), calls=unread.calls)
+            is_spare = not graph.has(Backward) and _is_head(behind, used)
+            yield Finding(unread.span, message, _severity(unread, code, is_spare), calls=unread.calls)
         elif _is_scalar(node) and not _is_summary(unread, code) and (sink := _loss_without(node, unread, sinks)):
             yield Finding(
                 unread.span,
@@ -61,8 +62,18 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             )
 
 
-def _severity(unread: Unread, code: Code) -> Severity:
-    is_meant = is_commented_out(code, unread.span, unread.name) or _is_past_a_tap(unread, code)
+def _is_head(idle: set[Node], used: set[Node]) -> bool:
+    """Returns whether the layers come after all that are used, as in a classifier that now returns its features."""
+    working = [node.time for node in used if _uses_weights(node)]
+    return bool(working) and all(node.time > max(working) for node in idle if _uses_weights(node))
+
+
+def _uses_weights(node: Node) -> bool:
+    return node.origin is Origin.UNKNOWN or any(edge.source.origin is Origin.LEAF for edge in node.edges)
+
+
+def _severity(unread: Unread, code: Code, is_spare: bool = False) -> Severity:
+    is_meant = is_spare or is_commented_out(code, unread.span, unread.name) or _is_past_a_tap(unread, code)
     return Severity.HINT if is_meant else Severity.WARNING
 
 
@@ -131,6 +142,12 @@ def _is_summary(unread: Unread, code: Code) -> bool:
     return any(isinstance(each, ast.Name) and each.id in trained for each in ast.walk(statement))
 
 
+def _is_of_another_helper(namesake: Node, node: Node, sink: Backward | Output) -> bool:
+    """Returns whether the loss has the same term from another function, so that this one is a leftover."""
+    is_alike = namesake.operation == node.operation and namesake is not sink.root
+    return is_alike and namesake.moment.calls != node.moment.calls and namesake.moment.rounds == sink.moment.rounds
+
+
 def _loss_without(node: Node, unread: Unread, sinks: list[Backward | Output]) -> Backward | Output | None:
     """The loss that the term was evidently computed for: the next one, which trains some of the same things."""
     if not guesses.LOSS_TERM.search(unread.name) or guesses.ONLY_REPORTED.search(unread.name):
@@ -140,8 +157,11 @@ def _loss_without(node: Node, unread: Unread, sinks: list[Backward | Output]) ->
         if sink.time < node.time or not (sink.accumulates if isinstance(sink, Backward) else sink.is_loss):
             continue
         is_same_round = node.moment.rounds[: len(sink.moment.rounds)] == sink.moment.rounds
+        parts = ancestors((sink.root,), is_open)
+        if any(each.name == unread.name and _is_of_another_helper(each, node, sink) for each in parts):
+            return None
         # What a lone function's arguments have in common is out of sight.
-        shared = sources & ancestors((sink.root,), is_open)
+        shared = sources & parts
         if is_same_round and (isinstance(sink, Output) or any(each.requires_grad for each in shared)):
             return sink
     return None
@@ -155,7 +175,8 @@ RULE = Rule(
     The value is assigned to a variable that no code reads. In a `forward`, the rule speaks if that leaves a layer with
     no gradient at all. A penalty must be a sum, a mean, a norm or a loss, be named as a term, and come before the loss.
     One that is only logged is left alone, as is a variable whose name starts with `_`. If its use is commented
-    out, it was dropped on purpose, and gets a hint. So do the layers past the features that a backbone returns.
+    out, it was dropped on purpose, and gets a hint. So do the layers past the features that a backbone returns,
+    and last layers while no training is in sight.
 
     For a penalty, the fix adds it to the loss with a weight of 1.
     """,

@@ -11,7 +11,7 @@ from gradpath_rules.fixes.placement import insert_after, siblings
 from gradpath_rules.flow.events import Backward, Escape, GradAssigned, GradRead, NamedLoss, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Fact, Node
-from gradpath_rules.liveness import assigned_name
+from gradpath_rules.liveness import assigned_name, is_commented_out
 from gradpath_rules.queries.escapes import escaped_nodes
 from gradpath_rules.queries.naming import optimizer_name
 from gradpath_rules.queries.steps import between, may_feed
@@ -129,10 +129,11 @@ def _may_be_main_loss(root: Node) -> bool:
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for loss, place in (each for each in replaced_losses(graph) if not _is_default(each, code)):
+        is_tried_out = code.is_in_notebook(place) and not (loss.moment.rounds or loss.moment.calls)
         yield Finding(
             place,
             f"The `{loss.name}` of {code.cite(loss.span)} is never backpropagated: this replaces it first",
-            Severity.HINT if _is_by_product(loss, code) else Severity.WARNING,
+            Severity.HINT if is_tried_out or _is_by_product(loss, code) else Severity.WARNING,
             related=(Related(loss.span, "This loss is computed, and never used"),),
             calls=loss.moment.calls,
         )
@@ -140,10 +141,12 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         name = assigned_name(code.statement(loss.span))
         if name and _may_be_backpropagated(name, loss.span, step.span, instead, code):
             continue
+        has_rival = any(loss.time < each.time < step.time for each in graph.all(Backward))
         others = [Related(root.span, "Only this is backpropagated") for root in instead]
         yield Finding(
             loss.span,
             f"`{loss.name}` is never backpropagated, so {optimizer_name(step.optimizer)} steps without it",
+            Severity.HINT if has_rival and is_commented_out(code, loss.span, loss.name) else Severity.WARNING,
             related=(*others, Related(step.span, "The step")),
             fixes=[] if instead else [_call_backward(loss, step, code)],
             calls=loss.moment.calls,
@@ -226,7 +229,8 @@ RULE = Rule(
     explanation="""
     The variable is overwritten before anything reads it, or the optimizer steps with no backward call, or with one on a
     mere penalty. The rule goes by the variable's name. It is silent if the loss is handed to code out of sight.
-    One of several results of a call, which is replaced unused, gets a hint.
+    One of several results of a call, which is replaced unused, gets a hint. So does a loss that a notebook
+    replaces outside any loop, and a term whose use is commented out.
 
     Where backward is missing altogether, the fix adds it.
     """,

@@ -73,8 +73,13 @@ def _never_evaluates(span: Span, code: Code) -> bool:
 
 def _is_in_forward(span: Span, code: Code) -> bool:
     ancestry = code.ancestry(span)
-    is_asked = any("train" in ast.unparse(each.test) for each in ancestry if isinstance(each, (ast.If, ast.IfExp)))
-    return not is_asked and any(getattr(each, "name", None) == "forward" for each in ancestry)
+    forward = next((each for each in ancestry if isinstance(each, ast.FunctionDef) and each.name == "forward"), None)
+    if forward is None:
+        return False
+    exits = (each for each in forward.body if isinstance(each, ast.If) and isinstance(each.body[-1], ast.Return))
+    tests = [each.test for each in exits if each.lineno < span.line]
+    tests += [each.test for each in ancestry if isinstance(each, (ast.If, ast.IfExp))]
+    return not any("train" in ast.unparse(each) for each in tests)
 
 
 def _untold(node: Node, code: Code) -> Finding | None:

@@ -41,6 +41,15 @@ def emptied_steps(graph: FlowGraph) -> Iterator[EarlyClear]:
     return filter(None, (_emptied(graph, step) for step in graph.all(Step)))
 
 
+def _precedes_its_backward(graph: FlowGraph, clear: Event, step: Step) -> bool:
+    """A step at the top of a loop applies the round before. Only its first follows a clearing ahead of the loop."""
+    rounds = step.moment.rounds
+    if len(clear.moment.rounds) >= len(rounds):
+        return False
+    later = (each for each in accumulations(graph) if each.time > step.time)
+    return any(each.moment.rounds[: len(rounds)] == rounds and feeds(graph, each, step.optimizer) for each in later)
+
+
 def _emptied(graph: FlowGraph, step: Step) -> EarlyClear | None:
     clear, has_own_loss = None, False
     for event in reversed(events_before(graph, step)):
@@ -55,6 +64,8 @@ def _emptied(graph: FlowGraph, step: Step) -> EarlyClear | None:
             return None  # The loss that is meant for this step was lost, or has a fault of its own.
         has_own_loss |= clear is None and type(event) is Backward
         if clear is None and surely_clears(event, step.optimizer) and event.happens_whenever(step):
+            if _precedes_its_backward(graph, event, step):
+                return None
             clear = event
     return None
 
@@ -117,4 +128,5 @@ def _may_be_same(one: Optimizer, other: Optimizer) -> bool:
     """One that is built out of sight may be any, and those of one loop are kept under keys that are easily lost."""
     if not (one.algorithm and other.algorithm):
         return True
-    return one.span == other.span and one.moment.calls == other.moment.calls
+    is_twin = one.moment.calls == other.moment.calls or one.parameters == other.parameters
+    return one.span == other.span and is_twin

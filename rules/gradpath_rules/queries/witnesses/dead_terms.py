@@ -64,10 +64,21 @@ def dead_terms(graph: FlowGraph, reach: Reach) -> list[Witness]:
             if _is_baseline(reach, term, terms[term]) or not _is_meant_to_train(sink, term, live, backpropagated):
                 continue
             witness = explain(reach, Harm.DEAD_TERM, sink, term, useful, _suspects(sink, term))
-            if witness and not (_only_encodes_data(witness) or _is_snapshot(graph, reach, witness)):
+            if witness and not _is_constant_by_design(graph, reach, witness):
                 found.append((_site(term, terms[term]), witness))
     # One that is alive in another round, as when the first has nothing to compare with, is not dead.
     return [witness for site, witness in found if site not in alive]
+
+
+def _is_constant_by_design(graph: FlowGraph, reach: Reach, witness: Witness) -> bool:
+    return _only_encodes_data(witness) or _shields_another(reach, witness) or _is_snapshot(graph, reach, witness)
+
+
+def _shields_another(reach: Reach, witness: Witness) -> bool:
+    """A `detach()` that keeps one model out, as on a critic's baseline, is not to blame for what lies behind it."""
+    cut = see_through(witness.start, lambda each: each.cut is None)
+    behind = reach.fed_by(edge.source for edge in cut.edges) & ~UNKNOWN
+    return cut.cut is Cut.DETACH and bool(behind) and not behind & witness.victims
 
 
 def _only_encodes_data(witness: Witness) -> bool:

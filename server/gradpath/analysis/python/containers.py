@@ -8,6 +8,7 @@ from gradpath.analysis.state.branches import MOST_OPTIONS, MOST_SAMPLES
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.syntax import Syntax
 from gradpath.analysis.state.values import (
+    TENSORS,
     Call,
     Class,
     Const,
@@ -244,7 +245,11 @@ def _in_own_slot(m: Machine, value: Value, site: Syntax) -> Value:
 
 def unpack(m: Machine, value: Value, count: int, site: Syntax) -> list[Value]:
     if type(value) is OneOf:
-        rows = [(guard, unpack(m, option, count, site)) for guard, option in value.options if type(option) is not Const]
+        options = [(guard, option) for guard, option in value.options if type(option) is not Const]
+        if any(type(option) is Seq and len(option.items.values) == count for _, option in options):
+            # A function that returns one tensor or several has returned several to a caller that unpacks them.
+            options = [(guard, each) for guard, each in options if not (type(each) is Symbol and each.kind in TENSORS)]
+        rows = [(guard, unpack(m, option, count, site)) for guard, option in options]
         if rows:
             return [m.branches.choice([(guard, row[column]) for guard, row in rows]) for column in range(count)]
     if type(value) is Symbol:

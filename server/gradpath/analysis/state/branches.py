@@ -186,6 +186,9 @@ class Branches:
         for inner in (inner for _, value in options if type(value) is Module for inner in contents(value)):
             if type(inner) is Module:
                 self._heap.edit(inner.layer).is_prepared = True  # Who holds it, or loads it, is no longer seen.
+        for layer in (value.node.layer for _, value in options if type(value) is Symbol and value.is_parameter):
+            if layer:
+                self._heap.edit(layer).is_prepared = True  # Its `parameters()` no longer lists them all.
         kinds = {value.kind if type(value) is Symbol else type(value) for _, value in options}
         if kinds <= {Const, Kind.PLAIN}:
             return Symbol(node, Kind.PLAIN)

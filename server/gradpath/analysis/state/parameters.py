@@ -37,7 +37,13 @@ def members(m: Machine, module: Module, prefix: str = "", is_exact: bool = True)
 
 
 def _is_registered(symbol: Symbol) -> bool:
-    return symbol.is_parameter or symbol.kind is Kind.MODULE or symbol.weights is not None
+    return symbol.is_parameter or symbol.kind is Kind.MODULE or symbol.weights is not None or _is_borrowed(symbol)
+
+
+def _is_borrowed(symbol: Symbol) -> bool:
+    """Returns whether it is a part of a library's model, as in `self.stem = resnet.conv1`."""
+    weights = symbol.whole and symbol.owner.weights
+    return bool(weights and weights.node.layer and weights.node.layer.is_outside)
 
 
 def descendants(m: Machine, module: Module) -> list[Member]:

@@ -121,4 +121,4 @@ def inherited_call(m: Machine, receiver: Instance, name: str, call: Call) -> Sym
         escape(m, [], call.site, everything=True)
     if call.is_discarded and Key.OPEN not in receiver.fields:
         m.heap.write(receiver, Key.OPEN, NONE)
-    return unknown_call(m, None, call)
+    return unknown_call(m, receiver if name == "forward" else None, call)

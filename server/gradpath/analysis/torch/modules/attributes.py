@@ -67,6 +67,7 @@ def attribute(m: Machine, module: Module, name: str, site: Syntax) -> Value:
     if name in ("_modules", "_parameters", "__dict__"):
         escape(m, [module], site)
         m.heap.write(module, Key.OPEN, NONE)
+        m.heap.edit(module.layer).is_prepared |= name == "_parameters"  # They may be registered under other names.
         return m.values.unknown(m.span(site), name, [module])
     if module.is_sampled:
         return m.values.unknown(m.span(site), name, [module])

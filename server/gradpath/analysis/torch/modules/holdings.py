@@ -37,14 +37,15 @@ def note_call(m: Machine, layer: Module) -> None:
     owner = forward.receiver.layer
 
     def record() -> None:
-        root = layer.layer.root
+        root, own = layer.layer.root, [member.value for member in parameters(m, layer)]
         m.builder.emit(
             NewLayerCalled,
             layer.layer.span,
             layer.layer.kind,
             is_attached=root is owner.root,
             has_chosen_weights=layer.is_touched or layer.layer.may_rest or root.may_rest,
-            is_optimised=any(_is_optimised(member.value) for member in parameters(m, layer)),
+            is_optimised=any(map(_is_optimised, own)),
+            builders=m.values.node_of(own[0]).moment.calls if own else (),
         )
 
     m.worklist.postponed.append(record)
@@ -82,7 +83,8 @@ def _holding(m: Machine, owner: Module, held: _Trainable, path: tuple[Value, ...
             shape = "List" if isinstance(container, Seq) else "Dict"
             containers.append((container.site, ("Parameter" if is_direct_parameter else "Module") + shape))
     if isinstance(held, Module):
-        found = [member.value for member in parameters(m, held)]
+        registered = {each.value for each in parameters(m, owner)}  # A `ParameterList` may hold them as well.
+        found = [each.value for each in parameters(m, held) if each.value not in registered]
         is_trainable = any(m.values.node_of(each).requires_grad is Fact.MUST or _has_weights(m, each) for each in found)
         is_optimised = any(map(_is_optimised, found))
         return Holding(held.layer.span, tuple(containers), is_trainable, is_optimised, held.layer.may_rest)
