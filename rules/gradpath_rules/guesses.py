@@ -164,6 +164,10 @@ DELEGATES_BACKWARD = re.compile(r"ctx\.\w+\.backward\(|return \(?\w+\.\w+\.backw
 UPSTREAM_GRADIENT = _Loose(r"grad|^ctx$|^d_?(out|y|l)")
 """A `backward` with such a parameter expects autograd to call it. Others run a flow or a sequence in reverse."""
 
+FORGETFUL_DECORATOR = re.compile(r"^(torch\.|staticmethod$|classmethod$|property$)|autocast|no_grad|fp(16|32)")
+"""These keep no result for the next call."""
+MODEL_DETAIL = re.compile(r"(_features|dims?|sizes?|channels|planes|config|cfg|device|dtype)$|^(num|n)_")
+"""An attribute of a library's model that is no layer."""
 COMMAND_DECORATOR = re.compile(r"^(main|automain|command|option|argument|record|capture|configurable)$")
 """Such a decorator supplies a function's arguments, and leaves the grad mode alone."""
 

@@ -416,6 +416,7 @@ def test_gradients_that_are_cleared_elsewhere_are_not_said_never_to_be(before, f
 def test_a_script_that_looks_at_several_results_earns_hints():
     assert are_hints(TOURED, "GP101") == [True] * 3
     assert are_hints(TOURED.replace("x.div(3)", ""), "GP101") == [False] * 2
+    assert are_hints(TOURED + "torch.optim.SGD(nn.Linear(2, 2).parameters()).step()", "GP101") == [False] * 3
 
 
 def test_a_loss_that_a_notebook_replaces_outside_loops_earns_a_hint():

@@ -76,14 +76,22 @@ def _is_doubtful(graph: FlowGraph, cause: Cause) -> bool:
 
 
 def _is_detour(graph: FlowGraph, cause: Cause) -> bool:
-    """Nobody cuts a path in so many places by mistake. The path that is meant was lost, and this one is not it."""
-    places = {(each.cause or each.span)[:2] for each in cause.others if each.cut is not Cut.FROZEN}
-    return len(places) > _MOST_MISTAKES
+    """So many cuts, several of them in a row, are no mistake. The analysis has lost the path that is meant."""
+    cuts = {each for each in cause.others if each.cut is not Cut.FROZEN}
+    if len(cuts) <= _MOST_MISTAKES:
+        return False
+    longest: dict[Node, frozenset[tuple[str, int]]] = {}
+    for node in in_order(cause.path):
+        earlier = max((longest.get(edge.source, frozenset()) for edge in node.edges), key=len, default=frozenset())
+        place = node.cause or node.span
+        longest[node] = earlier | {(place.path, place.line)} if node in cuts else earlier
+    return len(longest[cause.witness.start]) >= _CUTS_OF_A_COPY
 
 
 def _is_statistic(graph: FlowGraph, cause: Cause) -> bool:
-    """A result that is detached twice over is there to be reported, unless a backward call shows otherwise."""
-    if cause.witness.harm is not Harm.DEAD_TERM or graph.has(Backward):
+    """A result that is detached twice over is there to be reported, unless it goes into what is named as the loss."""
+    harm, sink = cause.witness.harm, cause.witness.sink
+    if harm is not Harm.DEAD_TERM or not isinstance(sink, Output) or guesses.LOSS.search(sink.root.name or ""):
         return False
     detached = [each for each in cause.others if each.cut is Cut.DETACH]
     earlier = ancestors(detached[-1:]).intersection(detached)

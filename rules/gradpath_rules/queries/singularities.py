@@ -37,8 +37,7 @@ def hazards(graph: FlowGraph) -> Iterator[Hazard]:
 
 def _may_train(node: Node) -> bool:
     """What unknown code computes from data alone, such as the degrees of a graph, has no gradient to spoil."""
-    is_given = any(each.origin is Origin.INPUT for each in ancestors([node], is_recorded))
-    return is_given or any(each.origin is Origin.LEAF for each in ancestors([node], is_open))
+    return any(each.origin in (Origin.INPUT, Origin.LEAF) for each in ancestors([node], is_open))
 
 
 def _nearby(node: Node, depth: int = _NEAR) -> Iterator[Node]:

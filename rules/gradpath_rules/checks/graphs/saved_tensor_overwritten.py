@@ -12,7 +12,7 @@ from gradpath_rules.queries.naming import called
 from gradpath_rules.queries.protocol.overwrites import overwrites
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, names_in
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
@@ -22,16 +22,23 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         fix = out_of_place(write.span, code) if write.with_grad else None
         name = called(tensor, "a tensor")
         is_certain = isinstance(sink, Backward)
+        is_likely = write.happens_whenever(sink) or _is_under_an_option(write.span, code)
         harm = "Backward raises" if is_certain else "Training through this will raise"
         yield Finding(
             write.span,
             f"{harm}: this overwrites {name}, which `{user.operation}` needs for its gradient",
-            Severity.ERROR if is_certain else Severity.WARNING if write.happens_whenever(sink) else Severity.HINT,
+            Severity.ERROR if is_certain else Severity.WARNING if is_likely else Severity.HINT,
             (Related(user.span, "This saves it for backward"),),
             [fix],
             write.moment.calls,
             is_about_loose_tensors=are_loose(graph, [user]),
         )
+
+
+def _is_under_an_option(write: Span, code: Code) -> bool:
+    """Returns whether its conditions only test the module's settings or for an optional argument, as training may."""
+    tests = [each.test for each in code.ancestry(write) if isinstance(each, ast.If)]
+    return bool(tests) and all(names_in(each) == {"self"} or ast.unparse(each).endswith(" None") for each in tests)
 
 
 def _may_be_for_inference(write: Span, user: Node, code: Code) -> bool:
@@ -56,7 +63,7 @@ RULE = Rule(
     `exp` and `softmax`. Which do is measured on real torch. Writing to such a tensor, with `+=`, `mul_`, indexing or
     `inplace=True`, makes backward raise "modified by an inplace operation", far from the cause.
     Where no caller is in sight, the first argument of a `forward` or of a loss is taken to have a graph, and a write
-    under a condition, which training may never meet, gets a hint.
+    under a condition gets a hint, unless that only tests a setting of the module or an optional argument.
 
     The fix makes a new tensor instead.
     """,

@@ -2,6 +2,7 @@ import ast
 from collections.abc import Iterator
 from itertools import takewhile
 
+from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Fix, Safety, Severity
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import NewLayerCalled
@@ -29,8 +30,8 @@ def _may_be_cached(event: NewLayerCalled, code: Code) -> bool:
     """Returns whether a helper with a decorator builds it, which may keep the result for the next call."""
     holders = (each for place in (event.span, *reversed(event.builders)) for each in code.ancestry(place))
     helpers = takewhile(lambda each: each.name != "forward", (e for e in holders if isinstance(e, ast.FunctionDef)))
-    names = {ast.unparse(decorator) for each in helpers for decorator in each.decorator_list}
-    return bool(names - {"staticmethod", "classmethod", "property"})
+    decorators = (ast.unparse(decorator) for each in helpers for decorator in each.decorator_list)
+    return not all(map(guesses.FORGETFUL_DECORATOR.search, decorators))
 
 
 def _fixes(event: NewLayerCalled, code: Code) -> tuple[Fix, ...]:

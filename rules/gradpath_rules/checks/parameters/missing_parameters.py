@@ -124,7 +124,7 @@ def _omitted(graph: FlowGraph) -> list[Node]:
         return []
     blamed = {each.made_at for attribute in graph.all(ModuleAttribute) for each in attribute.holdings}
     blamed |= {each.span for each in throwaway_layers(graph)}
-    # A layer that rearranges its own parameters, as for a spectral norm, may list one under another name.
+    # A layer that was altered by hand, as for a spectral norm, may list a parameter under another name.
     rearranged = {leaf.layer for leaf in used if leaf.layer and leaf.layer.is_prepared and not leaf.layer.is_outside}
     leaves = [
         leaf

@@ -1,4 +1,5 @@
 import ast
+import re
 from collections.abc import Iterator
 
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
@@ -15,7 +16,7 @@ from gradpath_rules.queries.walks import ancestors
 from gradpath_rules.rewrites import MoveStatements
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, targets_of
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
@@ -57,7 +58,12 @@ def _refreshes_resting_part(change: Event, optimizer: Optimizer) -> bool:
 
 def _is_fallback(graph: FlowGraph, change: Event, code: Code) -> bool:
     """Returns whether a `forward` builds the layer only for an input that may never come, such as another width."""
-    is_in_forward = any(getattr(each, "name", None) == "forward" for each in code.ancestry(change.span))
+    ancestry = code.ancestry(change.span)
+    tests = [ast.unparse(each.test) for each in ancestry if isinstance(each, ast.If)]
+    names = (each.attr for each in targets_of(code.statement(change.span)) if isinstance(each, ast.Attribute))
+    if tests and any(re.search(rf"\b{name}\b", tests[-1]) for name in names):
+        return False  # A test for the layer itself holds on the first call.
+    is_in_forward = any(getattr(each, "name", None) == "forward" for each in ancestry)
     return is_in_forward and not any(map(change.happens_whenever, graph.all(Step)))
 
 

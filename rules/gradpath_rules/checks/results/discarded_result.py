@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
-from gradpath_rules.flow.events import Output
+from gradpath_rules.flow.events import Output, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import Receiver, UnusedResult
 from gradpath_rules.flow.nodes import Node, Origin
@@ -35,14 +35,16 @@ _CHECKING_SHAPE = ("rnn", "lstm", "gru", "conv")
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    for event in discarded_results(graph, code):
+    events = list(discarded_results(graph, code))
+    toured = _toured(events, graph, code)
+    for event in events:
         message = f"The result of `{event.operation.strip('_')}` is thrown away"
         if event.subject:
             message += f": it returns a new tensor, and `{code.quote(event.subject)}` stays as it was"
         related = (
             (Related(event.source.span, "The unchanged tensor comes from here"),) if event.source.span.line else ()
         )
-        severity = Severity.HINT if _changes_nothing(event, graph, code) else Severity.WARNING
+        severity = Severity.HINT if event.span in toured or _changes_nothing(event, graph, code) else Severity.WARNING
         finding = Finding(event.span, message, severity, related, _fixes(event, graph, code), event.moment.calls)
         is_idle = not any(user.applied for user in descendants(graph, [event.source]))
         yield replace(finding, is_about_loose_tensors=is_idle and are_loose(graph, [event.source]))
@@ -50,7 +52,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 
 def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
     """Returns whether, as far as can be seen, the program would compute the same if it kept the result."""
-    if _is_shown(event, code) or _is_one_of_a_tour(event, graph, code):
+    if _is_shown(event, code):
         return True
     receiver = receiver_of(code.expression(event.span))
     while event.is_conversion and isinstance(receiver, ast.Call) and called_name(receiver) in _CASTS:
@@ -86,10 +88,10 @@ def _is_shown(event: UnusedResult, code: Code) -> bool:
     return False
 
 
-def _is_one_of_a_tour(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
-    """A script that throws several results away at its top level is run line by line, to look at them."""
-    places = {each.span for each in discarded_results(graph, code) if _is_top_level(each.span, code)}
-    return event.span in places and len(places) >= _FEWEST_IN_A_TOUR
+def _toured(events: list[UnusedResult], graph: FlowGraph, code: Code) -> set[Span]:
+    """A script that trains nothing, and discards several results at its top level, is run line by line to see them."""
+    places = set() if graph.has(Step) else {each.span for each in events if _is_top_level(each.span, code)}
+    return places if len(places) >= _FEWEST_IN_A_TOUR else set()
 
 
 def _is_top_level(span: Span, code: Code) -> bool:
@@ -220,8 +222,8 @@ RULE = Rule(
     It is a hint where keeping the result would change nothing, or where its lack would raise:
 
     - a cast, or a move of a module's own tensor, of a model's output, or of what is already on that device;
-    - arithmetic at the top level, on a variable that is not read again, and any of three or more results that a
-      script discards there;
+    - arithmetic at the top level, on a variable that is not read again;
+    - every result discarded at the top level of a script that trains nothing, if there are three or more;
     - an `expand`, which broadcasting does anyway;
     - a sum, a mean or the like, unless it is of a loss, or along a dimension of a tensor that is used again;
     - a `detach()` of what no loss in sight depends on;

@@ -19,7 +19,7 @@ from gradpath_rules.queries.walks import ancestors, in_order, is_open, is_record
 from gradpath_rules.rewrites import Reshape
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code, called_name, receiver_of
+from gradpath_rules.syntax import Code, called_name, names_in, receiver_of
 
 _SCALING = (Arithmetic.SAME, Arithmetic.PRODUCT, Arithmetic.QUOTIENT, Arithmetic.SUM, Arithmetic.DIFFERENCE)
 
@@ -49,7 +49,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         if idle and _is_in_forward(unread, code):
             layer = sentence(trainables(idle, (each for each in used if each.origin is Origin.LEAF)))
             message = f"{layer} gets no gradient: its result goes into `{unread.name}`, which is never read"
-            is_spare = not graph.has(Backward) and _is_head(behind, used)
+            is_spare = not graph.has(Backward) and _is_head(behind, used) and _rebinds_its_input(unread, code)
             yield Finding(unread.span, message, _severity(unread, code, is_spare), calls=unread.calls)
         elif _is_scalar(node) and not _is_summary(unread, code) and (sink := _loss_without(node, unread, sinks)):
             yield Finding(
@@ -66,6 +66,12 @@ def _is_head(idle: set[Node], used: set[Node]) -> bool:
     """Returns whether the layers come after all that are used, as in a classifier that now returns its features."""
     working = [node.time for node in used if _uses_weights(node)]
     return bool(working) and all(node.time > max(working) for node in idle if _uses_weights(node))
+
+
+def _rebinds_its_input(unread: Unread, code: Code) -> bool:
+    """`x = self.head(x)` is left over from a chain. With a new name, the wrong variable was probably used next."""
+    statement = code.statement(unread.span)
+    return isinstance(statement, ast.Assign) and unread.name in names_in(statement.value)
 
 
 def _uses_weights(node: Node) -> bool:
@@ -145,7 +151,10 @@ def _is_summary(unread: Unread, code: Code) -> bool:
 def _is_of_another_helper(namesake: Node, node: Node, sink: Backward | Output) -> bool:
     """Returns whether the loss has the same term from another function, so that this one is a leftover."""
     is_alike = namesake.operation == node.operation and namesake is not sink.root
-    return is_alike and namesake.moment.calls != node.moment.calls and namesake.moment.rounds == sink.moment.rounds
+    if not (is_alike and namesake.moment.calls != node.moment.calls and namesake.moment.rounds == sink.moment.rounds):
+        return False
+    lacking = ancestors([node], is_open) - ancestors([namesake], is_open)
+    return not any(each.origin is Origin.LEAF for each in lacking)
 
 
 def _loss_without(node: Node, unread: Unread, sinks: list[Backward | Output]) -> Backward | Output | None:
@@ -176,7 +185,7 @@ RULE = Rule(
     no gradient at all. A penalty must be a sum, a mean, a norm or a loss, be named as a term, and come before the loss.
     One that is only logged is left alone, as is a variable whose name starts with `_`. If its use is commented
     out, it was dropped on purpose, and gets a hint. So do the layers past the features that a backbone returns,
-    and last layers while no training is in sight.
+    and those that carry on past all the others where no backward call is in sight.
 
     For a penalty, the fix adds it to the loss with a weight of 1.
     """,

@@ -77,7 +77,7 @@ def _is_in_forward(span: Span, code: Code) -> bool:
     if forward is None:
         return False
     exits = (each for each in forward.body if isinstance(each, ast.If) and isinstance(each.body[-1], ast.Return))
-    tests = [each.test for each in exits if each.lineno < span.line]
+    tests = [each.test for each in exits if each.lineno < span.line and "training" in ast.unparse(each.test)]
     tests += [each.test for each in ancestry if isinstance(each, (ast.If, ast.IfExp))]
     return not any("train" in ast.unparse(each) for each in tests)
 

@@ -28,16 +28,8 @@ def leaf_writes(graph: FlowGraph) -> Iterator[LeafWrite]:
     """Yields the in-place changes to a leaf that requires grad, while gradients are recorded."""
     for write in graph.all(Write):
         leaf = next(filter(_is_trainable, write.overwritten), None)
-        if leaf and _may_be_frozen(graph, leaf, write):
-            continue
         if leaf and write.with_grad and (graph.is_program or _expects_gradients(graph, leaf)):
             yield LeafWrite(write, leaf)
-
-
-def _may_be_frozen(graph: FlowGraph, leaf: Node, write: Write) -> bool:
-    """A freeze of whichever model was chosen is seen as one that may not happen, for each of them and their copies."""
-    switches = [each for each in graph.all(FlagSwitched) if each.leaf.span == leaf.span and each.time < write.time]
-    return bool(switches) and not switches[-1].is_on and not switches[-1].happens_whenever(write)
 
 
 def presumed_leaf_writes(graph: FlowGraph) -> Iterator[LeafWrite]:

@@ -75,10 +75,12 @@ def _is_constant_by_design(graph: FlowGraph, reach: Reach, witness: Witness) -> 
 
 
 def _shields_another(reach: Reach, witness: Witness) -> bool:
-    """A `detach()` that keeps one model out, as on a critic's baseline, is not to blame for what lies behind it."""
+    """A `detach()` that keeps a critic out is not to blame for an actor that only supplied its data, through numpy."""
     cut = see_through(witness.start, lambda each: each.cut is None)
     behind = reach.fed_by(edge.source for edge in cut.edges) & ~UNKNOWN
-    return cut.cut is Cut.DETACH and bool(behind) and not behind & witness.victims
+    if cut.cut is not Cut.DETACH or not behind or behind & witness.victims:
+        return False
+    return any(each.cut is Cut.TO_PYTHON for each in ancestors([cut]))
 
 
 def _only_encodes_data(witness: Witness) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.values import Const, Items, Key, Kind, Module, OneOf, Symbol, Value, alternatives
+from gradpath_rules import guesses
 from gradpath_rules.flow.nodes import Fact, Node, Origin
 from gradpath_rules.queries.walks import leaf_of
 
@@ -43,7 +44,8 @@ def _is_registered(symbol: Symbol) -> bool:
 def _is_borrowed(symbol: Symbol) -> bool:
     """Returns whether it is a part of a library's model, as in `self.stem = resnet.conv1`."""
     weights = symbol.whole and symbol.owner.weights
-    return bool(weights and weights.node.layer and weights.node.layer.is_outside)
+    is_librarys = bool(weights and weights.node.layer and weights.node.layer.is_outside)
+    return is_librarys and not guesses.MODEL_DETAIL.search(symbol.node.operation)
 
 
 def descendants(m: Machine, module: Module) -> list[Member]:

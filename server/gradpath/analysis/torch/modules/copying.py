@@ -87,7 +87,7 @@ class _Copier:
                 unknown.built_by = symbol.built_by or (None, None)
             return unknown
         is_trainable = leaf_of(node) is not None and node.requires_grad is not Fact.NO
-        fact = Fact.MUST if is_trainable else min(node.requires_grad, Fact.MAY)
+        fact = node.requires_grad if is_trainable else min(node.requires_grad, Fact.MAY)
         made = m.builder.node(node.span, node.operation, Origin.LEAF if is_trainable else Origin.COMPUTED, (), fact)
         made.name, made.layer = node.name, self._layers.get(symbol.node.layer)
         copy = m.values.tensor(made)
