@@ -17,10 +17,11 @@ _MOST_CALLERS = 2
 
 def finding(cause: Cause, reason: str, fixes: Sequence[Fix | None] = (), span: Span | None = None) -> Finding:
     """`reason` completes "`G` gets no gradient: ..."."""
+    severity = Severity.ERROR if cause.witness.harm is Harm.RAISES else Severity.WARNING
     return Finding(
         span or cause.outermost.span,
         f"{sentence(_harm(cause))}: {reason}",
-        Severity.ERROR if cause.witness.harm is Harm.RAISES else Severity.WARNING,
+        Severity.HINT if cause.is_far_fetched else severity,
         tuple(_path(cause)),
         fixes,
         cause.cut.moment.calls,

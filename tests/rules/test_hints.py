@@ -290,6 +290,20 @@ penalty = model.weight.square().sum()  # + loss_edges
 penalty.backward()
 optimizer.step()
 """
+ROOTED = """
+class Distance(nn.Module):
+    def forward(self, x):
+        return x.sum(-1).clamp(min=0).sqrt()
+print()
+"""
+TWICE_CUT = """
+def fit(net, optimizer, x):
+    scores = net(x).detach()
+    penalty = (scores * 2).detach().square().sum()
+    (net(x).sum() + penalty).backward()
+    optimizer.step()
+"""
+CAST_AND_MOVED = "def mask(x, device):\n    bias = torch.zeros(2)\n    bias.to(dtype=x.dtype, device=device)\n"
 MARKED = """
 class Shift(nn.Linear):
     def __init__(self):
@@ -311,6 +325,13 @@ PAIRS = {
     "a write that training may skip": ("GP503", PRUNED, "if is_final", "if True"),
     "a conversion after a fill": ("GP101", FILLED, "fill_(1)", "relu()"),
     "a term that is commented out": ("GP407", SHELVED, "  # + loss_edges", ""),
+    "a root that nothing differentiates": (
+        "GP601",
+        ROOTED,
+        "print()",
+        "Distance()(nn.Parameter(torch.ones(2))).backward()",
+    ),
+    "a cast that also moves": ("GP101", CAST_AND_MOVED, "dtype=x.dtype, ", ""),
     "a spare list of layers": ("GP301", UNFINISHED.replace("pass", "return x"), "return x", "return self.layers[0](x)"),
     "a class that freezes itself": ("GP308", MARKED, "print()", "torch.optim.SGD(Shift().parameters(), lr=1).step()"),
     "a freeze of a module without weights": ("GP308", WEIGHTLESS, "ReLU()", "PReLU()"),
@@ -423,3 +444,10 @@ def test_a_loss_that_a_notebook_replaces_outside_loops_earns_a_hint():
     text = "w = torch.ones(2, requires_grad=True)\nloss = w.sum()\nloss = w.square().sum()\nloss.backward()\n"
     assert [(each.code, each.severity) for each in diagnose((PRELUDE, text), hints=True)] == [("GP407", Severity.HINT)]
     assert are_hints(text, "GP407") == [False]
+
+
+def test_several_deliberate_cuts_earn_hints_until_a_program_shows_the_harm():
+    assert are_hints(TWICE_CUT, "GP207") == [True, True]
+    assert are_hints(TWICE_CUT.replace("2).detach()", "2)"), "GP207") == [False]
+    program = "net = nn.Linear(2, 2)\nfit(net, torch.optim.SGD(net.parameters()), torch.ones(2))\n"
+    assert are_hints(TWICE_CUT + program, "GP207") == [False, False]

@@ -48,6 +48,8 @@ class FlowGraph:
     """When the entry was called. What is earlier was done by a constructor."""
     dormant: set[type[Event]] = field(default_factory=set)
     """The kinds of event met in code that did not run here, but may with other arguments or more rounds."""
+    unrun: set[Node] = field(default_factory=set)
+    """The nodes of such code."""
     norms: dict[Node, list[float | None]] = field(default_factory=dict)
     """In a run, the norm of each gradient that really arrived, in order. It is None where it cannot be read."""
     measured: Measurements = field(default_factory=Measurements)

@@ -23,6 +23,7 @@ _DELIBERATE_CUTS = (Cut.DETACH, Cut.NO_GRAD)
 _MOST_PLACES = 8
 _CUTS_OF_A_COPY = 3
 _MOST_MISTAKES = 5
+_MOST_CHOICES = 8
 
 
 class Cause(NamedTuple):
@@ -39,6 +40,8 @@ class Cause(NamedTuple):
     victim_names: tuple[str, ...] = ()
     is_demonstration: bool = False
     """The cut is deliberate, and nothing is trained with or without it."""
+    is_far_fetched: bool = False
+    """It may be meant, no program is in sight, and the harm takes several cuts or many choices to come about."""
 
     @property
     def is_only_choice(self) -> bool:
@@ -66,8 +69,16 @@ def causes(graph: FlowGraph) -> dict[Cut, list[Cause]]:
         assert cut is not None
         cause = _merged(reach, at_place, fed)
         is_demonstration = cut in _DELIBERATE_CUTS and are_loose(graph, cause.victims)
-        found.setdefault(cut, []).append(cause._replace(is_demonstration=is_demonstration))
+        cause = cause._replace(is_demonstration=is_demonstration, is_far_fetched=_is_far_fetched(graph, cause))
+        found.setdefault(cut, []).append(cause)
     return found
+
+
+def _is_far_fetched(graph: FlowGraph, cause: Cause) -> bool:
+    if graph.is_program or graph.observed or not cause.witness.through & (Through.INTENT | Through.STEP_FUNCTION):
+        return False
+    lines = {(place.path, place.line) for place in (each.cause or each.span for each in cause.others)}
+    return len(lines) > 1 or sum(node.origin is Origin.MERGE for node in cause.path) > _MOST_CHOICES
 
 
 def _is_doubtful(graph: FlowGraph, cause: Cause) -> bool:

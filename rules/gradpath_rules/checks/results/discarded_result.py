@@ -113,6 +113,8 @@ def _needs_a_move(event: UnusedResult, code: Code) -> bool:
     match code.expression(event.span):
         case ast.Call(args=[only], keywords=[]) | ast.Call(args=[], keywords=[only]) if "dtype" in ast.unparse(only):
             return False
+        case ast.Call(args=[], keywords=keywords) if any(each.arg == "dtype" for each in keywords):
+            return False
     if event.operation not in ("to", "cuda") or is_modules or is_already_there(event.source, event.span, code):
         return False
     return not any(node.applied or node.origin is Origin.LEAF for node in ancestors([event.source], is_open))

@@ -1,3 +1,4 @@
+import ast
 from collections.abc import Iterator
 
 from gradpath_rules import guesses
@@ -9,8 +10,12 @@ from gradpath_rules.syntax import Code
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for event in graph.all(ModuleDefinesBackward):
-        expects_gradient = any(map(guesses.UPSTREAM_GRADIENT.search, event.parameters))
-        if not expects_gradient or guesses.DELEGATES_BACKWARD.search(code.file_text(event.span.path)):
+        expects_gradient = any(map(guesses.UPSTREAM_GRADIENT.search, event.parameters[1:]))
+        method = next((each for each in code.ancestry(event.span) if isinstance(each, ast.FunctionDef)), None)
+        gives_gradient = method and any(isinstance(each, ast.Return) and each.value for each in ast.walk(method))
+        if not (expects_gradient and gives_gradient) or guesses.DELEGATES_BACKWARD.search(
+            code.file_text(event.span.path)
+        ):
             continue
         yield Finding(
             event.span,
@@ -26,8 +31,8 @@ RULE = Rule(
     Autograd derives the gradient from the operations in `forward`. To change it, write a `torch.autograd.Function` or
     register a hook; if the method only restates the derivative, delete it. There is no automatic fix.
 
-    The rule applies when the method takes an upstream gradient, such as `grad_output`, and the program does not call
-    it itself. The `backward` of a normalising flow or of a Lightning module is left alone.
+    The rule applies when the method takes an upstream gradient, such as `grad_output`, returns a value, and the program
+    does not call it itself. The `backward` of a normalising flow or of a Lightning module is left alone.
     """,
     example=Example(
         """

@@ -102,7 +102,7 @@ def _is_meant_for(graph: FlowGraph, since: int, step: Step, loss: NamedLoss) -> 
     is_beside = loss.moment.calls[: len(step.moment.calls)] == step.moment.calls
     if loss.moment.rounds != step.moment.rounds or not (is_beside or is_in_closure):
         return False
-    if guesses.ONLY_REPORTED.search(loss.name):
+    if guesses.ONLY_REPORTED.search(loss.name) or "backward" in loss.node.operation:
         return False
     if is_in_closure and not step.optimizer.algorithm:
         return False  # An unknown optimizer may differentiate the closure's result for itself.

@@ -31,8 +31,6 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         total, place = _total(graph, backward, used), backward.span
         if total and (leaves := starved & ancestors([total], is_recorded)):
             victims, receiver = victims_of(graph, leaves), receiver_of(code.expression(place))
-            if total.name == (receiver and ast.unparse(receiver)) and total.moment.calls == backward.moment.calls:
-                continue  # The variable holds the total wherever the branch that adds to it runs.
             is_named = isinstance(receiver, ast.Name) and total.name and siblings(code, total.span, place)
             rewrites = (Replace(Span.of(place.path, receiver), total.name or ""),) if is_named and receiver else ()
             yield Finding(
@@ -54,6 +52,7 @@ def _total(graph: FlowGraph, backward: Backward, used: set[Node]) -> Node | None
             if (
                 user.time < backward.time
                 and user not in used
+                and user not in graph.unrun
                 and user.arithmetic in (Arithmetic.SUM, Arithmetic.PRODUCT)
             ):
                 pending += [] if user in pending else [user]

@@ -4,8 +4,9 @@ import ast
 import re
 from collections.abc import Iterator
 
-from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.spelling import operand_text
+from gradpath_rules.flow.events import Backward, Output
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import (
     Extent,
@@ -46,12 +47,22 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         yield Finding(
             node.span,
             f"The gradient can be NaN: {reason}",
+            Severity.HINT if _guards_inference(graph, node) else Severity.WARNING,
             related=(Related(mask.span, "This passes back a zero, and zero times infinity is NaN"),) if mask else (),
             fixes=[_stay_inside(node, code), _mask_operand(node, mask, code) if mask else None],
             calls=node.moment.calls,
             victims=upstream_of(graph, node),
             repair=repair,
         )
+
+
+def _guards_inference(graph: FlowGraph, node: Node) -> bool:
+    """A clamp before a root or a logarithm is right in code that nothing differentiates, and none in sight does."""
+    given = operand(node, 0)
+    is_clamped = (
+        given is not None and given.operator in ("clamp", "clamp_min") and node.operator not in ("acos", "asin")
+    )
+    return is_clamped and not graph.has(Backward) and not any(each.is_loss for each in graph.all(Output))
 
 
 def _mask_operand(node: Node, mask: Node, code: Code) -> Fix | None:
@@ -127,7 +138,8 @@ RULE = Rule(
     explanation="""
     One such step ruins the weights for good. Without a run, the rule finds a mask that comes too late, a clamp that
     allows the very point where the slope is infinite, and the root of a point's distance to itself; the fixes move such
-    a clamp inside, or mask the operand too.
+    a clamp inside, or mask the operand too. A clamp before a root or a logarithm gets a hint while neither a loss nor a
+    backward call is in sight.
 
     A run names the step, the operator at which the first NaN or infinity appeared, whether in forward
     or in backward, and the operand's value there. `--steps all` runs until it happens.

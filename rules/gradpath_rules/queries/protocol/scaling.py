@@ -71,10 +71,13 @@ def _clips_only_others(graph: FlowGraph, clip: Clip, optimizers: list[Optimizer]
 
 def lacks_update(graph: FlowGraph, step: Step) -> bool:
     """Returns whether the scaler steps the same optimizer again before it is updated."""
+    has_trained = False  # Without another backward call, a loop over unknown optimizers only seems to repeat one.
     for event in events_after(graph, step):
         if type(event) is ScalerUpdate or exposes_optimizers(event):
             return False
-        if type(event) is Step and event.optimizer is step.optimizer and event.scaler is step.scaler:
+        has_trained |= type(event) is Backward
+        is_repeat = type(event) is Step and event.optimizer is step.optimizer and event.scaler is step.scaler
+        if is_repeat and (has_trained or step.optimizer.algorithm):
             return True
     return False
 

@@ -10,7 +10,7 @@ from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic, Cut, Node, Origin
 from gradpath_rules.queries.intent import is_named_as_target, random_weights
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
-from gradpath_rules.queries.walks import ancestors, see_through
+from gradpath_rules.queries.walks import ancestors, is_open, see_through
 from gradpath_rules.queries.witnesses.demand import used_after
 from gradpath_rules.queries.witnesses.evidence import (
     ACCIDENT_OR_STEP,
@@ -61,6 +61,8 @@ def dead_terms(graph: FlowGraph, reach: Reach) -> list[Witness]:
         if any(is_straight_through(term, live_parts) for term in dead):
             continue
         for term in dead:
+            if _is_entropy_of_target(term, terms[term], live):
+                continue
             if _is_baseline(reach, term, terms[term]) or not _is_meant_to_train(sink, term, live, backpropagated):
                 continue
             witness = explain(reach, Harm.DEAD_TERM, sink, term, useful, _suspects(sink, term))
@@ -147,6 +149,14 @@ def _is_baseline(reach: Reach, term: Node, whole: Node) -> bool:
     is_deliberate = reach.through(ACCIDENT_OR_STEP)[term] == reach.live[term]
     named = see_through(term, lambda each: not (each.name or each.cut))
     return whole.arithmetic is Arithmetic.DIFFERENCE and is_deliberate and is_named_as_target(named)
+
+
+def _is_entropy_of_target(term: Node, whole: Node, live: list[Node]) -> bool:
+    """A divergence that is written as `q log q - q log p` has a constant first half, if `q` is detached."""
+    if whole.arithmetic is not Arithmetic.DIFFERENCE:
+        return False
+    shared = ancestors([term], is_open) & ancestors(live, is_open)
+    return any(each.cut in (Cut.DETACH, Cut.NO_GRAD) for each in shared)
 
 
 def _is_meant_to_train(sink: Event, term: Node, live: list[Node], backpropagated: set[Node]) -> bool:

@@ -89,6 +89,8 @@ class GraphBuilder:
         self.time += 1
         node = Node(self.time, span, self.moment(), operation, origin, edges, requires_grad)
         self.graph.nodes.append(node)
+        if self.is_dry_run:
+            self.graph.unrun.add(node)
         return node
 
     def computed(self, span: Span, operation: str, edges: Iterable[Edge], origin: Origin = _COMPUTED) -> Node:
