@@ -304,6 +304,16 @@ def fit(net, optimizer, x):
     optimizer.step()
 """
 CAST_AND_MOVED = "def mask(x, device):\n    bias = torch.zeros(2)\n    bias.to(dtype=x.dtype, device=device)\n"
+UNSQUEEZED = "x = torch.ones(2, 2)\nx.unsqueeze(-1)\nprint(x.reshape(4))\n"
+ONE_SCORE = """
+import settings
+model = nn.Linear(2, 1)
+scores = model(torch.ones(3, 2))
+if settings.task == "classes":
+    if settings.is_soft:
+        scores = scores.log_softmax(-1)
+scores.sum().backward()
+"""
 MARKED = """
 class Shift(nn.Linear):
     def __init__(self):
@@ -332,6 +342,8 @@ PAIRS = {
         "Distance()(nn.Parameter(torch.ones(2))).backward()",
     ),
     "a cast that also moves": ("GP101", CAST_AND_MOVED, "dtype=x.dtype, ", ""),
+    "an axis that a reshape undoes": ("GP101", UNSQUEEZED, "reshape(4)", "sum(-1)"),
+    "a softmax for another task": ("GP603", ONE_SCORE, "if settings.is_soft", "if True"),
     "a spare list of layers": ("GP301", UNFINISHED.replace("pass", "return x"), "return x", "return self.layers[0](x)"),
     "a class that freezes itself": ("GP308", MARKED, "print()", "torch.optim.SGD(Shift().parameters(), lr=1).step()"),
     "a freeze of a module without weights": ("GP308", WEIGHTLESS, "ReLU()", "PReLU()"),

@@ -80,6 +80,10 @@ def _masked_by_where(node: Node) -> Hazard | None:
     return None
 
 
+def _has_weights(node: Node) -> bool:
+    return any(each.origin is Origin.LEAF for each in ancestors([node], is_open))
+
+
 def _cleaned_late(node: Node) -> Hazard | None:
     cleaned = operand(node, 0)
     for each in _nearby(cleaned) if cleaned else ():
@@ -88,8 +92,12 @@ def _cleaned_late(node: Node) -> Hazard | None:
             base and base.operator == "sub" and sum(map(is_recorded, base.edges)) == 1
         )
         value = _singular_operand(each)
-        if each.requires_grad and (
-            (value and value.operator not in _KEEPING_SAFE) or (each.operator in _SQUARING and has_data)
+        # Code that is not followed gives the degrees of a graph as readily as an activation.
+        is_followed = any(source.origin in (Origin.INPUT, Origin.LEAF) for source in ancestors([each], is_recorded))
+        if (
+            each.requires_grad
+            and (is_followed or _has_weights(each))
+            and ((value and value.operator not in _KEEPING_SAFE) or (each.operator in _SQUARING and has_data))
         ):
             reason = f"`nan_to_num` cleans the result of `{each.operator}`, but not its gradient"
             return Hazard(each, reason, f"Clean or clamp the operands before `{each.operator}`", node)

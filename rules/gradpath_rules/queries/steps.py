@@ -94,3 +94,9 @@ def is_last_of_round(graph: FlowGraph, step: Step) -> bool:
 
 def is_stepped_between(graph: FlowGraph, first: Event, second: Event) -> bool:
     return any(first.time < step.time < second.time for step in graph.all(Step))
+
+
+def is_coincidence(graph: FlowGraph, node: Node) -> bool:
+    """Returns whether it takes several undecided conditions that training does not, which may exclude each other."""
+    guard, sinks = node.moment.guard, graph.all(Backward)
+    return bool(sinks) and not graph.observed and all(len(guard - each.moment.guard) > 1 for each in sinks)

@@ -20,7 +20,7 @@ from gradpath_rules.flow.events import (
     Step,
 )
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.local_events import ModuleAttribute
+from gradpath_rules.flow.local_events import FlagSwitched, ModuleAttribute
 from gradpath_rules.flow.moment import compatible
 from gradpath_rules.flow.nodes import Fact, Layer, Node
 from gradpath_rules.queries.escapes import escaped_nodes, is_handed_over
@@ -118,6 +118,7 @@ def _omitted(graph: FlowGraph) -> list[Node]:
     reach = graph.ask(Reach)
     used = [leaf for optimizer in graph.ask(_sparest) for leaf in optimizer.parameters]
     used += remade_on_demand(graph, used)
+    used += [leaf for leaf, is_on in {each.leaf: each.is_on for each in graph.all(FlagSwitched)}.items() if not is_on]
     used += [*_read_for_use(graph, set(used)), *(event.leaf for event in graph.all(ManualUpdate))]
     loose = reach.fed_by(backward.root for backward in accumulations(graph)) & ~reach.mask(used) & ~UNKNOWN
     if not loose:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
+from gradpath_rules.fixes.placement import block_of
 from gradpath_rules.flow.events import Output, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import Receiver, UnusedResult
@@ -72,6 +73,8 @@ def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
         return not (is_meant or guesses.LOSS.search(event.source.name or ""))
     if event.operation in _REGROUPING:
         return not any(map(_takes_any_shape, later_users(event, graph) or later_takers(event, graph, code)))
+    if event.operation in ("squeeze", "unsqueeze") and (users := later_users(event, graph)):
+        return all(each.operation in _REGROUPING for each in users)
     if event.operation == "detach":
         return not _is_backpropagated_later(event, graph)
     # An operator raises on the wrong device or type, so a program that runs had no need of the conversion.
@@ -143,10 +146,26 @@ def _is_run_for_effect(event: UnusedResult, code: Code) -> bool:
         return True  # `torch.zeros(1).cuda()` wakes the device.
     if event.operation in _KERNELS and not event.any_requires_grad:
         return True
+    if _is_timed(event.span, code):
+        return True
     if event.function is None or event.function[0] == "test":
         return False
     name, span = event.function
     return bool(guesses.TEST_OR_BENCHMARK.search(name) or guesses.TIMED_CODE.search(code.text(span)))
+
+
+def _is_timed(span: Span, code: Code) -> bool:
+    """Returns whether the statements on both sides of it read a clock."""
+    statement = code.statement(span)
+    block = block_of(code, span.path, statement) if statement else []
+    trios = zip(block, block[1:], block[2:], strict=False)
+    sides = next(((before, after) for before, middle, after in trios if middle is statement), ())
+    return bool(sides) and all(map(_reads_clock, sides))
+
+
+def _reads_clock(statement: ast.stmt) -> bool:
+    calls = (each for each in ast.walk(statement) if isinstance(each, ast.Call))
+    return isinstance(statement, ast.Assign) and any(called_name(each) in guesses.CLOCKS for each in calls)
 
 
 def _operands(event: UnusedResult) -> tuple[Node, ...]:
@@ -229,7 +248,8 @@ RULE = Rule(
     - an `expand`, which broadcasting does anyway;
     - a sum, a mean or the like, unless it is of a loss, or along a dimension of a tensor that is used again;
     - a `detach()` of what no loss in sight depends on;
-    - a `view`, `reshape` or `flatten` after which no operator in sight would silently take the old shape.
+    - a `view`, `reshape` or `flatten` after which no operator in sight would silently take the old shape;
+    - a `squeeze` or `unsqueeze` of what is only reshaped afterwards.
 
     One fix assigns the result. The other uses the in-place method, where autograd allows it; it comes first for a
     parameter or a loop variable, whose other holders would not see an assignment. Both are manual if it is only a

@@ -3,7 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from gradpath_rules.diagnostic import Fix, Safety
+from gradpath_rules.diagnostic import Fix, Safety, Severity
 from gradpath_rules.flow.events import (
     Backward,
 )
@@ -18,6 +18,7 @@ from gradpath_rules.queries.protocol.ledger import site_of
 from gradpath_rules.queries.runs.trends import divergences, has_converged
 from gradpath_rules.queries.runs.zeros import blockages
 from gradpath_rules.queries.shapes import shape_of
+from gradpath_rules.queries.steps import is_coincidence
 from gradpath_rules.queries.structure import (
     backpropagated,
     consumers,
@@ -57,6 +58,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             yield Finding(
                 place_of(graph, node),
                 "A softmax over one score is always 1, so nothing before it gets a gradient",
+                Severity.HINT if is_coincidence(graph, node) else Severity.WARNING,
                 calls=node.moment.calls,
                 fixes=[_use_sigmoid(place_of(graph, node), code)],
                 victims=upstream_of(graph, node),
@@ -119,7 +121,8 @@ RULE = Rule(
     summary="A sigmoid, a tanh or a softmax is flat for nearly all its inputs.",
     explanation="""
     Far from zero these functions have no slope, so what lies before them stops learning. The usual cause is input that
-    was never normalised. A softmax over one score is always 1.
+    was never normalised. A softmax over one score is always 1. It gets a hint if it lies under several conditions
+    that cannot be decided.
 
     A run speaks when nine tenths of the values are flat in every traced step, and a tenth of the model can get its
     gradient no other way. A model that grows confident as it learns is left alone.

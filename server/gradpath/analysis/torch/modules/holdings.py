@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from gradpath.analysis.python.classes.ancestry import ancestry_of, inherits_module
+from gradpath.analysis.python.containers import items_in
 from gradpath.analysis.state.machine import Machine
-from gradpath.analysis.state.parameters import parameters
+from gradpath.analysis.state.parameters import members, parameters
 from gradpath.analysis.state.values import (
     Instance,
     Items,
@@ -69,6 +70,8 @@ def record_attributes(m: Machine, module: Module) -> None:
                 found = list(_hidden(value, module, (), set()))
                 if type(value) is Mapping and any(held.is_registered for held, _ in found):
                     continue  # It is a table to choose from.
+                if found and _lists_only_samples(m, module):
+                    continue
                 hidden = (each for each in found if not each[0].is_registered)
                 if holdings := tuple(_holding(m, module, held, path) for held, path in hidden):
                     is_container = isinstance(value, (Seq, Mapping))
@@ -97,6 +100,12 @@ def _holding(m: Machine, owner: Module, held: _Trainable, path: tuple[Value, ...
         is_trainable = held.kind is Kind.MODULE and not (is_frozen or held.is_evaluating) and _has_weights(m, held)
         is_optimised = held.weights is not None and held.weights.is_optimised
     return Holding(held.node.span, tuple(containers), is_trainable, is_optimised, is_prepared=False)
+
+
+def _lists_only_samples(m: Machine, owner: Module) -> bool:
+    """A `ParameterList` that was filled in a loop of unknown length may hold the parameters of any listed layer."""
+    lists = (each.value for each in members(m, owner) if type(each.value) is Module)
+    return any(each.layer.kind == "ParameterList" and not items_in(each).exact for each in lists)
 
 
 def _hidden(

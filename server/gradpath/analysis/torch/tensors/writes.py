@@ -73,7 +73,13 @@ def write(
 
 
 def _overwritten(m: Machine, target: Symbol, old: Node) -> tuple[Node, ...]:
-    return (old, m.values.node_of(target.base)) if old.base and target.base else (old,)
+    if not (old.base and target.base):
+        return (old,)
+    base, viewed = m.values.node_of(target.base), old
+    while viewed.base:
+        viewed = viewed.base
+    # A move on the way from a leaf may have made a copy.
+    return (old, base) if leaf_of(viewed) or not leaf_of(base) else (old,)
 
 
 def _write_through(m: Machine, view: Symbol, base: Symbol, written: Node) -> None:
