@@ -27,6 +27,7 @@ from gradpath.analysis.state.values import (
     Scope,
     Symbol,
     Value,
+    alternatives,
     identity,
 )
 from gradpath_rules.flow.moment import ALWAYS, Guard, compatible
@@ -124,6 +125,8 @@ class Branches:
         if key is _ITEMS:
             return self._joined_items([(guard, items) for guard, items in options if isinstance(items, Items)])
         value = self.choice(options)
+        if type(store) is Module and type(value) is Symbol and _loses_parameters(value, options):
+            self._heap.edit(store.layer).is_prepared = True  # Its `parameters()` no longer lists them all.
         if is_absent_somewhere and type(store) is not Scope and type(value) is not OneOf:
             # A choice of one says "this, or nothing".
             return OneOf(((ALWAYS, value),))
@@ -186,9 +189,6 @@ class Branches:
         for inner in (inner for _, value in options if type(value) is Module for inner in contents(value)):
             if type(inner) is Module:
                 self._heap.edit(inner.layer).is_prepared = True  # Who holds it, or loads it, is no longer seen.
-        for layer in (value.node.layer for _, value in options if type(value) is Symbol and value.is_parameter):
-            if layer:
-                self._heap.edit(layer).is_prepared = True  # Its `parameters()` no longer lists them all.
         kinds = {value.kind if type(value) is Symbol else type(value) for _, value in options}
         if kinds <= {Const, Kind.PLAIN}:
             return Symbol(node, Kind.PLAIN)
@@ -215,6 +215,11 @@ class Branches:
         self.open_forks -= 1
         self._heap.undo(mark)
         self._conditions.guard, self._builder.is_dry_run = saved
+
+
+def _loses_parameters(joined: Symbol, options: list[tuple[Guard, Value]]) -> bool:
+    held = (each for _, option in options for each in alternatives(option))
+    return not joined.is_parameter and any(type(each) is Symbol and each.is_parameter for each in held)
 
 
 def _applied(action: Callable[[Value], Value | None], option: Value) -> Path:
