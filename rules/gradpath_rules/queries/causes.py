@@ -22,7 +22,6 @@ _BLANKET_CUTS = (Cut.NO_GRAD, Cut.FROZEN)
 _DELIBERATE_CUTS = (Cut.DETACH, Cut.NO_GRAD)
 _MOST_PLACES = 8
 _CUTS_OF_A_COPY = 3
-_MOST_MISTAKES = 5
 _MOST_CHOICES = 8
 
 
@@ -82,31 +81,7 @@ def _is_far_fetched(graph: FlowGraph, cause: Cause) -> bool:
 
 
 def _is_doubtful(graph: FlowGraph, cause: Cause) -> bool:
-    doubts = (_is_detour, _is_statistic, _may_learn_unseen, _starves_a_spare)
-    return not graph.observed and any(doubt(graph, cause) for doubt in doubts)
-
-
-def _is_detour(graph: FlowGraph, cause: Cause) -> bool:
-    """So many cuts, several of them in a row, are no mistake. The analysis has lost the path that is meant."""
-    cuts = {each for each in cause.others if each.cut is not Cut.FROZEN}
-    if len(cuts) <= _MOST_MISTAKES:
-        return False
-    longest: dict[Node, frozenset[tuple[str, int]]] = {}
-    for node in in_order(cause.path):
-        earlier = max((longest.get(edge.source, frozenset()) for edge in node.edges), key=len, default=frozenset())
-        place = node.cause or node.span
-        longest[node] = earlier | {(place.path, place.line)} if node in cuts else earlier
-    return len(longest[cause.witness.start]) >= _CUTS_OF_A_COPY
-
-
-def _is_statistic(graph: FlowGraph, cause: Cause) -> bool:
-    """A result that is detached twice over is there to be reported, unless it goes into what is named as the loss."""
-    harm, sink = cause.witness.harm, cause.witness.sink
-    if harm is not Harm.DEAD_TERM or not isinstance(sink, Output) or guesses.LOSS.search(sink.root.name or ""):
-        return False
-    detached = [each for each in cause.others if each.cut is Cut.DETACH]
-    earlier = ancestors(detached[-1:]).intersection(detached)
-    return len({each.span.line for each in earlier}) > 1
+    return not graph.observed and (_may_learn_unseen(graph, cause) or _starves_a_spare(graph, cause))
 
 
 def _starves_a_spare(graph: FlowGraph, cause: Cause) -> bool:

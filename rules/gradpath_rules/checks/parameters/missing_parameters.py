@@ -118,7 +118,7 @@ def _omitted(graph: FlowGraph) -> list[Node]:
     reach = graph.ask(Reach)
     used = [leaf for optimizer in graph.ask(_sparest) for leaf in optimizer.parameters]
     used += remade_on_demand(graph, used)
-    used += [leaf for leaf, is_on in {each.leaf: each.is_on for each in graph.all(FlagSwitched)}.items() if not is_on]
+    used += _frozen_throughout(graph)
     used += [*_read_for_use(graph, set(used)), *(event.leaf for event in graph.all(ManualUpdate))]
     loose = reach.fed_by(backward.root for backward in accumulations(graph)) & ~reach.mask(used) & ~UNKNOWN
     if not loose:
@@ -139,6 +139,13 @@ def _omitted(graph: FlowGraph) -> list[Node]:
     known = models_of(leaf for each in graph.optimizers if each.lists_known for leaf in each.parameters)
     doubted = models_of(leaf for each in graph.optimizers if not each.lists_known for leaf in each.parameters)
     return [leaf for leaf in leaves if handed and leaf.layer and leaf.layer.root in known - handed - doubted]
+
+
+def _frozen_throughout(graph: FlowGraph) -> list[Node]:
+    """The leaves that are frozen before training, and that only code out of sight could thaw."""
+    began = min((each.time for each in graph.all(Backward)), default=0)
+    last = {each.leaf: each for each in graph.all(FlagSwitched)}
+    return [leaf for leaf, switch in last.items() if not switch.is_on and switch.time < began]
 
 
 def _read_for_use(graph: FlowGraph, held: set[Node]) -> list[Node]:

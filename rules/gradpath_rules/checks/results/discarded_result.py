@@ -5,7 +5,7 @@ from dataclasses import replace
 from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.placement import block_of
-from gradpath_rules.flow.events import Output, Step
+from gradpath_rules.flow.events import Backward, Output, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import Receiver, UnusedResult
 from gradpath_rules.flow.nodes import Node, Origin
@@ -93,7 +93,7 @@ def _is_shown(event: UnusedResult, code: Code) -> bool:
 
 def _toured(events: list[UnusedResult], graph: FlowGraph, code: Code) -> set[Span]:
     """A script that trains nothing, and discards several results at its top level, is run line by line to see them."""
-    places = set() if graph.has(Step) else {each.span for each in events if _is_top_level(each.span, code)}
+    places = set() if graph.has(Backward, Step) else {each.span for each in events if _is_top_level(each.span, code)}
     return places if len(places) >= _FEWEST_IN_A_TOUR else set()
 
 

@@ -155,8 +155,10 @@ def _is_entropy_of_target(term: Node, whole: Node, live: list[Node]) -> bool:
     """A divergence that is written as `q log q - q log p` has a constant first half, if `q` is detached."""
     if whole.arithmetic is not Arithmetic.DIFFERENCE:
         return False
-    shared = ancestors([term], is_open) & ancestors(live, is_open)
-    return any(each.cut in (Cut.DETACH, Cut.NO_GRAD) for each in shared)
+    own = ancestors([term], is_open)
+    if not any(each.operator in ("log", "log_softmax") for each in own):
+        return False
+    return any(each.cut in (Cut.DETACH, Cut.NO_GRAD) for each in own & ancestors(live, is_open))
 
 
 def _is_meant_to_train(sink: Event, term: Node, live: list[Node], backpropagated: set[Node]) -> bool:

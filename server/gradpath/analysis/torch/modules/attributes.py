@@ -67,7 +67,8 @@ def attribute(m: Machine, module: Module, name: str, site: Syntax) -> Value:
     if name in ("_modules", "_parameters", "__dict__"):
         escape(m, [module], site)
         m.heap.write(module, Key.OPEN, NONE)
-        m.heap.edit(module.layer).is_prepared |= name == "_parameters"  # They may be registered under other names.
+        if name == "_parameters" and module.cls is None:  # A layer's weight may be registered under another name.
+            m.heap.edit(module.layer).is_prepared = True
         return m.values.unknown(m.span(site), name, [module])
     if module.is_sampled:
         return m.values.unknown(m.span(site), name, [module])

@@ -103,9 +103,10 @@ def _holding(m: Machine, owner: Module, held: _Trainable, path: tuple[Value, ...
 
 
 def _lists_only_samples(m: Machine, owner: Module) -> bool:
-    """A `ParameterList` that was filled in a loop of unknown length may hold the parameters of any listed layer."""
+    """A `ParameterList` that was filled with others' weights, in a loop, may hold those of any listed layer."""
     lists = (each.value for each in members(m, owner) if type(each.value) is Module)
-    return any(each.layer.kind == "ParameterList" and not items_in(each).exact for each in lists)
+    sampled = (each for each in lists if each.layer.kind == "ParameterList" and not items_in(each).exact)
+    return any(m.values.node_of(item).layer is not each.layer for each in sampled for item in items_in(each).values)
 
 
 def _hidden(
