@@ -16,6 +16,8 @@ const QUIET_WORKBENCH = {
   "security.workspace.trust.startupPrompt": "never",
   "workbench.colorTheme": "Dark Modern",
   "workbench.editor.enablePreview": false,
+  // A webview that has just loaded takes the focus, which would close the Command Palette.
+  "workbench.quickOpen.closeOnFocusLost": false,
   "workbench.secondarySideBar.defaultVisibility": "hidden",
   "workbench.startupEditor": "none",
   "workbench.welcomePage.walkthroughs.openOnInstall": false,

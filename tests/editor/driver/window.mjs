@@ -89,7 +89,12 @@ export class Window {
 
   async pick(query, label) {
     await this.page.keyboard.press("Control+P");
-    await this.page.locator(".quick-input-box input").fill(query);
+    const input = this.page.locator(".quick-input-box input");
+    // The text goes elsewhere if a webview takes the focus just as it is typed.
+    await until(`the palette to hold "${query}"`, async () => {
+      await input.fill(query);
+      return (await input.inputValue()) === query;
+    });
     await this.page.locator(".quick-input-list .label-name").getByText(label, { exact: true }).first().click();
   }
 
