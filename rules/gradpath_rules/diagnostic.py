@@ -58,3 +58,5 @@ class Diagnostic:
     victims: tuple[str, ...] = ()
     repair: str | None = None
     """What to do, where no fix can do it."""
+    assumed_method: str | None = None
+    """The method that it takes to be torch's, though the receiver is not known to be a tensor."""

@@ -68,6 +68,7 @@ def report(rule: Rule, finding: Finding) -> Diagnostic:
         finding.is_presumed,
         finding.victims,
         finding.repair,
+        finding.assumed_method,
     )
 
 

@@ -27,6 +27,8 @@ class Finding:
     """The names of the modules and parameters that are harmed."""
     repair: str | None = None
     """What to do, where no fix can do it."""
+    assumed_method: str | None = None
+    """The method that it takes to be torch's, though the receiver is not known to be a tensor."""
     is_about_loose_tensors: bool = False
     """No layer, optimizer or update is concerned. At a notebook's top level, that is someone trying autograd out."""
 

@@ -463,3 +463,35 @@ def test_several_deliberate_cuts_earn_hints_until_a_program_shows_the_harm():
     assert are_hints(TWICE_CUT.replace("2).detach()", "2)"), "GP207") == [False]
     program = "net = nn.Linear(2, 2)\nfit(net, torch.optim.SGD(net.parameters()), torch.ones(2))\n"
     assert are_hints(TWICE_CUT + program, "GP207") == [False, False]
+
+
+def test_a_write_to_a_leaf_that_is_tried_alone_earns_a_hint():
+    text = "w = torch.ones(2, requires_grad=True)\ntry:\n    w.add_(1)\nexcept RuntimeError:\n    pass\n"
+    assert are_hints(text, "GP504") == [True]
+    assert are_hints(text.replace("w.add_(1)", "w.add_(1)\n    print(w)"), "GP504") == [False]
+
+
+def test_dropout_that_its_caller_steers_or_that_only_blurs_a_target_earns_a_hint():
+    head = "class Net(nn.Module):\n    def forward(self, x, rate=0.1):\n"
+    assert are_hints(head + "        return nn.functional.dropout(x, rate)\n", "GP414") == [True]
+    block = "        with torch.no_grad():\n            return nn.functional.dropout(x, self.rate)\n"
+    assert are_hints(head + block, "GP414") == [True]
+    assert are_hints(head + block.replace("no_grad", "enable_grad"), "GP414") == [False]
+
+
+def test_a_detach_that_is_thrown_away_where_no_graph_is_recorded_earns_a_hint():
+    text = (
+        "class Net(nn.Module):\n    def forward(self):\n        with torch.no_grad():\n"
+        "            target, _ = self.encoder()\n            target.detach()\n"
+        "            noisy = torch.relu(target)\n        return target, noisy\n"
+    )
+    assert are_hints(text, "GP101") == [True]
+    assert are_hints(text.replace("no_grad", "enable_grad"), "GP101") == [False]
+
+
+def test_another_modules_list_of_the_same_name_is_no_use_of_this_one():
+    built = "class Shown(nn.Module):\n    def __init__(self):\n        super().__init__()\n"
+    built += "        self.layers = [nn.Linear(2, 2)]\n"
+    other = "class Other(nn.Module):\n    def forward(self, x):\n        return self.layers[0](x)\n"
+    assert are_hints(built + other, "GP301") == [True]
+    assert are_hints(built + other.replace("Other(nn.Module)", "Other(Shown)"), "GP301") == [False]

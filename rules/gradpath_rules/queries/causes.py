@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Backward, Output
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Cut, Node, Origin
+from gradpath_rules.flow.nodes import Cut, Edge, Node, Origin
 from gradpath_rules.queries.intent import are_loose
 from gradpath_rules.queries.naming import full_name, modules_of, trainables
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
@@ -74,14 +74,38 @@ def causes(graph: FlowGraph) -> dict[Cut, list[Cause]]:
 
 
 def _is_far_fetched(graph: FlowGraph, cause: Cause) -> bool:
-    if graph.is_program or graph.observed or not cause.witness.through & (Through.INTENT | Through.STEP_FUNCTION):
+    if graph.is_program or graph.observed:
+        return False
+    if cause.cut.operation == "tensor" and not graph.has(Backward) and all(map(_may_be_a_list, cause.cut.edges)):
+        return True
+    if not cause.witness.through & (Through.INTENT | Through.STEP_FUNCTION):
         return False
     lines = {(place.path, place.line) for place in (each.cause or each.span for each in cause.others)}
     return len(lines) > 1 or sum(node.origin is Origin.MERGE for node in cause.path) > _MOST_CHOICES
 
 
+def _may_be_a_list(edge: Edge) -> bool:
+    """An unknown layer's own method, such as a decoder's search, need not give a tensor."""
+    node, weights = edge.source, [each.source for each in edge.source.edges if each.source.operation == "weights"]
+    is_method = bool(weights) and node.operation != "forward" and not any(_calls(node, each) for each in weights)
+    return node.origin is Origin.UNKNOWN and is_method
+
+
 def _is_doubtful(graph: FlowGraph, cause: Cause) -> bool:
-    return not graph.observed and (_may_learn_unseen(graph, cause) or _starves_a_spare(graph, cause))
+    doubts = (_may_learn_unseen, _starves_a_spare, _is_shared_with_evaluation)
+    return not graph.observed and any(doubt(graph, cause) for doubt in doubts)
+
+
+def _is_shared_with_evaluation(graph: FlowGraph, cause: Cause) -> bool:
+    """One function often trains and evaluates, and a test that could not be decided keeps the latter from backward."""
+    sink = cause.witness.sink
+    if not (cause.witness.harm is Harm.RAISES and cause.cut.cut is Cut.NO_GRAD):
+        return False
+    is_elsewhere_sound = any(
+        each.span == sink.span and each.moment.calls != sink.moment.calls and each.root.requires_grad
+        for each in graph.all(Backward)
+    )
+    return is_elsewhere_sound and not all(sink.moment.guard <= node.moment.guard for node in cause.path if node.cut)
 
 
 def _starves_a_spare(graph: FlowGraph, cause: Cause) -> bool:

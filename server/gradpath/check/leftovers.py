@@ -35,9 +35,11 @@ def with_leftovers_as_hints(diagnostics: list[Diagnostic], source: SourceFile, p
     def is_left_over(definition: _Definition) -> bool:
         if _is_used_in_its_file(definition, source) or _is_offered_by_its_package(source, project):
             return False
-        if not (_is_picked_by_name(definitions, source, project) and _is_unnamed(definition, source, project)):
-            return False
-        return definition not in methods or not _is_called_on_another(definition.name, source, project)
+        if definition in methods:  # However its class is found, a method is called by its name.
+            is_seen = _has_users(source, project) and not _is_called_on_another(definition.name, source, project)
+        else:
+            is_seen = _has_users(source, project) and _is_picked_by_name(definitions, source, project)
+        return is_seen and _is_unnamed(definition, source, project)
 
     def judged(diagnostic: Diagnostic) -> Diagnostic:
         entry = (*diagnostic.calls, diagnostic.span)[0]
@@ -99,11 +101,15 @@ def _import_spellings(source: SourceFile) -> tuple[str, ...]:
     return f"{module} import", f"import {module}", f".{module} as "
 
 
+def _has_users(source: SourceFile, project: Project) -> bool:
+    """Returns whether the project imports it. A package that does offers it to programs that are out of sight."""
+    importers = _importers(source, project)
+    return bool(importers) and not any(os.path.basename(path) == "__init__.py" for path in importers)
+
+
 def _is_picked_by_name(definitions: list[_Definition], source: SourceFile, project: Project) -> bool:
     """Returns whether other files take definitions from this one, and spell out each that they take."""
     importers = _importers(source, project)
-    if not importers or any(os.path.basename(path) == "__init__.py" for path in importers):
-        return False  # A package offers its definitions to programs that are out of sight.
     texts = (each.text for each in map(project.read, sorted(importers)) if each)
     if any(_SCOPE_LOOKUP.search(text) or _MEMBER_LOOKUP.search(text) for text in texts):
         return False

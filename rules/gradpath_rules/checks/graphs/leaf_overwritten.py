@@ -1,3 +1,4 @@
+import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.queries.naming import called, sentence
 from gradpath_rules.queries.protocol.refusals import leaf_writes, presumed_leaf_writes
 from gradpath_rules.rule import Example, Finding, Rule
+from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
 
 
@@ -16,7 +18,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         yield Finding(
             write.span,
             f"{sentence(called(leaf, 'this'))} is a leaf that requires grad, so changing it in place raises",
-            Severity.ERROR,
+            Severity.HINT if _is_caught(write.span, code) else Severity.ERROR,
             (Related(leaf.span, "It is made here"),),
             [out_of_place(write.span, code) if is_total else under_no_grad(write.span, code)],
             write.moment.calls,
@@ -30,6 +32,12 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             fixes=[fix and replace(fix, safety=Safety.MANUAL)],
             calls=write.moment.calls,
         )
+
+
+def _is_caught(span: Span, code: Code) -> bool:
+    """A statement with a `try` of its own is there to show the error."""
+    statement = code.statement(span)
+    return any(isinstance(each, ast.Try) and each.handlers and each.body == [statement] for each in code.ancestry(span))
 
 
 RULE = Rule(

@@ -22,7 +22,9 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         if reuse.carries:
             continue  # That is `carried-graph`.
         is_stepped = is_stepped_between(graph, reuse.first, reuse.second)
-        if reuse.first.span == reuse.second.span and (is_stepped or not graph.has(Step)):
+        if reuse.is_left_over:
+            yield _left_over(reuse, code)
+        elif reuse.first.span == reuse.second.span and (is_stepped or not graph.has(Step)):
             yield _computed_before_loop(reuse, code)
         else:
             finding = _freed_too_soon(reuse, is_stepped, code)
@@ -60,6 +62,22 @@ def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
                 repair="Detach it if it need not learn, or compute it again for each call",
             )
             return
+
+
+def _left_over(reuse: Reuse, code: Code) -> Finding:
+    """The earlier loop is sound, so the finding goes where its result is taken up."""
+    shared, loop = reuse.shared, reuse.first.moment.rounds[0].loop
+    later = (node for node in in_order(ancestors((reuse.second.root,), is_recorded)) if node.time > reuse.first.time)
+    use = next((node for node in later if any(edge.source is shared for edge in node.edges)), reuse.second)
+    name = sentence(called(shared, "a value"))
+    return Finding(
+        use.span,
+        f"{name} is left over from the loop of {code.cite(loop)}, which freed its graph, so backward raises",
+        Severity.ERROR if reuse.is_certain else Severity.WARNING,
+        (Related(shared.span, "It is computed here"), Related(reuse.second.span, "This needs the graph again")),
+        calls=use.moment.calls,
+        repair="Compute it again, or detach it if it need not learn",
+    )
 
 
 def _computed_before_loop(reuse: Reuse, code: Code) -> Finding:

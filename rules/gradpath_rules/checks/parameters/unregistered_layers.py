@@ -79,11 +79,18 @@ def _may_be_used(found: Unregistered, code: Code) -> bool:
     builder = next((node for node in ancestry if isinstance(node, ast.FunctionDef)), None)
     if owner is None or builder is None or not found.containers:
         return True
-    may_inherit_one = any(not ast.unparse(base).endswith("nn.Module") for base in owner.bases)
-    if may_inherit_one or builder.name != "__init__":
+    if not _is_plain_module(owner) or builder.name != "__init__":
         return True
-    reads = (node for node in ast.walk(ancestry[-1]) if isinstance(node, ast.Attribute) and node.attr == found.name)
-    return bool({node for node in reads if isinstance(node.ctx, ast.Load)}.difference(ast.walk(builder)))
+    nodes = list(ast.walk(ancestry[-1]))
+    reads = {node for node in nodes if _reads(node, found.name)}.difference(ast.walk(builder))
+    # Another module's `self.layers` is its own.
+    others = (each for each in nodes if isinstance(each, ast.ClassDef) and each is not owner and _is_plain_module(each))
+    selfs = (node for other in others for node in ast.walk(other) if node in reads)
+    return bool(reads.difference(node for node in selfs if ast.unparse(node) == f"self.{found.name}"))
+
+
+def _is_plain_module(cls: ast.ClassDef) -> bool:
+    return bool(cls.bases) and all(ast.unparse(base).endswith("nn.Module") for base in cls.bases)
 
 
 def _fixes(found: Unregistered, code: Code) -> tuple[Fix, ...]:

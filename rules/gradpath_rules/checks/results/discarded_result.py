@@ -47,6 +47,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         )
         severity = Severity.HINT if event.span in toured or _changes_nothing(event, graph, code) else Severity.WARNING
         finding = Finding(event.span, message, severity, related, _fixes(event, graph, code), event.moment.calls)
+        if event.receiver is not Receiver.TENSOR and event.source.operator in (None, "getitem"):
+            finding = replace(finding, assumed_method=event.operation)
         is_idle = not any(user.applied for user in descendants(graph, [event.source]))
         yield replace(finding, is_about_loose_tensors=is_idle and are_loose(graph, [event.source]))
 
@@ -76,7 +78,7 @@ def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
     if event.operation in ("squeeze", "unsqueeze") and (users := later_users(event, graph)):
         return all(each.operation in _REGROUPING for each in users)
     if event.operation == "detach":
-        return not _is_backpropagated_later(event, graph)
+        return not (event.with_grad and _is_backpropagated_later(event, graph))
     # An operator raises on the wrong device or type, so a program that runs had no need of the conversion.
     return event.is_conversion and not _needs_a_move(event, code)
 

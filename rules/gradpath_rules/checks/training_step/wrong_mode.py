@@ -45,7 +45,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     modal = [node for node in graph.nodes if _depends_on_mode(node)]
     for node in modal:
         if node.applied is None and (finding := _untold(node, code)) and _is_in_forward(node.span, code):
-            yield replace(finding, severity=Severity.HINT) if _never_evaluates(node.span, code) else finding
+            is_meant = _never_evaluates(node.span, code) or _is_steered_otherwise(node.span, code)
+            yield replace(finding, severity=Severity.HINT) if is_meant else finding
     if not (graph.is_program and graph.complete and graph.has(Step)) or ModeSet in graph.dormant:
         return
     learning = models_of(leaf for optimizer in stepped_optimizers(graph) for leaf in optimizer.parameters)
@@ -69,6 +70,16 @@ def _never_evaluates(span: Span, code: Code) -> bool:
     """Returns whether the file is a program of its own, and sets no mode that the dropout could have followed."""
     text = code.file_text(span.path)
     return (".backward(" in text or code.is_in_notebook(span)) and not _SETS_EVAL.search(text)
+
+
+def _is_steered_otherwise(span: Span, code: Code) -> bool:
+    """Returns whether each caller of `forward` gives the rate, or the dropout is noise on a target without a graph."""
+    ancestry = code.ancestry(span)
+    if any(isinstance(each, ast.With) and "no_grad" in ast.unparse(each.items[0]) for each in ancestry):
+        return True
+    call, method = ancestry[0], next(each for each in ancestry if isinstance(each, ast.FunctionDef))
+    rates = [*call.args[1:], *(each.value for each in call.keywords)] if isinstance(call, ast.Call) else []
+    return any(getattr(rate, "id", None) == each.arg for rate in rates for each in method.args.args)
 
 
 def _is_in_forward(span: Span, code: Code) -> bool:

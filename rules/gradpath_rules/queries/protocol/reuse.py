@@ -26,6 +26,13 @@ class Reuse(NamedTuple):
     is_certain: bool = True
     """It is False if the graph goes through a call that was not followed."""
 
+    @property
+    def is_left_over(self) -> bool:
+        """The shared node is from a training loop that has ended, and other code has picked its variable up."""
+        loop = next((each.run for each in self.first.moment.rounds), None)
+        made_in, needed_in = ({each.run for each in at.moment.rounds} for at in (self.shared, self.second))
+        return self.first.span != self.second.span and loop in made_in - needed_in
+
     def is_only_way_to_a_leaf(self) -> bool:
         """Returns whether some trainable gets gradient from the second call only through the shared node."""
         around = ancestors((self.second.root,), lambda edge: is_recorded(edge) and edge.source is not self.shared)
@@ -45,7 +52,10 @@ def reuses(graph: FlowGraph) -> list[Reuse]:
         found = [each._replace(is_certain=False) for each in _reuses(graph, backwards, follows) if each.carries]
     # A copy that has taken an optimised tensor's place is the cause of whatever happens to its graph.
     copies = [each.change.copy.span for each in graph.ask(displaced_leaves)]
-    return [reuse for reuse in found if not any(copy.contains(reuse.shared.span) for copy in copies)]
+    found = [reuse for reuse in found if not any(copy.contains(reuse.shared.span) for copy in copies)]
+    # A node that is left over is one fault, however many calls then meet it.
+    left_over = {each.shared: each._replace(carries=[]) for each in reversed(found) if each.is_left_over}
+    return [*left_over.values(), *(each for each in found if each.shared not in left_over)]
 
 
 def _reuses(graph: FlowGraph, backwards: list[Backward], follows: _Follows) -> list[Reuse]:

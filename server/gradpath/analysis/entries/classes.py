@@ -7,7 +7,13 @@ from collections.abc import Callable
 
 from gradpath.analysis.entries.functions import enter_function, run_function
 from gradpath.analysis.entries.needs import inherits_its_wiring
-from gradpath.analysis.entries.outputs import is_sink, note_other_uses, note_outputs, train_automatically
+from gradpath.analysis.entries.outputs import (
+    is_sink,
+    note_other_uses,
+    note_outputs,
+    note_weightless,
+    train_automatically,
+)
 from gradpath.analysis.entries.session import Session
 from gradpath.analysis.python.calls.definitions import function_of
 from gradpath.analysis.python.classes.ancestry import Ancestry, ancestry_of
@@ -150,6 +156,8 @@ def _run_method(session: Session, function: Function, instance: Instance, built:
                 is_cut = m.world or any(node.cut not in _SELF_EVIDENT for node in m.builder.graph.nodes)
                 if function.name == "forward" and is_cut:
                     note_other_uses(m, instance, ancestry)
+                    if not m.world:
+                        note_weightless(m, instance)
                 m.worklist.reached |= before
             tensors.update(
                 name for name, value in instance.fields.items() if type(name) is str and may_be_tensor(value)

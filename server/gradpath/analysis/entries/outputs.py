@@ -13,6 +13,7 @@ from gradpath.analysis.state.parameters import leaves_in
 from gradpath.analysis.state.values import Call, Const, Function, Instance, Mapping, Module, Symbol, Value, alternatives
 from gradpath.analysis.torch.autograd import backward
 from gradpath.analysis.torch.modules.attributes import configured_optimizers
+from gradpath.analysis.torch.modules.holdings import is_weightless
 from gradpath.semantics.frameworks import is_loss_method
 from gradpath.source.lexical import bare_code
 from gradpath.source.skimming import lines_of
@@ -81,6 +82,13 @@ def note_other_uses(m: Machine, instance: Instance, ancestry: Ancestry) -> None:
                 held = [each for value in used for each in alternatives(value) if isinstance(each, (Module, Symbol))]
                 if leaves := [leaf for each in held for leaf in leaves_in(m, each)]:
                     m.builder.emit(Escape, m.span(node), tuple(leaves))
+
+
+def note_weightless(m: Machine, instance: Instance) -> None:
+    """A submodule that was not followed stands for weights, which a fixed transform does not have."""
+    for value in list(instance.fields.values()):
+        if type(value) is Symbol and value.weights and is_weightless(m, value):
+            m.builder.emit(Escape, value.node.span, (value.weights.node,))
 
 
 @lru_cache(maxsize=512)

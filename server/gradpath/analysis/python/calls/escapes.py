@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterable
 
+from gradpath.analysis.python.names.variables_elsewhere import file_scope
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.syntax import Syntax, last_name
 from gradpath.analysis.state.value_builder import CONSTANT, HOLDERS, contents
@@ -34,6 +36,7 @@ from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Node, Origin
 from gradpath_rules.queries.walks import leaf_of
 
 _ESCAPES_A_STEP = 16
+_GLOBALS = re.compile(r"\bglobal ([\w, ]+)")
 
 
 def unknown_call(m: Machine, callee: Value | None, call: Call, kind: Kind | None = None) -> Symbol:
@@ -65,6 +68,8 @@ def _result_of(m: Machine, callback: Value, call: Call) -> Value:
         # Nothing says when it runs.
         m.builder.give_up_completeness()
         return m.values.untracked()
+    for name in " ".join(_GLOBALS.findall(function.text)).replace(",", " ").split():  # A hook may set it at any time.
+        m.heap.write(file_scope(m, function.scope.source), name, m.values.unknown(m.span(call.site), name))
     others = [value for value in call.values if not _is_callback(value)]
     captures_nothing = function.scope.born == 0 and type(callback) is Function
     if captures_nothing and not any(map(is_tensor, others)):

@@ -63,6 +63,9 @@ def _own_member(m: Machine, cls: Class, name: str) -> Value | None:
         elif isinstance(statement, (ast.Assign, ast.AnnAssign)) and statement.value:
             if isinstance(statement.value, ast.Name) and statement.value.id != name:
                 return member(m, cls, statement.value.id) or evaluate_in(m, cls.scope, statement.value)
+            if ancestry_of(m, cls).externals == ["enum.Enum"] and not name.startswith("_"):
+                is_literal = isinstance(statement.value, ast.Constant)
+                return m.evaluate(statement.value) if is_literal else Const(f"{cls.node.name}.{name}")
             if m.world:
                 with m.as_at_start(Scope(cls.scope.source, cls.scope)):
                     return m.evaluate(statement.value)

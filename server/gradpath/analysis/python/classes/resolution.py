@@ -53,7 +53,9 @@ def only_class_with(m: Machine, receiver: Symbol, method: str, site: Syntax) -> 
     if not (m.world and is_telling and is_unseen and receiver.kind is Kind.UNKNOWN):
         return None
     owners = m.world.index.with_method(method)
-    if len(owners) != 1 or (cls := _class_of(m, owners[0])) is None:
+    if len(owners) != 1 or not any(map(owners[0].source.mentions, ("import torch", "from torch"))):
+        return None
+    if (cls := _class_of(m, owners[0])) is None:
         return None
     if (cls.node, receiver) not in m.files.lazy:
         m.files.lazy[cls.node, receiver] = _stand_in(m, cls, site)

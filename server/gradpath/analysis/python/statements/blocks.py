@@ -12,7 +12,7 @@ from gradpath.analysis.python.expressions.operators import evaluate_binary, test
 from gradpath.analysis.python.expressions.truth import equal
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.syntax import last_name
-from gradpath.analysis.state.values import NONE, Bound, Native, Symbol, Value
+from gradpath.analysis.state.values import NONE, Bound, Native, Symbol, Value, is_tensor
 from gradpath.source import Unparsed
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import GradRead
@@ -145,4 +145,8 @@ def execute_unparsed(m: Machine, node: Unparsed) -> bool:
     for name, value in zip(names, values, strict=True):
         if type(value) is Symbol:
             m.heap.write(m.stack.scope, name, m.values.unknown(m.span(node), name, values, value.kind))
+    # The statement may be about to bind a local variable, which would hide a tensor of the file's.
+    for name in sorted(node.names.difference(names)) if m.stack.frame.function else ():
+        if is_tensor(m.files.globals.fields.get(name, NONE)):
+            m.heap.write(m.stack.scope, name, m.values.unknown(m.span(node), name, values))
     return True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from gradpath.analysis.python.classes.ancestry import ancestry_of
 from gradpath.analysis.python.classes.members import member
@@ -11,7 +12,10 @@ from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.values import Call, Class, Function, Kind, Seq, Symbol, Value
 from gradpath_rules.flow.local_events import FunctionSignature, ModuleDefinesBackward
 from gradpath_rules.flow.nodes import Cut, Edge, Flow, Node
+from gradpath_rules.queries.walks import leaf_of
 from gradpath_rules.span import Span
+
+_INNER_BACKWARD = re.compile(r"\.\w*backward\w*\(")
 
 
 def apply_function(m: Machine, cls: Class, call: Call) -> Value:
@@ -21,7 +25,7 @@ def apply_function(m: Machine, cls: Class, call: Call) -> Value:
     edges, refused = [], {} if call.is_open else _refused_inputs(m, cls)
     for index, value in enumerate(call.values):
         for node in m.values.nodes_in(value) if type(value) is not Seq else ():
-            is_cut = index in refused and node.requires_grad
+            is_cut = index in refused and node.requires_grad and not (leaf_of(node) and _backpropagates(m, cls))
             edges.append(Edge(_refusal(m, refused[index], node) if is_cut else node))
     edges += [
         Edge(node, Flow.OPAQUE) for value in call.values if type(value) is Seq for node in m.values.nodes_in(value)
@@ -41,6 +45,12 @@ def _refused_inputs(m: Machine, cls: Class) -> dict[int, Span]:
         (index, each) for index, each in enumerate(members) if isinstance(each, ast.Constant) and each.value is None
     )
     return {index: Span.of(backward.scope.source.path, each) for index, each in nones}
+
+
+def _backpropagates(m: Machine, cls: Class) -> bool:
+    """A reversible or checkpointed block returns None for its layers, and fills their gradients itself."""
+    backward = member(m, cls, "backward")
+    return type(backward) is Function and _INNER_BACKWARD.search(backward.text) is not None
 
 
 def _refusal(m: Machine, span: Span, source: Node) -> Node:

@@ -8,7 +8,7 @@ from functools import partial
 from gradpath.analysis.python.classes.ancestry import ancestry_of, inherits_module
 from gradpath.analysis.python.containers import items_in
 from gradpath.analysis.state.machine import Machine
-from gradpath.analysis.state.parameters import members, parameters
+from gradpath.analysis.state.parameters import is_open, members, parameters
 from gradpath.analysis.state.values import (
     Instance,
     Items,
@@ -23,6 +23,7 @@ from gradpath.analysis.state.values import (
     alternatives,
 )
 from gradpath.analysis.torch.tensors.constructors import IS_DRAWN
+from gradpath.source.skimming import lines_of
 from gradpath_rules.flow.local_events import Holding, ModuleAttribute, NewLayerCalled
 from gradpath_rules.flow.nodes import Cut, Fact, Origin
 
@@ -132,6 +133,19 @@ def _hidden(
 
 def _is_optimised(parameter: Module | Symbol) -> bool:
     return type(parameter) is Symbol and parameter.is_optimised
+
+
+def is_weightless(m: Machine, opaque: Symbol) -> bool:
+    """Returns whether the module that was not followed is a fixed transform, with nothing that could be a layer."""
+    cls, call = opaque.built_by or (None, None)
+    if cls is None or call is None:
+        return False
+    with m.budget.side_task(), m.branches.dry_run():
+        built = m.call(cls, call)
+        if type(built) is not Module or parameters(m, built) or is_open(m, built) or m.is_exhausted():
+            return False
+        text = lines_of(cls.node, cls.scope.source)
+        return not any(f"self.{name}(" in text for name in built.fields)
 
 
 def _has_weights(m: Machine, opaque: Module | Symbol) -> bool:
