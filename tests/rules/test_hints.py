@@ -495,3 +495,27 @@ def test_another_modules_list_of_the_same_name_is_no_use_of_this_one():
     other = "class Other(nn.Module):\n    def forward(self, x):\n        return self.layers[0](x)\n"
     assert are_hints(built + other, "GP301") == [True]
     assert are_hints(built + other.replace("Other(nn.Module)", "Other(Shown)"), "GP301") == [False]
+
+
+BY_HAND = "class Layer{}(nn.Module):\n    def backward(self, grad_output):\n        return grad_output\n"
+TWICE = "w = torch.ones(2, requires_grad=True)\nloss = w.sum()\npass\nloss = w.sum()\nloss.backward()\n"
+SENT = "def send(x):\n    x = torch.relu(x)\n    x.to('cpu')\n    return x\n"
+SHOWN = "x = torch.rand(2, 2)\nx.matrix_power(3)\nprint(1)\n"
+STEERED = "class Net(nn.Module):\n    def forward(self, x, keep):\n        return nn.functional.dropout(x, 1 - keep)\n"
+KEPT = "w = torch.ones(2, requires_grad=True)\ngrad = w.sum().backward()\nprint(w.grad)\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "harmless", "harmful"),
+    [
+        ("GP103", "".join(map(BY_HAND.format, range(3))), BY_HAND.format(0)),
+        ("GP407", TWICE, TWICE.replace("pass", "w = w * 2")),
+        ("GP101", SENT, SENT.replace("cpu", "cuda")),
+        ("GP101", SHOWN, SHOWN.replace("print(1)", "print(x)")),
+        ("GP414", STEERED, STEERED.replace("1 - keep", "self.rate")),
+        ("GP102", KEPT, KEPT.replace("w.grad", "grad")),
+    ],
+)
+def test_a_small_change_turns_each_hint_into_a_warning(code, harmless, harmful):
+    assert set(are_hints(harmless, code)) == {True}
+    assert are_hints(harmful, code) == [False]

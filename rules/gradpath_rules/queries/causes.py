@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Backward, Output
 from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.local_events import FlagSwitched
 from gradpath_rules.flow.nodes import Cut, Edge, Node, Origin
 from gradpath_rules.queries.intent import are_loose
 from gradpath_rules.queries.naming import full_name, modules_of, trainables
@@ -92,8 +93,35 @@ def _may_be_a_list(edge: Edge) -> bool:
 
 
 def _is_doubtful(graph: FlowGraph, cause: Cause) -> bool:
-    doubts = (_may_learn_unseen, _starves_a_spare, _is_shared_with_evaluation)
+    doubts = (_may_learn_unseen, _starves_a_spare, _is_shared_with_evaluation, _is_mirrored, _spares_the_frozen)
     return not graph.observed and any(doubt(graph, cause) for doubt in doubts)
+
+
+def _is_mirrored(graph: FlowGraph, cause: Cause) -> bool:
+    """`f(a.detach(), b)` is written beside `f(a, b.detach())` to train `b` alone, even if that is a moving average."""
+    if not (cause.witness.harm is Harm.DEAD_TERM and cause.cut.cut is Cut.DETACH and cause.cut.edges):
+        return False
+    users = [node for node in graph.nodes if node.moment.calls == cause.cut.moment.calls and len(node.edges) == 2]
+    pairs = [(node.operation, {edge.source for edge in node.edges}) for node in users]
+    original = cause.cut.edges[0].source
+    partners = {(name, each) for name, pair in pairs if cause.cut in pair for each in pair if each.cut is None}
+    return any(
+        (name, edge.source) in partners
+        for name, pair in pairs
+        if original in pair
+        for each in pair
+        if each.cut is Cut.DETACH
+        for edge in each.edges
+    )
+
+
+def _spares_the_frozen(graph: FlowGraph, cause: Cause) -> bool:
+    """What some setting freezes, and nothing thaws, runs under `no_grad` to save memory."""
+    if cause.cut.cut is not Cut.NO_GRAD or cause.witness.harm is Harm.RAISES or not cause.victims:
+        return False
+    switches = graph.all(FlagSwitched)
+    frozen = {each.leaf for each in switches} - {each.leaf for each in switches if each.is_on}
+    return frozen.issuperset(cause.victims)
 
 
 def _is_shared_with_evaluation(graph: FlowGraph, cause: Cause) -> bool:

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.placement import block_of, siblings
 from gradpath_rules.fixes.writing import copy_in_place
-from gradpath_rules.flow.events import Attach, Displace, Event, Optimizer, Rebind, Step
+from gradpath_rules.flow.events import Attach, Backward, Displace, Event, Optimizer, Output, Rebind, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Origin
 from gradpath_rules.queries.intent import may_be_fixed
 from gradpath_rules.queries.naming import optimizer_name, trainables
 from gradpath_rules.queries.protocol.displacement import displaced_leaves
 from gradpath_rules.queries.protocol.staleness import stale_optimizers
-from gradpath_rules.queries.walks import ancestors
+from gradpath_rules.queries.walks import ancestors, is_open
 from gradpath_rules.rewrites import MoveStatements
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
@@ -40,6 +40,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         yield Finding(
             displacement.span,
             f"`{displacement.name}` stops learning: this makes it a copy, and {owner} goes on stepping the old tensor",
+            Severity.WARNING if _gets_gradient(graph, displacement) else Severity.HINT,
             related=(
                 Related(displacement.leaf.span, "The optimised tensor is made here"),
                 Related(step.span, "The step"),
@@ -47,6 +48,12 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             fixes=[] if _draws_on_others(displacement) else [copy_in_place(displacement.span, code)],
             calls=displacement.moment.calls,
         )
+
+
+def _gets_gradient(graph: FlowGraph, change: Displace) -> bool:
+    """One that no loss reaches is kept up by hand, as a codebook's moving average is."""
+    roots = [each.root for each in graph.all(Backward)] + [each.root for each in graph.all(Output)]
+    return not ancestors(roots, is_open).isdisjoint((change.leaf, change.copy))
 
 
 def _refreshes_resting_part(change: Event, optimizer: Optimizer) -> bool:

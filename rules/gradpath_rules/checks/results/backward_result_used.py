@@ -36,6 +36,8 @@ def _is_unread(statement: ast.AST, path: str, code: Code) -> bool:
     name = assigned_name(statement)
     if not isinstance(statement, ast.Assign) or name is None or possible_reads(code, path, statement, name):
         return False
+    if name == "grad":
+        return True  # An attribute of this name is a tensor's own.
     # Code that reads an attribute of that name is after this value.
     return not any(isinstance(node, ast.Attribute) and node.attr == name for node in ast.walk(code.tree(path)))
 

@@ -84,11 +84,13 @@ def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
 
 
 def _is_shown(event: UnusedResult, code: Code) -> bool:
-    """Returns whether it is top-level arithmetic on what is not used again, as in a script that was once a notebook."""
+    """Returns whether it is a top-level operation on what is not used again, as in a former notebook."""
     ancestry = code.ancestry(event.span)
     subject = code.expression(event.subject) if event.subject else None
     match ancestry, subject:
-        case [ast.BinOp(), ast.Expr() as statement, ast.Module()], ast.Name(id=name):
+        case [ast.Call(func=ast.Attribute(value=ast.Call())), *_], _:
+            return False  # A chain may have been meant to end in a write.
+        case [ast.BinOp() | ast.Call(), ast.Expr() as statement, ast.Module()], ast.Name(id=name):
             return not possible_reads(code, event.span.path, statement, name)
     return False
 
@@ -120,6 +122,8 @@ def _needs_a_move(event: UnusedResult, code: Code) -> bool:
             return False
         case ast.Call(args=[], keywords=keywords) if any(each.arg == "dtype" for each in keywords):
             return False
+        case ast.Call(args=[ast.Constant(value="cpu")]):
+            return False  # It is `cpu()` by another name.
     if event.operation not in ("to", "cuda") or is_modules or is_already_there(event.source, event.span, code):
         return False
     return not any(node.applied or node.origin is Origin.LEAF for node in ancestors([event.source], is_open))
@@ -148,12 +152,18 @@ def _is_run_for_effect(event: UnusedResult, code: Code) -> bool:
         return True  # `torch.zeros(1).cuda()` wakes the device.
     if event.operation in _KERNELS and not event.any_requires_grad:
         return True
-    if _is_timed(event.span, code):
+    if _is_timed(event.span, code) or _continues_a_line(event.span, code):
         return True
     if event.function is None or event.function[0] == "test":
         return False
     name, span = event.function
     return bool(guesses.TEST_OR_BENCHMARK.search(name) or guesses.TIMED_CODE.search(code.text(span)))
+
+
+def _continues_a_line(span: Span, code: Code) -> bool:
+    """Returns whether the line before ends in an operator, so that the fault is a syntax error."""
+    before = code.text(Span(span.path, span.line - 1, 0, span.line - 1, 1 << 16)) if span.line > 1 else ""
+    return not before.startswith("from ") and before.partition("#")[0].rstrip().endswith(tuple("+-*/@="))
 
 
 def _is_timed(span: Span, code: Code) -> bool:

@@ -2,10 +2,13 @@ import ast
 from collections.abc import Iterator
 
 from gradpath_rules import guesses
+from gradpath_rules.diagnostic import Severity
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import ModuleDefinesBackward
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
+
+_FEWEST_BY_HAND = 3
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
@@ -20,7 +23,15 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         yield Finding(
             event.span,
             f"Autograd never calls `{event.module}.backward`: a custom gradient needs a `torch.autograd.Function`",
+            Severity.HINT if _is_one_of_many(event.span.path, code) else Severity.WARNING,
         )
+
+
+def _is_one_of_many(path: str, code: Code) -> bool:
+    """Where every layer has its own `backward`, the model calls them, and autograd is not used."""
+    classes = (each for each in code.tree(path).body if isinstance(each, ast.ClassDef))
+    methods = (each for cls in classes for each in cls.body if isinstance(each, ast.FunctionDef))
+    return sum(each.name == "backward" and not each.decorator_list for each in methods) >= _FEWEST_BY_HAND
 
 
 RULE = Rule(

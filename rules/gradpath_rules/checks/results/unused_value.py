@@ -10,7 +10,7 @@ from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.placement import siblings
 from gradpath_rules.flow.events import Backward, Output
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Arithmetic, Node, Origin
+from gradpath_rules.flow.nodes import Arithmetic, Flow, Node, Origin
 from gradpath_rules.liveness import assigned_name, is_commented_out, possible_reads
 from gradpath_rules.queries.escapes import escaped_nodes
 from gradpath_rules.queries.intent import is_fresh
@@ -40,6 +40,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     if not ends:
         return
     used = ancestors(roots)
+    if graph.undefined and graph.undefined & ancestors(roots, lambda edge: edge.flow is Flow.GRADIENT):
+        return  # An undefined variable may be a misspelling of any of them.
     told = {each.loss.span for each in replaced_losses(graph)} | {each.loss.span for each in left_out_losses(graph)}
     for node in (each for each in ends if each.time > graph.began and not each.leaf):
         behind = ancestors((node,), lambda edge: is_recorded(edge) and edge.source not in used)

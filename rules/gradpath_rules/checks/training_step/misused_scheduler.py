@@ -146,10 +146,16 @@ def _wrong_pace(made: SchedulerMade, call: SchedulerStep, step: Step, code: Code
         message = "This schedule counts epochs and is stepped for each batch, so the rate falls far too soon"
         fix = Fix("Step it once for each epoch", Safety.UNSAFE, (move,)) if is_movable else None
         return Finding(call.span, message, related=related, fixes=[fix], repair="Step it once for each epoch")
-    if in_batches and own == loops[:-1]:
+    if in_batches and own == loops[:-1] and not _runs_over_batches(own[-1], code):
         message = "This schedule counts batches and is stepped for each epoch, so the rate never leaves its start"
         return Finding(call.span, message, related=related, repair="Step it for each batch")
     return None
+
+
+def _runs_over_batches(loop: Span, code: Code) -> bool:
+    """One batch may take several steps, as when a sequence is trained in pieces."""
+    statement = code.statement(loop)
+    return isinstance(statement, ast.For) and guesses.DATA_LOADER.search(ast.unparse(statement.iter)) is not None
 
 
 def _is_conditional(span: Span, loop: Span, code: Code) -> bool:

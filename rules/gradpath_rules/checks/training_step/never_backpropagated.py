@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
-from gradpath_rules.fixes.placement import insert_after, siblings
+from gradpath_rules.fixes.placement import block_of, insert_after, siblings
 from gradpath_rules.flow.events import Backward, Escape, GradAssigned, GradRead, NamedLoss, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Fact, Node
@@ -129,11 +129,12 @@ def _may_be_main_loss(root: Node) -> bool:
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for loss, place in (each for each in replaced_losses(graph) if not _is_default(each, code)):
+        is_repeated = _is_repeated(loss.span, place, code)
         is_tried_out = code.is_in_notebook(place) and not (loss.moment.rounds or loss.moment.calls)
         yield Finding(
             place,
             f"The `{loss.name}` of {code.cite(loss.span)} is never backpropagated: this replaces it first",
-            Severity.HINT if is_tried_out or _is_by_product(loss, code) else Severity.WARNING,
+            Severity.HINT if is_tried_out or is_repeated or _is_by_product(loss, code) else Severity.WARNING,
             related=(Related(loss.span, "This loss is computed, and never used"),),
             calls=loss.moment.calls,
         )
@@ -151,6 +152,15 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             fixes=[] if instead else [_call_backward(loss, step, code)],
             calls=loss.moment.calls,
         )
+
+
+def _is_repeated(first: Span, second: Span, code: Code) -> bool:
+    """Returns whether the same statement is written twice, and nothing between them changes what it reads."""
+    one, other = code.statement(first), code.statement(second)
+    block = block_of(code, first.path, one) if one else []
+    if not (one and other) or other not in block[block.index(one) + 1 :] or ast.dump(one) != ast.dump(other):
+        return False
+    return all(names_in(one).isdisjoint(names_in(each)) for each in block[block.index(one) + 1 : block.index(other)])
 
 
 def _may_be_backpropagated(name: str, loss: Span, step: Span, instead: list[Node], code: Code) -> bool:

@@ -79,7 +79,9 @@ def _is_steered_otherwise(span: Span, code: Code) -> bool:
         return True
     call, method = ancestry[0], next(each for each in ancestry if isinstance(each, ast.FunctionDef))
     rates = [*call.args[1:], *(each.value for each in call.keywords)] if isinstance(call, ast.Call) else []
-    return any(getattr(rate, "id", None) == each.arg for rate in rates for each in method.args.args)
+    owners = {each.value for rate in rates for each in ast.walk(rate) if isinstance(each, ast.Attribute)}
+    names = {each.id for rate in rates for each in ast.walk(rate) if isinstance(each, ast.Name) and each not in owners}
+    return any(each.arg in names for each in method.args.args)
 
 
 def _is_in_forward(span: Span, code: Code) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from gradpath.analysis.entries.functions import enter_function, run_function
 from gradpath.analysis.entries.needs import inherits_its_wiring
 from gradpath.analysis.entries.outputs import (
+    gives_loss,
     is_sink,
     note_other_uses,
     note_outputs,
@@ -150,12 +151,13 @@ def _run_method(session: Session, function: Function, instance: Instance, built:
                 _train(session, function, instance)
             else:
                 _mark_tensors(m, instance, tensors)
-                before = m.worklist.reached
+                before, calls = m.worklist.reached, m.builder.backward_calls
                 m.worklist.reached = set()
                 run_function(session, function, receiver)
                 is_cut = m.world or any(node.cut not in _SELF_EVIDENT for node in m.builder.graph.nodes)
-                if function.name == "forward" and is_cut:
-                    note_other_uses(m, instance, ancestry)
+                is_one_loss = m.world and gives_loss(function) and m.builder.backward_calls == calls
+                if is_one_loss or (function.name == "forward" and is_cut):
+                    note_other_uses(m, instance, ancestry, function)
                     if not m.world:
                         note_weightless(m, instance)
                 m.worklist.reached |= before

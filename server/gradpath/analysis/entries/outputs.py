@@ -67,14 +67,14 @@ def train_automatically(m: Machine, module: Instance, function: Function, result
     return True
 
 
-def note_other_uses(m: Machine, instance: Instance, ancestry: Ancestry) -> None:
-    """A layer that a method besides `forward` uses may be trained through that method."""
+def note_other_uses(m: Machine, instance: Instance, ancestry: Ancestry, entry: Function) -> None:
+    """A layer that a method besides the entry uses may be trained through that method."""
     for cls in ancestry.classes:
         for node in cls.node.body:
             if (
                 isinstance(node, ast.FunctionDef)
                 and node not in m.worklist.reached
-                and node.name != "forward"
+                and node.name != entry.name
                 and not guesses.SETS_UP.search(node.name)
             ):
                 names = _attributes_in(lines_of(node, cls.scope.source))

@@ -33,6 +33,7 @@ class Conditions:
         self._count = 1
         self._implied: dict[int, Guard] = {}
         self._conjunctions: dict[Guard, int] = {}
+        self._asked: dict[tuple[object, ...], int] = {}
 
     def fresh(self) -> int:
         # From 2, so that no literal equals True.
@@ -82,7 +83,7 @@ class Conditions:
         if not guard:
             return choice
         kept = [guard.isdisjoint(map(neg, own)) for own, _ in choice.options]
-        for answers, literal in choice.tests.items():
+        for literal, answers in choice.tests.items():
             if literal in guard or -literal in guard:
                 kept = [keep and answer != (-literal in guard) for keep, answer in zip(kept, answers, strict=True)]
         if all(kept) or not any(kept):
@@ -96,12 +97,16 @@ class Conditions:
         answers = tuple(truth if isinstance(truth, bool) else None for truth in truths)
         if answers[0] is not None and len(set(answers)) == 1:
             return answers[0]
-        opposite = tuple(None if answer is None else not answer for answer in answers)
-        if opposite != answers and opposite in choice.tests:
-            return self.decide(-choice.tests[opposite])
-        if answers not in choice.tests:
-            literal = self._heap.edit(choice.tests)[answers] = self.fresh()
+        # Each read may narrow the choice into a new object, so guards that tell its options apart stand for it.
+        guards = tuple(own for own, _ in choice.options)
+        subject = guards if all(guards) and len(set(guards)) == len(guards) else choice
+        if opposite := self._asked.get((subject, *map(negate, truths))):
+            literal = -opposite
+        elif not (literal := self._asked.get((subject, *truths), 0)):
+            literal = self._asked[(subject, *truths)] = self.fresh()
             for sign, excluded in ((1, False), (-1, True)):
-                guards = [own for (own, _), answer in zip(choice.options, answers, strict=True) if answer != excluded]
-                self._implied[sign * literal] = frozenset.intersection(*guards)
-        return self.decide(choice.tests[answers])
+                possible = [own for own, answer in zip(guards, answers, strict=True) if answer != excluded]
+                self._implied[sign * literal] = frozenset.intersection(*possible)
+        if literal not in choice.tests:
+            self._heap.edit(choice.tests)[literal] = answers
+        return self.decide(literal)

@@ -42,8 +42,8 @@ class OneOf(Value):
     def __init__(self, options: tuple[tuple[Guard, Value], ...]) -> None:
         self.options = options
         self.merged: Node | None = None
-        self.tests: dict[tuple[bool | None, ...], int] = {}
-        """The conditions that were asked of it, by each option's answer."""
+        self.tests: dict[int, tuple[bool | None, ...]] = {}
+        """The conditions that were asked of it, with each option's answer."""
 
 
 class External(Value):

@@ -16,6 +16,8 @@ from gradpath.analysis.state.values import (
     Items,
     Kind,
     Module,
+    OneOf,
+    Seq,
     Symbol,
     Value,
     alternatives,
@@ -139,11 +141,13 @@ def _is_pure(m: Machine, module: Module, kind: LayerKind, has_weights: bool) -> 
 
 
 def _inputs(m: Machine, kind: LayerKind, call: Call) -> list[Edge]:
-    edges = []
+    edges: list[Edge] = []
     for name, value in (*zip(kind.inputs, call.args, strict=False), *call.keywords.items()):
         if type(value) is Symbol and value.kind is Kind.UNKNOWN:
             m.heap.edit(value).is_used_as_tensor = True
         flow = Flow.SHAPE if kind.name in _INDEXED and name != "per_sample_weights" else Flow.GRADIENT
+        if type(value) is OneOf and any(type(each) is Seq for each in alternatives(value)) and edges:
+            flow = Flow.OPAQUE  # Only one of these states is the layer's.
         edges += [
             Edge(node, flow, is_target=name == "target", position=position_of(name, kind.inputs))
             for node in m.values.nodes_in(value)

@@ -70,7 +70,8 @@ def _itself(m: Machine, module: Module, name: str, call: Call) -> Value:
 @MODULE_METHODS.on("train", "eval")
 def _switch_mode(m: Machine, module: Module, name: str, call: Call) -> Value:
     mode = FALSE if name == "eval" else call.argument(0, "mode") or TRUE
-    is_evaluating = name == "eval" and (module.layer.is_evaluating or not m.builder.backward_calls)
+    is_untrained = not m.builder.last_backward or m.builder.last_backward[0].time < module.born
+    is_evaluating = name == "eval" and (module.layer.is_evaluating or is_untrained)
     m.heap.edit(module.layer).is_evaluating = is_evaluating
     trains = truth_of(m, mode)
     m.builder.emit(ModeSet, m.span(call.site), module.layer, trains if isinstance(trains, bool) else None)

@@ -33,6 +33,7 @@ from gradpath.analysis.state.values import (
 )
 from gradpath.analysis.torch.modules.methods import register
 from gradpath.semantics.operators import layer_kind
+from gradpath_rules.flow.nodes import Fact
 
 FUNCTIONS = Registry[FunctionModel]()
 
@@ -64,6 +65,8 @@ def _is_a(m: Machine, value: Value, cls: Value) -> Truth:
             return value.is_parameter
         if value.kind is Kind.MODULE and name in (*_TENSOR_CLASSES, "torch.nn.Parameter"):
             return False
+        if name == "numpy.ndarray" and (is_tensor or m.values.node_of(value).requires_grad is Fact.MUST):
+            return False
         if is_tensor and (name in _TENSOR_CLASSES or name in _BUILTIN_CLASSES):
             return name in _TENSOR_CLASSES
         return m.conditions.decide(
@@ -79,7 +82,7 @@ def _is_a(m: Machine, value: Value, cls: Value) -> Truth:
         return name == f"builtins.{value.type if isinstance(value, Seq) else 'dict'}"
     if isinstance(value, (Const, Seq, Mapping)) and (name.startswith(("torch.", "numpy.")) and name != "torch.Size"):
         return False
-    return m.conditions.fresh()
+    return False if type(cls) is Class and type(value) is Seq and value.type == "list" else m.conditions.fresh()
 
 
 def _is_instance_of(m: Machine, instance: Instance, cls: Value, name: str) -> Truth:
@@ -143,6 +146,9 @@ def _hasattr(m: Machine, call: Call) -> Value:
         value = owner.fields.get(name) or members.member(m, owner.cls, name)
         if value and type(value) is not OneOf:
             return m.branches.boolean(True)
+        is_weightless = type(owner) is Module and not owner.cls and owner.kind and not owner.kind.parameters
+        if is_weightless and not value and name in ("weight", "bias"):
+            return m.branches.boolean(False)
     return m.branches.boolean(m.conditions.fresh())
 
 
