@@ -235,9 +235,11 @@ SETS_UP = re.compile(r"init|reset|repr")
 """Such a method uses a layer without training it."""
 EVALUATION_FUNCTION = _Loose(r"eval|valid|(^|_)val(_|$)|test|predict|infer|metric|score|(^|_)log(_|$)|report")
 """A loss that such a function returns is only reported."""
+SEARCH = re.compile(r"decode|viterbi|search")
+"""A method of this name may give plain labels."""
 DATA_LOADER = re.compile(r"(?i)loader")
 """A loop over one of these takes a batch in each round."""
-TEST_OR_BENCHMARK = re.compile(r"^test(?!$|_step$)|(?i:bench|warm_?up|profil|timeit|speed|throughput)")
+TEST_OR_BENCHMARK = re.compile(r"^test(?!$|_step$)|(?i:bench|warm_?up|profil|timeit|speed_?test|throughput)")
 """These call operators to see that they work, or how fast. A bare `test` is a training script's evaluation."""
 CLOCKS = _words("time time_ns perf_counter perf_counter_ns monotonic process_time default_timer now elapsed_time")
 """A function that calls one of these measures how long something takes."""

@@ -57,6 +57,8 @@ class Current(nn.Module):
     assert warned(gradpath, {"models.py": model, "train.py": USE + "Current().hold_stem()\n"}) == ["GP308"]
     lookup = "import models\ngetattr(models, input())\n"
     assert warned(gradpath, {"models.py": model, "train.py": lookup}) == []
+    computed = USE + "getattr(Current(), 'hold_' + input())()\n"
+    assert warned(gradpath, {"models.py": model, "train.py": computed}) == ["GP308"]
     dispatch = "    def hold(self, part):\n        getattr(self, 'hold_' + part)()\n"
     assert warned(gradpath, {"models.py": model + dispatch, "train.py": USE}) == ["GP308"]
     trainer = "class Trainer:\n    def hold_stem(self):\n        self.model.hold_stem()\n"

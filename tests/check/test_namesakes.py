@@ -37,3 +37,9 @@ def test_a_known_tensor_has_only_torchs_methods(gradpath):
     known = "import torch\ndef blend(x):\n    x = torch.relu(x)\n    x.clamp(0, 1)\n    return x\n"
     files = {"trainer.py": known, "state.py": STATE.replace("def detach", "def clamp")}
     assert [severity for severity, _ in discards(gradpath, files)] == ["warning"]
+
+
+def test_a_method_that_moves_is_no_excuse(gradpath):
+    moved = "import torch\ndef send(x, device):\n    x.to(device)\n    return torch.relu(x)\n"
+    files = {"trainer.py": moved, "state.py": STATE.replace("def detach", "def to")}
+    assert [severity for severity, _ in discards(gradpath, files)] == ["warning"]

@@ -468,15 +468,8 @@ def test_several_deliberate_cuts_earn_hints_until_a_program_shows_the_harm():
 def test_a_write_to_a_leaf_that_is_tried_alone_earns_a_hint():
     text = "w = torch.ones(2, requires_grad=True)\ntry:\n    w.add_(1)\nexcept RuntimeError:\n    pass\n"
     assert are_hints(text, "GP504") == [True]
+    assert are_hints(text.replace("RuntimeError", "KeyboardInterrupt"), "GP504") == [False]
     assert are_hints(text.replace("w.add_(1)", "w.add_(1)\n    print(w)"), "GP504") == [False]
-
-
-def test_dropout_that_its_caller_steers_or_that_only_blurs_a_target_earns_a_hint():
-    head = "class Net(nn.Module):\n    def forward(self, x, rate=0.1):\n"
-    assert are_hints(head + "        return nn.functional.dropout(x, rate)\n", "GP414") == [True]
-    block = "        with torch.no_grad():\n            return nn.functional.dropout(x, self.rate)\n"
-    assert are_hints(head + block, "GP414") == [True]
-    assert are_hints(head + block.replace("no_grad", "enable_grad"), "GP414") == [False]
 
 
 def test_a_detach_that_is_thrown_away_where_no_graph_is_recorded_earns_a_hint():
@@ -502,6 +495,15 @@ TWICE = "w = torch.ones(2, requires_grad=True)\nloss = w.sum()\npass\nloss = w.s
 SENT = "def send(x):\n    x = torch.relu(x)\n    x.to('cpu')\n    return x\n"
 SHOWN = "x = torch.rand(2, 2)\nx.matrix_power(3)\nprint(1)\n"
 STEERED = "class Net(nn.Module):\n    def forward(self, x, keep):\n        return nn.functional.dropout(x, 1 - keep)\n"
+REPORTED = """
+class World(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.net = nn.Linear(2, 2)
+    def compute_loss(self, x, y):
+        loss = nn.functional.mse_loss(self.net(x), y)
+        return loss.item()
+"""
 KEPT = "w = torch.ones(2, requires_grad=True)\ngrad = w.sum().backward()\nprint(w.grad)\n"
 
 
@@ -513,6 +515,14 @@ KEPT = "w = torch.ones(2, requires_grad=True)\ngrad = w.sum().backward()\nprint(
         ("GP101", SENT, SENT.replace("cpu", "cuda")),
         ("GP101", SHOWN, SHOWN.replace("print(1)", "print(x)")),
         ("GP414", STEERED, STEERED.replace("1 - keep", "self.rate")),
+        ("GP414", STEERED.replace("keep):", "keep=0):"), STEERED.replace("keep):", "keep=0.5):")),
+        ("GP414", STEERED, STEERED.replace("1 - keep", "getattr(self, 'rate')")),
+        ("GP101", SHOWN, SHOWN + "torch.ones(1, requires_grad=True).backward()\n"),
+        (
+            "GP206",
+            REPORTED,
+            REPORTED.replace("loss.item()", "torch.tensor(loss.item())").replace("compute_loss", "forward"),
+        ),
         ("GP102", KEPT, KEPT.replace("w.grad", "grad")),
     ],
 )

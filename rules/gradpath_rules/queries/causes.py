@@ -9,11 +9,11 @@ from gradpath_rules import guesses
 from gradpath_rules.flow.events import Backward, Output
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import FlagSwitched
-from gradpath_rules.flow.nodes import Cut, Edge, Node, Origin
+from gradpath_rules.flow.nodes import Arithmetic, Cut, Node, Origin
 from gradpath_rules.queries.intent import are_loose
 from gradpath_rules.queries.naming import full_name, modules_of, trainables
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
-from gradpath_rules.queries.walks import ancestors, in_order, is_broken, is_open
+from gradpath_rules.queries.walks import ancestors, in_order, is_broken, is_open, see_through
 from gradpath_rules.queries.witnesses import witnesses
 from gradpath_rules.queries.witnesses.evidence import Harm, Witness
 from gradpath_rules.span import Span
@@ -77,7 +77,7 @@ def causes(graph: FlowGraph) -> dict[Cut, list[Cause]]:
 def _is_far_fetched(graph: FlowGraph, cause: Cause) -> bool:
     if graph.is_program or graph.observed:
         return False
-    if cause.cut.operation == "tensor" and not graph.has(Backward) and all(map(_may_be_a_list, cause.cut.edges)):
+    if not graph.has(Backward) and (_wraps_a_search(cause) or _reports_a_loss(cause)):
         return True
     if not cause.witness.through & (Through.INTENT | Through.STEP_FUNCTION):
         return False
@@ -85,55 +85,55 @@ def _is_far_fetched(graph: FlowGraph, cause: Cause) -> bool:
     return len(lines) > 1 or sum(node.origin is Origin.MERGE for node in cause.path) > _MOST_CHOICES
 
 
-def _may_be_a_list(edge: Edge) -> bool:
-    """An unknown layer's own method, such as a decoder's search, need not give a tensor."""
-    node, weights = edge.source, [each.source for each in edge.source.edges if each.source.operation == "weights"]
-    is_method = bool(weights) and node.operation != "forward" and not any(_calls(node, each) for each in weights)
-    return node.origin is Origin.UNKNOWN and is_method
+def _wraps_a_search(cause: Cause) -> bool:
+    """An unknown layer's search gives a list of labels, which never had a graph."""
+    sources = (edge.source for edge in cause.cut.edges)
+    is_search = (node.origin is Origin.UNKNOWN and guesses.SEARCH.search(node.operation) for node in sources)
+    return cause.cut.operation == "tensor" and all(is_search)
+
+
+def _reports_a_loss(cause: Cause) -> bool:
+    """A finished loss that is returned as a number may be there to be logged."""
+    sink = cause.witness.sink
+    if not (type(sink) is Output and sink.is_loss and sink.root.cut is Cut.TO_PYTHON):
+        return False
+    source = see_through(sink.root, lambda each: each.cut is not None or each.arithmetic is Arithmetic.SAME)
+    is_finished = any(edge.is_target for edge in source.edges) or guesses.LOSS.search(source.name or "")
+    return bool(source.requires_grad and is_finished)
 
 
 def _is_doubtful(graph: FlowGraph, cause: Cause) -> bool:
-    doubts = (_may_learn_unseen, _starves_a_spare, _is_shared_with_evaluation, _is_mirrored, _spares_the_frozen)
+    doubts = (_may_learn_unseen, _starves_a_spare, _is_mirrored, _spares_the_frozen)
     return not graph.observed and any(doubt(graph, cause) for doubt in doubts)
 
 
 def _is_mirrored(graph: FlowGraph, cause: Cause) -> bool:
     """`f(a.detach(), b)` is written beside `f(a, b.detach())` to train `b` alone, even if that is a moving average."""
-    if not (cause.witness.harm is Harm.DEAD_TERM and cause.cut.cut is Cut.DETACH and cause.cut.edges):
+    sink = cause.witness.sink
+    if not (
+        cause.witness.harm is Harm.DEAD_TERM and cause.cut.cut is Cut.DETACH and isinstance(sink, Backward | Output)
+    ):
         return False
-    users = [node for node in graph.nodes if node.moment.calls == cause.cut.moment.calls and len(node.edges) == 2]
-    pairs = [(node.operation, {edge.source for edge in node.edges}) for node in users]
-    original = cause.cut.edges[0].source
-    partners = {(name, each) for name, pair in pairs if cause.cut in pair for each in pair if each.cut is None}
-    return any(
-        (name, edge.source) in partners
-        for name, pair in pairs
-        if original in pair
-        for each in pair
-        if each.cut is Cut.DETACH
-        for edge in each.edges
-    )
+    halves = {node: half for node in ancestors([sink.root]) if (half := _half_detached(node))}
+    own = (half for node, half in halves.items() if any(edge.source is cause.cut for edge in node.edges))
+    return any((operation, live, detached) in halves.values() for operation, detached, live in own)
+
+
+def _half_detached(node: Node) -> tuple[str, Node, Node] | None:
+    """Returns `(f, a, b)` for `f(a.detach(), b)`, whichever comes first."""
+    match sorted((edge.source for edge in node.edges), key=lambda each: each.cut is not Cut.DETACH):
+        case [Node(cut=Cut.DETACH, edges=[original]), Node(cut=None) as live]:
+            return node.operation, original.source, live
+    return None
 
 
 def _spares_the_frozen(graph: FlowGraph, cause: Cause) -> bool:
-    """What some setting freezes, and nothing thaws, runs under `no_grad` to save memory."""
+    """An unknown model that some setting has frozen, and that nothing thaws, runs under `no_grad` to save memory."""
     if cause.cut.cut is not Cut.NO_GRAD or cause.witness.harm is Harm.RAISES or not cause.victims:
         return False
     switches = graph.all(FlagSwitched)
-    frozen = {each.leaf for each in switches} - {each.leaf for each in switches if each.is_on}
-    return frozen.issuperset(cause.victims)
-
-
-def _is_shared_with_evaluation(graph: FlowGraph, cause: Cause) -> bool:
-    """One function often trains and evaluates, and a test that could not be decided keeps the latter from backward."""
-    sink = cause.witness.sink
-    if not (cause.witness.harm is Harm.RAISES and cause.cut.cut is Cut.NO_GRAD):
-        return False
-    is_elsewhere_sound = any(
-        each.span == sink.span and each.moment.calls != sink.moment.calls and each.root.requires_grad
-        for each in graph.all(Backward)
-    )
-    return is_elsewhere_sound and not all(sink.moment.guard <= node.moment.guard for node in cause.path if node.cut)
+    frozen = {each.leaf for each in switches if each.time < cause.cut.time and each.leaf.operation == "weights"}
+    return frozen.difference(each.leaf for each in switches if each.is_on).issuperset(cause.victims)
 
 
 def _starves_a_spare(graph: FlowGraph, cause: Cause) -> bool:

@@ -35,11 +35,11 @@ def with_leftovers_as_hints(diagnostics: list[Diagnostic], source: SourceFile, p
     def is_left_over(definition: _Definition) -> bool:
         if _is_used_in_its_file(definition, source) or _is_offered_by_its_package(source, project):
             return False
-        if definition in methods:  # However its class is found, a method is called by its name.
-            is_seen = _has_users(source, project) and not _is_called_on_another(definition.name, source, project)
-        else:
-            is_seen = _has_users(source, project) and _is_picked_by_name(definitions, source, project)
-        return is_seen and _is_unnamed(definition, source, project)
+        if not (_has_users(source, project) and _is_unnamed(definition, source, project)):
+            return False
+        if definition in methods:  # It does not matter how its class is found.
+            return not (_has_computed_calls(source, project) or _is_called_on_another(definition.name, source, project))
+        return _is_picked_by_name(definitions, source, project)
 
     def judged(diagnostic: Diagnostic) -> Diagnostic:
         entry = (*diagnostic.calls, diagnostic.span)[0]
@@ -67,6 +67,13 @@ def _is_called_on_another(method: str, source: SourceFile, project: Project) -> 
     """A trainer is handed its model, so it imports nothing, and may well have a method of the same name."""
     texts = (each.text for each in map(project.read, project.search(source.path, method)) if each)
     return any(re.search(rf"(?<!\bself)\.{method}\b", without_comments(text)) for text in texts)
+
+
+def _has_computed_calls(source: SourceFile, project: Project) -> bool:
+    """Returns whether a file that uses it looks up members of anything but the module itself."""
+    module = os.path.splitext(os.path.basename(source.path))[0]
+    texts = (each.text for each in map(project.read, sorted(_importers(source, project))) if each)
+    return any(_MEMBER_LOOKUP.search(text.replace(f"getattr({module},", "")) for text in texts)
 
 
 def _is_offered_by_its_package(source: SourceFile, project: Project) -> bool:

@@ -9,6 +9,7 @@ from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Cut
 from gradpath_rules.queries.causes import Cause, causes_by
 from gradpath_rules.queries.protocol.rebinding import rebound_leaf
+from gradpath_rules.queries.witnesses.evidence import Harm
 from gradpath_rules.rewrites import (
     DeleteDecorator,
     DeleteStatement,
@@ -19,7 +20,7 @@ from gradpath_rules.rewrites import (
 )
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code
+from gradpath_rules.syntax import Code, names_in
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
@@ -28,10 +29,23 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             continue  # What was computed under `no_grad` may weigh a factor that the skipped code supplies.
         if graph.is_program and not graph.has(Backward):
             continue  # A whole program that never calls backward only evaluates.
-        if rebound_leaf(cause.cut) is None:
+        if rebound_leaf(cause.cut) is None and not _is_shared_with_evaluation(graph, cause, code):
             scope = cause.cut.cause or cause.cut.span
             reason = f"`{code.quote(scope)}` covers `{code.quote(cause.cut.span)}`, so no graph is recorded"
             yield finding(cause, reason, [_fix(cause, scope, code)], scope)
+
+
+def _is_shared_with_evaluation(graph: FlowGraph, cause: Cause, code: Code) -> bool:
+    """One function often trains and evaluates, and an undecided test of its argument keeps the latter from backward."""
+    sink = cause.witness.sink
+    if graph.observed or cause.witness.harm is not Harm.RAISES:
+        return False
+    if {abs(literal) for literal in sink.moment.guard - cause.cut.moment.guard} <= graph.periodic:
+        return False
+    ancestry = code.ancestry(sink.span)
+    parameters = {arg.arg for each in ancestry if isinstance(each, ast.FunctionDef) for arg in each.args.args}
+    is_steered = any(parameters & names_in(each.test) for each in ancestry if isinstance(each, ast.If))
+    return is_steered and any(each.span == sink.span and each.root.requires_grad for each in graph.all(Backward))
 
 
 def _fix(cause: Cause, scope: Span, code: Code) -> Fix | None:

@@ -18,7 +18,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         yield Finding(
             write.span,
             f"{sentence(called(leaf, 'this'))} is a leaf that requires grad, so changing it in place raises",
-            Severity.HINT if _is_caught(write.span, code) else Severity.ERROR,
+            Severity.HINT if leaf.layer is None and _is_caught(write.span, code) else Severity.ERROR,
             (Related(leaf.span, "It is made here"),),
             [out_of_place(write.span, code) if is_total else under_no_grad(write.span, code)],
             write.moment.calls,
@@ -35,9 +35,9 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 
 
 def _is_caught(span: Span, code: Code) -> bool:
-    """A statement with a `try` of its own is there to show the error."""
-    statement = code.statement(span)
-    return any(isinstance(each, ast.Try) and each.handlers and each.body == [statement] for each in code.ancestry(span))
+    """A statement with a `try` of its own for this very error is there to show it."""
+    tries = (each for each in code.ancestry(span) if isinstance(each, ast.Try) and each.body == [code.statement(span)])
+    return any(getattr(handler.type, "id", "") == "RuntimeError" for each in tries for handler in each.handlers)
 
 
 RULE = Rule(

@@ -1,4 +1,5 @@
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -30,6 +31,7 @@ _SUMMARIES = frozenset({"sum", "mean", "std", "var", "norm", "argmax", "argmin",
 _BROADCASTS = frozenset({"expand", "expand_as", "broadcast_to"})
 """An operator that needs the larger shape broadcasts by itself, or raises."""
 _CASTS = frozenset({"long", "int", "bool", "float", "double", "half"})
+_OPEN_ENDED = re.compile(r"""(?!\s*from )[^#'"]*[-+*/@=]\s*(#|$)""")
 _FEWEST_IN_A_TOUR = 3
 _CHECKING_SHAPE = ("rnn", "lstm", "gru", "conv")
 """The layers that raise on a shape other than their own, where most operators would compute something else."""
@@ -47,15 +49,22 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         )
         severity = Severity.HINT if event.span in toured or _changes_nothing(event, graph, code) else Severity.WARNING
         finding = Finding(event.span, message, severity, related, _fixes(event, graph, code), event.moment.calls)
-        if event.receiver is not Receiver.TENSOR and event.source.operator in (None, "getitem"):
+        if _may_be_another_type(event, graph):
             finding = replace(finding, assumed_method=event.operation)
         is_idle = not any(user.applied for user in descendants(graph, [event.source]))
         yield replace(finding, is_about_loose_tensors=is_idle and are_loose(graph, [event.source]))
 
 
+def _may_be_another_type(event: UnusedResult, graph: FlowGraph) -> bool:
+    """Many classes have a `to`, so theirs is no reason to doubt that a batch is a tensor."""
+    if event.receiver is Receiver.TENSOR or event.is_conversion or event.source.operator not in (None, "getitem"):
+        return False
+    return not any(map(is_torchs, later_users(event, graph)))
+
+
 def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
     """Returns whether, as far as can be seen, the program would compute the same if it kept the result."""
-    if _is_shown(event, code):
+    if _is_shown(event, graph, code):
         return True
     receiver = receiver_of(code.expression(event.span))
     while event.is_conversion and isinstance(receiver, ast.Call) and called_name(receiver) in _CASTS:
@@ -78,18 +87,18 @@ def _changes_nothing(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
     if event.operation in ("squeeze", "unsqueeze") and (users := later_users(event, graph)):
         return all(each.operation in _REGROUPING for each in users)
     if event.operation == "detach":
-        return not (event.with_grad and _is_backpropagated_later(event, graph))
+        return not _is_backpropagated_later(event, graph)
     # An operator raises on the wrong device or type, so a program that runs had no need of the conversion.
     return event.is_conversion and not _needs_a_move(event, code)
 
 
-def _is_shown(event: UnusedResult, code: Code) -> bool:
+def _is_shown(event: UnusedResult, graph: FlowGraph, code: Code) -> bool:
     """Returns whether it is a top-level operation on what is not used again, as in a former notebook."""
     ancestry = code.ancestry(event.span)
     subject = code.expression(event.subject) if event.subject else None
     match ancestry, subject:
-        case [ast.Call(func=ast.Attribute(value=ast.Call())), *_], _:
-            return False  # A chain may have been meant to end in a write.
+        case [ast.Call() as call, *_], _ if isinstance(receiver_of(call), ast.Call) or graph.has(Backward):
+            return False  # It may have been meant as a write, which other names would see.
         case [ast.BinOp() | ast.Call(), ast.Expr() as statement, ast.Module()], ast.Name(id=name):
             return not possible_reads(code, event.span.path, statement, name)
     return False
@@ -110,7 +119,7 @@ def _is_backpropagated_later(event: UnusedResult, graph: FlowGraph) -> bool:
     if guesses.RECURRENT_STATE.search(event.source.name or ""):
         return True
     sinks = [*(each.root for each in accumulations(graph)), *(each.root for each in graph.all(Output))]
-    return event.source in ancestors(sinks, is_open)
+    return event.with_grad and event.source in ancestors(sinks, is_open)
 
 
 def _needs_a_move(event: UnusedResult, code: Code) -> bool:
@@ -163,7 +172,7 @@ def _is_run_for_effect(event: UnusedResult, code: Code) -> bool:
 def _continues_a_line(span: Span, code: Code) -> bool:
     """Returns whether the line before ends in an operator, so that the fault is a syntax error."""
     before = code.text(Span(span.path, span.line - 1, 0, span.line - 1, 1 << 16)) if span.line > 1 else ""
-    return not before.startswith("from ") and before.partition("#")[0].rstrip().endswith(tuple("+-*/@="))
+    return _OPEN_ENDED.match(before) is not None
 
 
 def _is_timed(span: Span, code: Code) -> bool:

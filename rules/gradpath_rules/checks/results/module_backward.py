@@ -30,8 +30,9 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 def _is_one_of_many(path: str, code: Code) -> bool:
     """Where every layer has its own `backward`, the model calls them, and autograd is not used."""
     classes = (each for each in code.tree(path).body if isinstance(each, ast.ClassDef))
-    methods = (each for cls in classes for each in cls.body if isinstance(each, ast.FunctionDef))
-    return sum(each.name == "backward" and not each.decorator_list for each in methods) >= _FEWEST_BY_HAND
+    layers = (each for each in classes if not any(ast.unparse(base).endswith("Function") for base in each.bases))
+    methods = (each for cls in layers for each in cls.body if isinstance(each, ast.FunctionDef))
+    return sum(each.name == "backward" for each in methods) >= _FEWEST_BY_HAND
 
 
 RULE = Rule(

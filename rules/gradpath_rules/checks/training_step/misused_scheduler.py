@@ -155,7 +155,9 @@ def _wrong_pace(made: SchedulerMade, call: SchedulerStep, step: Step, code: Code
 def _runs_over_batches(loop: Span, code: Code) -> bool:
     """One batch may take several steps, as when a sequence is trained in pieces."""
     statement = code.statement(loop)
-    return isinstance(statement, ast.For) and guesses.DATA_LOADER.search(ast.unparse(statement.iter)) is not None
+    if not isinstance(statement, ast.For) or any(isinstance(each, ast.BinOp) for each in ast.walk(statement.iter)):
+        return False  # The number of epochs may be worked out from the loader's length.
+    return guesses.DATA_LOADER.search(ast.unparse(statement.iter)) is not None
 
 
 def _is_conditional(span: Span, loop: Span, code: Code) -> bool:

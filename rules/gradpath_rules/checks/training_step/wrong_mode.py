@@ -34,7 +34,7 @@ from gradpath_rules.queries.walks import ancestors, in_order, is_recorded, model
 from gradpath_rules.rewrites import SetKeyword
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code, called_name
+from gradpath_rules.syntax import Code, called_name, names_in
 
 _DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout")
 _SETS_EVAL = re.compile(r"\.eval\(\)|\.train\([^)]")
@@ -45,7 +45,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     modal = [node for node in graph.nodes if _depends_on_mode(node)]
     for node in modal:
         if node.applied is None and (finding := _untold(node, code)) and _is_in_forward(node.span, code):
-            is_meant = _never_evaluates(node.span, code) or _is_steered_otherwise(node.span, code)
+            is_meant = _never_evaluates(node.span, code) or _is_given_its_rate(node.span, code)
             yield replace(finding, severity=Severity.HINT) if is_meant else finding
     if not (graph.is_program and graph.complete and graph.has(Step)) or ModeSet in graph.dormant:
         return
@@ -72,16 +72,15 @@ def _never_evaluates(span: Span, code: Code) -> bool:
     return (".backward(" in text or code.is_in_notebook(span)) and not _SETS_EVAL.search(text)
 
 
-def _is_steered_otherwise(span: Span, code: Code) -> bool:
-    """Returns whether each caller of `forward` gives the rate, or the dropout is noise on a target without a graph."""
-    ancestry = code.ancestry(span)
-    if any(isinstance(each, ast.With) and "no_grad" in ast.unparse(each.items[0]) for each in ancestry):
-        return True
-    call, method = ancestry[0], next(each for each in ancestry if isinstance(each, ast.FunctionDef))
-    rates = [*call.args[1:], *(each.value for each in call.keywords)] if isinstance(call, ast.Call) else []
-    owners = {each.value for rate in rates for each in ast.walk(rate) if isinstance(each, ast.Attribute)}
-    names = {each.id for rate in rates for each in ast.walk(rate) if isinstance(each, ast.Name) and each not in owners}
-    return any(each.arg in names for each in method.args.args)
+def _is_given_its_rate(span: Span, code: Code) -> bool:
+    """Returns whether the rate is an argument of `forward` that is off, or has no default, so that callers steer it."""
+    call, *outer = code.ancestry(span)
+    signature = next(each.args for each in outer if isinstance(each, ast.FunctionDef))
+    defaults = zip(reversed(signature.args), reversed(signature.defaults), strict=False)
+    are_on = {each for each, default in defaults if getattr(default, "value", 1)}
+    steered = {each.arg for each in signature.args[1:] if each not in are_on}
+    rates = [*call.args[1:], *call.keywords] if isinstance(call, ast.Call) else []
+    return any(steered & names_in(rate) for rate in rates)
 
 
 def _is_in_forward(span: Span, code: Code) -> bool:

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Backward, GradRead, Output, Step, Unfreeze
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Arithmetic, Cut, Flow, Node, Origin
+from gradpath_rules.flow.nodes import Cut, Flow, Node, Origin
 from gradpath_rules.queries.intent import is_fresh, may_be_fixed, random_weights
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
 from gradpath_rules.queries.steps import stepped_optimizers
-from gradpath_rules.queries.walks import ancestors, is_open, leaf_of, models_of, see_through
+from gradpath_rules.queries.walks import ancestors, is_open, leaf_of, models_of
 from gradpath_rules.queries.witnesses.demand import fed_out_of_sight, fed_untraced, used_after
 from gradpath_rules.queries.witnesses.evidence import (
     ACCIDENT_OR_STEP,
@@ -161,16 +161,9 @@ def _detached_layers(
 
 def _results(graph: FlowGraph) -> Sequence[Output | Backward]:
     if not graph.has(Backward):
-        return [each for each in graph.all(Output) if not _is_a_figure(each)]
+        return graph.all(Output)
     # A run that never steps says no more than a lone `forward` about what is meant to learn.
     return graph.all(Backward) if graph.observed and not graph.has(Step) else ()
-
-
-def _is_a_figure(output: Output) -> bool:
-    """A finished loss that is taken out of torch is there to be reported."""
-    source = see_through(output.root, lambda each: each.cut is not None or each.arithmetic is Arithmetic.SAME)
-    is_finished = any(edge.is_target for edge in source.edges) or guesses.LOSS.search(source.name or "")
-    return output.is_loss and output.root.cut is Cut.TO_PYTHON and bool(source.requires_grad and is_finished)
 
 
 def _unfed_weights(graph: FlowGraph, reach: Reach, fed: int) -> list[Node]:

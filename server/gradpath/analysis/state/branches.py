@@ -181,7 +181,9 @@ class Branches:
 
     def any_of(self, values: Sequence[Value]) -> Value:
         self._budget.charge(len(values) // MOST_OPTIONS)
-        return self.choice([(frozenset((self._conditions.fresh(),)), value) for value in values])
+        picks = [self._conditions.fresh() for _ in values]
+        self._conditions.picks.update(picks)
+        return self.choice([(frozenset((pick,)), value) for pick, value in zip(picks, values, strict=True)])
 
     def _widened(self, options: list[tuple[Guard, Value]]) -> Symbol:
         """The options are too many to tell apart, so only their provenance is kept."""

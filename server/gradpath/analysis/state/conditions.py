@@ -30,6 +30,8 @@ class Conditions:
         self.guard: Guard = ALWAYS
         self.periodic: set[int] = set()
         self.selections: set[int] = set()
+        self.picks: set[int] = set()
+        """The conditions that only say which of several items an unknown index picks."""
         self._count = 1
         self._implied: dict[int, Guard] = {}
         self._conjunctions: dict[Guard, int] = {}

@@ -68,8 +68,9 @@ def _result_of(m: Machine, callback: Value, call: Call) -> Value:
         # Nothing says when it runs.
         m.builder.give_up_completeness()
         return m.values.untracked()
-    for name in " ".join(_GLOBALS.findall(function.text)).replace(",", " ").split():  # A hook may set it at any time.
-        m.heap.write(file_scope(m, function.scope.source), name, m.values.unknown(m.span(call.site), name))
+    for name in " ".join(_GLOBALS.findall(function.text)).replace(",", " ").split():
+        if re.search(rf"(?<![\w.]){name} *=[^=]", function.text):  # A hook may set it at any time.
+            m.heap.write(file_scope(m, function.scope.source), name, m.values.unknown(m.span(call.site), name))
     others = [value for value in call.values if not _is_callback(value)]
     captures_nothing = function.scope.born == 0 and type(callback) is Function
     if captures_nothing and not any(map(is_tensor, others)):

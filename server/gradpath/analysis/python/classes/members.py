@@ -64,8 +64,7 @@ def _own_member(m: Machine, cls: Class, name: str) -> Value | None:
             if isinstance(statement.value, ast.Name) and statement.value.id != name:
                 return member(m, cls, statement.value.id) or evaluate_in(m, cls.scope, statement.value)
             if ancestry_of(m, cls).externals == ["enum.Enum"] and not name.startswith("_"):
-                is_literal = isinstance(statement.value, ast.Constant)
-                return m.evaluate(statement.value) if is_literal else Const(f"{cls.node.name}.{name}")
+                return _enum_member(cls, name, statement.value)
             if m.world:
                 with m.as_at_start(Scope(cls.scope.source, cls.scope)):
                     return m.evaluate(statement.value)
@@ -74,6 +73,13 @@ def _own_member(m: Machine, cls: Class, name: str) -> Value | None:
             # A class variable is a default that subclasses and users change.
             return m.values.untracked()
     return None
+
+
+def _enum_member(cls: Class, name: str, value: ast.expr) -> Const:
+    """Returns a constant that equals only those of the same member. Two names with one value are one member."""
+    if isinstance(value, ast.Constant):
+        return Const(value.value)
+    return Const(f"{cls.node.name}.{name if isinstance(value, ast.Call) else ast.unparse(value)}")
 
 
 def bound(m: Machine, found: Value, receiver: Value, site: Syntax) -> Value:

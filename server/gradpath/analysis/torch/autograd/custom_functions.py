@@ -15,7 +15,7 @@ from gradpath_rules.flow.nodes import Cut, Edge, Flow, Node
 from gradpath_rules.queries.walks import leaf_of
 from gradpath_rules.span import Span
 
-_INNER_BACKWARD = re.compile(r"\.\w*backward\w*\(")
+_INNER_BACKWARD = re.compile(r"\.backward\w*\(")
 
 
 def apply_function(m: Machine, cls: Class, call: Call) -> Value:

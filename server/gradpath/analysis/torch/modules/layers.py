@@ -146,8 +146,9 @@ def _inputs(m: Machine, kind: LayerKind, call: Call) -> list[Edge]:
         if type(value) is Symbol and value.kind is Kind.UNKNOWN:
             m.heap.edit(value).is_used_as_tensor = True
         flow = Flow.SHAPE if kind.name in _INDEXED and name != "per_sample_weights" else Flow.GRADIENT
-        if type(value) is OneOf and any(type(each) is Seq for each in alternatives(value)) and edges:
-            flow = Flow.OPAQUE  # Only one of these states is the layer's.
+        options = value.options if edges and type(value) is OneOf else ()
+        if any(type(each) is Seq and not m.conditions.picks.isdisjoint(guard) for guard, each in options):
+            flow = Flow.OPAQUE  # These are the states of a whole list, and only one is this call's.
         edges += [
             Edge(node, flow, is_target=name == "target", position=position_of(name, kind.inputs))
             for node in m.values.nodes_in(value)
