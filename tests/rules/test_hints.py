@@ -504,6 +504,14 @@ class World(nn.Module):
         loss = nn.functional.mse_loss(self.net(x), y)
         return loss.item()
 """
+SEARCHED = """
+class Search(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.alphas = [torch.randn(2, requires_grad=True)]
+    def choices(self):
+        return self.alphas
+"""
 KEPT = "w = torch.ones(2, requires_grad=True)\ngrad = w.sum().backward()\nprint(w.grad)\n"
 
 
@@ -523,6 +531,7 @@ KEPT = "w = torch.ones(2, requires_grad=True)\ngrad = w.sum().backward()\nprint(
             REPORTED,
             REPORTED.replace("loss.item()", "torch.tensor(loss.item())").replace("compute_loss", "forward"),
         ),
+        ("GP301", SEARCHED, SEARCHED.replace("return self.alphas", "return self.alphas[0] * 2")),
         ("GP102", KEPT, KEPT.replace("w.grad", "grad")),
     ],
 )

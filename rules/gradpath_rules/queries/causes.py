@@ -24,6 +24,7 @@ _DELIBERATE_CUTS = (Cut.DETACH, Cut.NO_GRAD)
 _MOST_PLACES = 8
 _CUTS_OF_A_COPY = 3
 _MOST_CHOICES = 8
+_MOST_CHOICES_IN_A_PROGRAM = 400
 
 
 class Cause(NamedTuple):
@@ -41,7 +42,7 @@ class Cause(NamedTuple):
     is_demonstration: bool = False
     """The cut is deliberate, and nothing is trained with or without it."""
     is_far_fetched: bool = False
-    """It may be meant, no program is in sight, and the harm takes several cuts or many choices to come about."""
+    """It may be meant, and the evidence is weak: no program is in sight, or the harm takes very many choices."""
 
     @property
     def is_only_choice(self) -> bool:
@@ -75,14 +76,16 @@ def causes(graph: FlowGraph) -> dict[Cut, list[Cause]]:
 
 
 def _is_far_fetched(graph: FlowGraph, cause: Cause) -> bool:
-    if graph.is_program or graph.observed:
+    if graph.observed:
         return False
+    is_deliberate = bool(cause.witness.through & (Through.INTENT | Through.STEP_FUNCTION))
+    choices = sum(node.origin is Origin.MERGE for node in cause.path)
+    if graph.is_program:
+        return is_deliberate and cause.witness.harm is Harm.DEAD_TERM and choices > _MOST_CHOICES_IN_A_PROGRAM
     if not graph.has(Backward) and (_wraps_a_search(cause) or _reports_a_loss(cause)):
         return True
-    if not cause.witness.through & (Through.INTENT | Through.STEP_FUNCTION):
-        return False
     lines = {(place.path, place.line) for place in (each.cause or each.span for each in cause.others)}
-    return len(lines) > 1 or sum(node.origin is Origin.MERGE for node in cause.path) > _MOST_CHOICES
+    return is_deliberate and (len(lines) > 1 or choices > _MOST_CHOICES)
 
 
 def _wraps_a_search(cause: Cause) -> bool:
@@ -109,10 +112,8 @@ def _is_doubtful(graph: FlowGraph, cause: Cause) -> bool:
 
 def _is_mirrored(graph: FlowGraph, cause: Cause) -> bool:
     """`f(a.detach(), b)` is written beside `f(a, b.detach())` to train `b` alone, even if that is a moving average."""
-    sink = cause.witness.sink
-    if not (
-        cause.witness.harm is Harm.DEAD_TERM and cause.cut.cut is Cut.DETACH and isinstance(sink, Backward | Output)
-    ):
+    sink, harm = cause.witness.sink, cause.witness.harm
+    if not (harm is Harm.DEAD_TERM and cause.cut.cut is Cut.DETACH and isinstance(sink, Backward | Output)):
         return False
     halves = {node: half for node in ancestors([sink.root]) if (half := _half_detached(node))}
     own = (half for node, half in halves.items() if any(edge.source is cause.cut for edge in node.edges))

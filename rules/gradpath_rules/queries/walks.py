@@ -63,7 +63,7 @@ def is_recorded(edge: Edge) -> bool:
 def surely_walked(root: Node, guard: Guard, follows: Callable[[Edge], bool] = is_recorded) -> set[Node]:
     """The nodes that backward from the root visits, whichever branches were taken under this guard."""
     order = in_order(ancestors((root,), follows))
-    if not any(node.origin is Origin.MERGE for node in order):
+    if not any(node.origin is Origin.MERGE or any(edge.guard for edge in node.edges) for node in order):
         return set(order)
     walked: dict[Node, int] = {}
     for index, node in enumerate(order):
@@ -75,7 +75,7 @@ def surely_walked(root: Node, guard: Guard, follows: Callable[[Edge], bool] = is
         else:
             mask = 0
             for edge in node.edges:
-                if follows(edge):
+                if follows(edge) and compatible(edge.guard, guard):
                     mask |= walked.get(edge.source, 0)
         walked[node] = mask | 1 << index
     return {node for index, node in enumerate(order) if walked[root] >> index & 1}

@@ -8,10 +8,11 @@ from gradpath_rules.fixes.writing import copy_in_place
 from gradpath_rules.flow.events import Attach, Backward, Displace, Event, Optimizer, Output, Rebind, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Origin
-from gradpath_rules.queries.intent import may_be_fixed
+from gradpath_rules.queries.intent import is_fresh, may_be_fixed
 from gradpath_rules.queries.naming import optimizer_name, trainables
 from gradpath_rules.queries.protocol.displacement import displaced_leaves
 from gradpath_rules.queries.protocol.staleness import stale_optimizers
+from gradpath_rules.queries.steps import is_stepped_between
 from gradpath_rules.queries.walks import ancestors, is_open
 from gradpath_rules.rewrites import MoveStatements
 from gradpath_rules.rule import Example, Finding, Rule
@@ -27,6 +28,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             name = trainables(change.leaves, optimizer.parameters)
         places = [siblings(code, optimizer.span, place) for place in (*change.moment.calls, change.span)]
         is_harmless = _refreshes_resting_part(change, optimizer) or _is_fallback(graph, change, code)
+        is_harmless = is_harmless or _is_snapshot(graph, change)
         yield Finding(
             change.span,
             f"{name} is never trained: {optimizer_name(optimizer)} was built earlier, and does not hold its parameters",
@@ -61,6 +63,14 @@ def _refreshes_resting_part(change: Event, optimizer: Optimizer) -> bool:
     if not isinstance(change, Attach) or not all(map(may_be_fixed, change.leaves)):
         return False
     return not any(leaf.layer and change.owner in leaf.layer.lineage for leaf in optimizer.parameters)
+
+
+def _is_snapshot(graph: FlowGraph, change: Event) -> bool:
+    """Returns whether a copy of chosen weights is attached for each step, to pass gradient on without learning."""
+    if not isinstance(change, Attach) or any(map(is_fresh, change.leaves)):
+        return False
+    repeats = (each for each in graph.all(Attach) if each.span == change.span and each is not change)
+    return any(is_stepped_between(graph, each, change) for each in repeats)
 
 
 def _is_fallback(graph: FlowGraph, change: Event, code: Code) -> bool:

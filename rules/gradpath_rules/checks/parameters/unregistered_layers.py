@@ -45,7 +45,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         yield Finding(
             found.span,
             f"What `self.{found.name}` holds is never trained: `parameters()` does not look inside plain containers",
-            Severity.WARNING if _may_be_used(found, code) else Severity.HINT,
+            Severity.WARNING if _may_be_used(found, code) and not _is_handed_out(found, code) else Severity.HINT,
             related=(Related(found.first, "This is left out of `parameters()`, `state_dict()` and `to()`"),),
             fixes=_fixes(found, code),
         )
@@ -66,6 +66,16 @@ def _is_table(found: Unregistered, code: Code) -> bool:
         for node in ast.walk(owner)
     )
     return is_chosen_from and all(readers(each) == {"__init__"} for each in readers(found.name) - {"__init__"})
+
+
+def _is_handed_out(found: Unregistered, code: Code) -> bool:
+    """Returns whether a method returns these tensors, as a list of parameters for an optimizer of their own."""
+    owner = next((node for node in code.ancestry(found.span) if isinstance(node, ast.ClassDef)), None)
+    if owner is None or [wrapper for _, wrapper in found.containers] != ["ParameterList"]:
+        return False
+    return any(
+        isinstance(node, ast.Return) and node.value and _reads(node.value, found.name) for node in ast.walk(owner)
+    )
 
 
 def _reads(node: ast.AST, name: str) -> bool:

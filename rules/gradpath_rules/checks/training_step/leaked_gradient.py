@@ -3,7 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from gradpath_rules.diagnostic import Fix, Related, Safety
+from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.placement import (
     insert_before,
     receiver_text,
@@ -16,7 +16,7 @@ from gradpath_rules.flow.events import (
     ZeroGrad,
 )
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Node
+from gradpath_rules.flow.nodes import Node, Origin
 from gradpath_rules.queries.naming import optimizer_name, quoted
 from gradpath_rules.queries.protocol.ledger import ledger, site_of
 from gradpath_rules.queries.steps import may_clear
@@ -24,9 +24,11 @@ from gradpath_rules.queries.structure import (
     consumers,
     victims_of,
 )
-from gradpath_rules.queries.walks import ancestors, is_recorded
+from gradpath_rules.queries.walks import ancestors, is_open, is_recorded
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
+
+_MOST_ARGUMENTS = 4
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
@@ -48,12 +50,20 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
                     foreign.span,
                     f"This loss is for {optimizer_name(rival)}, but its gradient is still on {quoted(victims)} when "
                     f"{optimizer_name(step.optimizer)} steps",
+                    Severity.WARNING if graph.observed or _surely_reaches(foreign, used[foreign]) else Severity.HINT,
                     related=(Related(own.span, "This adds to it"), Related(step.span, "This applies both")),
                     fixes=[_clear(own, step, code)],
                     calls=foreign.moment.calls,
                     victims=victims,
                     repair="Clear the gradients just before the backward call that they are meant for",
                 )
+
+
+def _surely_reaches(backward: Backward, leaves: list[Node]) -> bool:
+    """Unknown code that is handed many results at once picks some, and may well detach them."""
+    calls = (node for node in ancestors([backward.root], is_open) if node.origin is Origin.UNKNOWN)
+    crowded = {id(edge) for node in calls if len(node.edges) > _MOST_ARGUMENTS for edge in node.edges}
+    return not ancestors([backward.root], lambda edge: is_open(edge) and id(edge) not in crowded).isdisjoint(leaves)
 
 
 def _comes_after(graph: FlowGraph, leaves: list[Node], rival: Optimizer) -> bool:

@@ -46,6 +46,8 @@ def _moves_leaf(graph: FlowGraph, step: Step, change: Displace) -> bool:
         return False
     if step.optimizer.known:
         return step.optimizer.time < change.time and change.leaf in step.optimizer.parameters
+    if any(each.run == made.run for each in step.moment.rounds[-1:] for made in change.leaf.moment.rounds):
+        return False  # No optimizer holds a tensor that is made anew for each step.
     losses = (each.root for each in accumulations(graph) if each.time < step.time)
     return change.leaf in ancestors(losses, is_recorded)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -25,6 +24,7 @@ from gradpath.analysis.state.values import (
     Module,
     OneOf,
     Scope,
+    Seq,
     Symbol,
     Value,
     alternatives,
@@ -137,20 +137,27 @@ class Branches:
         if len(lengths) == 1 and all(items.exact for _, items in options):
             columns = range(lengths.pop())
             return Items(tuple(self.choice([(g, items.values[i]) for g, items in options]) for i in columns), True)
-        counts = Counter(value for _, items in options for value in dict.fromkeys(items.values))
+        holders: dict[Value, list[Guard]] = {}
+        for guard, items in options:
+            for value in dict.fromkeys(items.values):
+                holders.setdefault(value, []).append(guard)
         return self.samples(
-            value if count == len(options) else self._optional(value) for value, count in counts.items()
+            value if len(guards) == len(options) else self._optional(value, frozenset.intersection(*guards))
+            for value, guards in holders.items()
         )
 
-    def _optional(self, value: Value) -> Value:
-        """An item that only some paths have added cannot make it certain that the whole has a graph."""
-        if (
-            type(value) is not Symbol
-            or (node := self._values.node_of(value)).requires_grad is not Fact.MUST
-            or leaf_of(node)
-        ):
+    def _optional(self, value: Value, guard: Guard) -> Value:
+        """An item that only some paths have kept cannot make it certain that the whole has a graph."""
+        if type(value) is Seq and value.type == "tuple" and value.items.exact and not value.names:
+            members = tuple(self._optional(each, guard) for each in value.items.values)
+            return value if members == value.items.values else self._values.sequence("tuple", members)
+        if type(value) is not Symbol:
             return value
-        maybe = self._builder.node(node.span, node.operation, Origin.COMPUTED, (Edge(node),), Fact.MAY)
+        node = self._values.node_of(value)
+        is_optional = node.origin is Origin.COMPUTED and any(edge.guard for edge in node.edges)
+        if not (node.requires_grad is Fact.MUST or is_optional) or leaf_of(node):
+            return value
+        maybe = self._builder.node(node.span, node.operation, Origin.COMPUTED, (Edge(node, guard=guard),), Fact.MAY)
         maybe.name, maybe.arithmetic, maybe.is_tensor = node.name, Arithmetic.SAME, node.is_tensor
         return Symbol(maybe, value.kind)
 

@@ -48,6 +48,8 @@ def execute_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     values, is_single = items.values, not items.exact and len(items.values) < 2
     if is_single:
         values = (values or (m.values.unknown(m.span(node.iter), "item"),)) * 2
+    elif not items.exact and type(node.iter) is ast.Subscript and type(node.iter.slice) is ast.Slice:
+        values = tuple(_maybe_left_out(m, each) for each in values)
 
     calls_before, taken = m.builder.backward_calls, set[Node]()
 
@@ -60,6 +62,12 @@ def execute_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
         return True
 
     return _run(m, node, [partial(start, value) for value in values], items.exact, items.alike or is_single)
+
+
+def _maybe_left_out(m: Machine, value: Value) -> Value:
+    """A slice of a list of unknown length keeps every sample, though a loop over it freezes only some."""
+    is_parameter = type(value) is Symbol and value.is_parameter
+    return m.branches.any_of([value, m.values.untracked()]) if is_parameter else value
 
 
 def _computed_in(value: Value, depth: int = _DEEPEST_ITEM) -> list[Node]:
