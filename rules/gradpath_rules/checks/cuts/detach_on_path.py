@@ -41,9 +41,11 @@ RULE = Rule(
     `detach()` is usually deliberate, so it takes strong evidence: backward raises, a whole term of the loss trains
     nothing that is stepped, or everything in an optimizer, a parameter group or an explicit unfreeze is starved. One
     starved layer of an optimizer is enough if it still has its random weights: it was never loaded or copied into.
-    Targets, baselines and straight-through estimators are left alone.
+    Targets, baselines and straight-through estimators are left alone, and so is `f(a.detach(), b)` beside
+    `f(a, b.detach())`.
 
-    A custom Function that returns None for an input cuts it in the same way.
+    A custom Function that returns None for an input cuts it in the same way, unless that is a layer and its `backward`
+    backpropagates by itself.
 
     The fix removes the call. It is manual when several such cuts could be the wrong one.
     """,

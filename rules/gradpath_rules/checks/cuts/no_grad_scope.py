@@ -95,7 +95,8 @@ RULE = Rule(
     explanation="""
     The scope may be a block, a decorator on a helper, or a global switch that was left off. As with `detach()`, it
     takes strong evidence: backward raises, a term of the loss is dead, or everything in an optimizer, a parameter group
-    or an explicit unfreeze is starved. A frozen backbone or a target network is left alone.
+    or an explicit unfreeze is starved. A frozen backbone or a target network is left alone. So is a function that
+    both trains and evaluates, if an argument decides whether it calls backward.
 
     The fix moves the statements that need a graph out of the block, or removes the scope.
     """,

@@ -65,7 +65,8 @@ RULE = Rule(
     `.item()`, `float()`, `.tolist()`, `.numpy()`, `math.*` and numpy keep a tensor's values and lose its graph. The
     commonest case is one term of a loss: the rest trains, and that term's coefficient has no effect.
 
-    Logging, and numbers that scale or shift a live term, are left alone.
+    Logging, and numbers that scale or shift a live term, are left alone. A finished loss that a method returns as a
+    number gets a hint, if no program shows that it is trained on.
 
     The fix removes the conversion or calls torch's own function. There is none where other code on the path works on
     the array.

@@ -50,7 +50,7 @@ RULE = Rule(
 
     A function or method that only fills a layer which it has built is left alone, since its caller may switch gradients
     off. A constructor or a `forward` is not. In a constructor, the `weight` or `bias` of an unknown layer is taken to
-    be a parameter.
+    be a parameter. A write to a plain tensor, alone in a `try` that catches the `RuntimeError`, gets a hint.
     """,
     example=Example(
         """

@@ -120,8 +120,9 @@ RULE = Rule(
     name="second-backward",
     summary="Backward goes through a graph that an earlier call has freed.",
     explanation="""
-    Two losses share part of their graph, or a value that is computed before a loop is used in every round. Add the
-    losses up, detach the shared value where it need not learn, or compute it again.
+    Two losses share part of their graph, or a value that is computed before a loop is used in every round, or a
+    variable is left over from an earlier loop. Add the losses up, detach the shared value where it need not learn, or
+    compute it again.
 
     The fix keeps the graph with `retain_graph=True`. It is manual when an optimizer steps in between, which would make
     the kept graph stale. For a value from before the loop, the fix detaches it; that is manual if a

@@ -113,7 +113,7 @@ RULE = Rule(
     stepping the old ones, and the new ones never change. So it is after `w = w.clamp(0, 1)`, or any other operation
     whose result takes the place of an optimised tensor. Copied or loaded weights that go into a module which the
     optimizer never held, such as a target network, get a hint. So does a layer that `forward` builds under a condition
-    which may never hold.
+    which may never hold, a copy that is attached anew for each step, and a tensor that no loss reaches.
 
     The fix builds the optimizer after the change, if nothing in between uses it. A computed value is instead copied
     into the old tensor.

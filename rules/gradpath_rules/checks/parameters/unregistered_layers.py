@@ -144,7 +144,7 @@ RULE = Rule(
 
     The rule is silent when the same objects are also registered some other way, given to an optimizer, frozen,
     differentiated by the class itself or handed in from outside, and on a dict from which only the constructor chooses.
-    It only hints if nothing in the file reads them.
+    It only hints if nothing in the file reads them, or if they are tensors that a method returns for an optimizer.
 
     The fix uses `nn.ModuleList`, `nn.ModuleDict`, `nn.ParameterList` or `nn.ParameterDict`.
     """,

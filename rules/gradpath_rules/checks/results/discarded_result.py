@@ -264,11 +264,12 @@ RULE = Rule(
     It is a hint where keeping the result would change nothing, or where its lack would raise:
 
     - a cast, or a move of a module's own tensor, of a model's output, or of what is already on that device;
-    - arithmetic at the top level, on a variable that is not read again;
+    - an operation at the top level, on a variable that is not read again;
+    - a method of what may not be a tensor, if a class of the project has one of that name that works in place;
     - every result discarded at the top level of a script that trains nothing, if there are three or more;
     - an `expand`, which broadcasting does anyway;
     - a sum, a mean or the like, unless it is of a loss, or along a dimension of a tensor that is used again;
-    - a `detach()` of what no loss in sight depends on;
+    - a `detach()` of what no loss in sight depends on, or where no graph is recorded;
     - a `view`, `reshape` or `flatten` after which no operator in sight would silently take the old shape;
     - a `squeeze` or `unsqueeze` of what is only reshaped afterwards.
 

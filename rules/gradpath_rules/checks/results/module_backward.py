@@ -44,7 +44,8 @@ RULE = Rule(
     register a hook; if the method only restates the derivative, delete it. There is no automatic fix.
 
     The rule applies when the method takes an upstream gradient, such as `grad_output`, returns a value, and the program
-    does not call it itself. The `backward` of a normalising flow or of a Lightning module is left alone.
+    does not call it itself. The `backward` of a normalising flow or of a Lightning module is left alone. It is a
+    hint where three or more layers of a file have one, as in a network that backpropagates by hand.
     """,
     example=Example(
         """

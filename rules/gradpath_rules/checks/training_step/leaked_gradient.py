@@ -87,7 +87,8 @@ RULE = Rule(
     explanation="""
     A critic's loss reaches the generator unless its samples are detached, and the generator's loss always reaches the
     critic. That is harmless if those gradients are cleared before the other's own backward call. Otherwise each player
-    also steps in its opponent's direction. Losses that add up in a shared encoder on purpose are left alone.
+    also steps in its opponent's direction. Losses that add up in a shared encoder on purpose are left alone. It is a
+    hint if the only way leads through unknown code that is handed many results at once.
 
     The fix clears the gradients just before the player's own backward call.
     """,

@@ -240,7 +240,7 @@ RULE = Rule(
     The variable is overwritten before anything reads it, or the optimizer steps with no backward call, or with one on a
     mere penalty. The rule goes by the variable's name. It is silent if the loss is handed to code out of sight.
     One of several results of a call, which is replaced unused, gets a hint. So does a loss that a notebook
-    replaces outside any loop, and a term whose use is commented out.
+    replaces outside any loop, a statement that is written twice, and a term whose use is commented out.
 
     Where backward is missing altogether, the fix adds it.
     """,

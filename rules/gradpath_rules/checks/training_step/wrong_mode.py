@@ -250,7 +250,8 @@ RULE = Rule(
     - `F.dropout` is not told the mode, and drops units after `eval()`.
 
     A frozen part in evaluation mode is left alone, and so is dropout that is asked for with `training=True` or with
-    `train()` just before. `F.dropout` gets only a hint in a script or notebook that never calls `eval()`.
+    `train()` just before. `F.dropout` gets only a hint in a script or notebook that never calls `eval()`, or if its
+    rate is an argument of `forward` with no default, or a default of 0.
 
     The fixes call `train()` at the top of the loop, put `eval()` and `train()` round the predictions, or pass
     `self.training`.
