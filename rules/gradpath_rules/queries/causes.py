@@ -112,20 +112,19 @@ def _is_doubtful(graph: FlowGraph, cause: Cause) -> bool:
 
 def _is_mirrored(graph: FlowGraph, cause: Cause) -> bool:
     """`f(a.detach(), b)` is written beside `f(a, b.detach())` to train `b` alone, even if that is a moving average."""
-    sink, harm = cause.witness.sink, cause.witness.harm
-    if not (harm is Harm.DEAD_TERM and cause.cut.cut is Cut.DETACH and isinstance(sink, Backward | Output)):
-        return False
-    halves = {node: half for node in ancestors([sink.root]) if (half := _half_detached(node))}
-    own = (half for node, half in halves.items() if any(edge.source is cause.cut for edge in node.edges))
-    return any((operation, live, detached) in halves.values() for operation, detached, live in own)
+    is_dead_term = cause.witness.harm is Harm.DEAD_TERM and cause.cut.cut is Cut.DETACH
+    return is_dead_term and cause.cut in graph.ask(_mirrored_cuts)
 
 
-def _half_detached(node: Node) -> tuple[str, Node, Node] | None:
-    """Returns `(f, a, b)` for `f(a.detach(), b)`, whichever comes first."""
-    match sorted((edge.source for edge in node.edges), key=lambda each: each.cut is not Cut.DETACH):
-        case [Node(cut=Cut.DETACH, edges=[original]), Node(cut=None) as live]:
-            return node.operation, original.source, live
-    return None
+def _mirrored_cuts(graph: FlowGraph) -> set[Node]:
+    """The `detach()` of each `f(a.detach(), b)` in a loss, if there is also an `f(a, b.detach())`."""
+    halves: dict[tuple[str, Node, Node], list[Node]] = {}
+    for node in ancestors([*(each.root for each in graph.all(Backward)), *(each.root for each in graph.all(Output))]):
+        for one, other in (node.edges, node.edges[::-1]) if len(node.edges) == 2 else ():
+            cut, live = one.source, other.source
+            if cut.cut is Cut.DETACH and cut.edges and live.cut is None:
+                halves.setdefault((node.operation, cut.edges[0].source, live), []).append(cut)
+    return {cut for (operation, a, b), cuts in halves.items() if (operation, b, a) in halves for cut in cuts}
 
 
 def _spares_the_frozen(graph: FlowGraph, cause: Cause) -> bool:

@@ -10,6 +10,11 @@ from gradpath_rules.flow.nodes import Node
 
 
 def escaped_nodes(graph: FlowGraph) -> set[Node]:
+    """Every caller gets the same set, so none may change it."""
+    return graph.ask(_escaped)
+
+
+def _escaped(graph: FlowGraph) -> set[Node]:
     return {node for event in graph.all(Escape) for node in event.nodes}
 
 

@@ -28,7 +28,8 @@ _ELEMENTWISE = {*_ARITHMETIC, "abs", "pow", "square", "sqrt", "neg", "clamp", "m
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    for node in (each for each in graph.nodes if each.operator in (*_LOSSES, "sub") and len(each.edges) == 2):
+    comparing = {*_LOSSES, "sub"}
+    for node in (each for each in graph.nodes if each.operator in comparing and len(each.edges) == 2):
         one, other = (shape_of(operand(node, position)) for position in (0, 1))
         if not (one and other and node.requires_grad and (_are_crossed(one, other) or _are_crossed(other, one))):
             continue

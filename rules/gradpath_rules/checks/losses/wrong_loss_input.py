@@ -24,12 +24,13 @@ _SQUASHED_TWICE = {
     "binary_cross_entropy_with_logits": ("sigmoid", "softmax"),
 }
 _OF_LOGS = ("nll_loss", "kl_div")
+_LOSSES = frozenset({*_SQUASHED_TWICE, *_OF_LOGS})
 _RAW = ("linear", "conv1d", "conv2d", "conv3d", "relu", "tanh")
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     peaks = {each.node: each.operands[0].high for each in readings_of(graph, *_OF_LOGS)}
-    for loss in (node for node in graph.nodes if node.operator in (*_SQUASHED_TWICE, *_OF_LOGS) and node.requires_grad):
+    for loss in (node for node in graph.nodes if node.operator in _LOSSES and node.requires_grad):
         given, kind = operand(loss, 0), loss.operator or ""
         if given is None or loss not in graph.ask(backpropagated):
             continue

@@ -50,11 +50,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     if not (graph.is_program and graph.complete and graph.has(Step)) or ModeSet in graph.dormant:
         return
     learning = models_of(leaf for optimizer in stepped_optimizers(graph) for leaf in optimizer.parameters)
-    uses = [
-        (node, node.applied)
-        for node in modal
-        if node.applied and node.applied.root in learning - models_of(escaped_nodes(graph))
-    ]
+    learning -= models_of(escaped_nodes(graph))
+    uses = [(node, node.applied) for node in modal if node.applied and node.applied.root in learning]
     yield from _predicted_training_in_eval(graph, uses, code)
     # A call that was skipped may set the mode, so the text must show that nothing ever does.
     paths = {span.path for node, _ in uses for span in (node.span, *node.moment.calls)}

@@ -71,10 +71,20 @@ def _sinks(graph: FlowGraph) -> list[Backward | Output]:
     return [*(each for each in graph.all(Backward) if not each.inputs), *graph.all(Output)]
 
 
+def _last_visits(graph: FlowGraph) -> dict[Node, int]:
+    """When backward may last visit each node. One pass spares a walk from every later sink for every change."""
+    times: dict[Node, int] = {}
+    for sink in sorted(_sinks(graph), key=lambda each: -each.time):
+        visited = ancestors((sink.root,), lambda edge: is_recorded(edge) and edge.source not in times)
+        times.update({node: sink.time for node in visited if node not in times})
+    return times
+
+
 def needed_after(graph: FlowGraph, change: Event, users: list[Node]) -> Need | None:
     """Returns an operation that ran before the change, and that a later backward call surely visits."""
-    guard = change.moment.guard
-    earlier = in_order(user for user in users if user.time < change.time and compatible(user.moment.guard, guard))
+    guard, last_visit = change.moment.guard, graph.ask(_last_visits)
+    pending = (user for user in users if user.time < change.time < last_visit.get(user, 0))
+    earlier = in_order(user for user in pending if compatible(user.moment.guard, guard))
     if not earlier:
         return None
     for sink in _sinks(graph):
