@@ -85,7 +85,9 @@ def _is_far_fetched(graph: FlowGraph, cause: Cause) -> bool:
     if not graph.has(Backward) and (_wraps_a_search(cause) or _reports_a_loss(cause)):
         return True
     lines = {(place.path, place.line) for place in (each.cause or each.span for each in cause.others)}
-    return is_deliberate and (len(lines) > 1 or choices > _MOST_CHOICES)
+    if not is_deliberate:  # Sizes and settings go in and out of torch all the time.
+        return cause.witness.harm is Harm.DEAD_TERM and not cause.victims and len(lines) > _CUTS_OF_A_COPY
+    return len(lines) > 1 or choices > _MOST_CHOICES
 
 
 def _wraps_a_search(cause: Cause) -> bool:

@@ -11,7 +11,7 @@ from gradpath_rules.flow.nodes import Cut, Flow, Node, Origin
 from gradpath_rules.queries.intent import is_fresh, may_be_fixed, random_weights
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
 from gradpath_rules.queries.steps import stepped_optimizers
-from gradpath_rules.queries.walks import ancestors, is_open, leaf_of, models_of
+from gradpath_rules.queries.walks import ancestors, is_open, leaf_of, models_of, see_through
 from gradpath_rules.queries.witnesses.demand import fed_out_of_sight, fed_untraced, used_after
 from gradpath_rules.queries.witnesses.evidence import (
     ACCIDENT_OR_STEP,
@@ -161,9 +161,14 @@ def _detached_layers(
 
 def _results(graph: FlowGraph) -> Sequence[Output | Backward]:
     if not graph.has(Backward):
-        return graph.all(Output)
+        return [each for each in graph.all(Output) if each.is_loss or not _is_action(each.root)]
     # A run that never steps says no more than a lone `forward` about what is meant to learn.
     return graph.all(Backward) if graph.observed and not graph.has(Step) else ()
+
+
+def _is_action(result: Node) -> bool:
+    """A policy returns its sample as it is, and learns through `log_prob`."""
+    return see_through(result, lambda each: each.cut is Cut.DETACH).cut is Cut.SAMPLE
 
 
 def _unfed_weights(graph: FlowGraph, reach: Reach, fed: int) -> list[Node]:
