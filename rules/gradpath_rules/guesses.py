@@ -237,6 +237,8 @@ EVALUATION_FUNCTION = _Loose(r"eval|valid|(^|_)val(_|$)|test|predict|infer|metri
 """A loss that such a function returns is only reported."""
 SEARCH = re.compile(r"decode|viterbi|search")
 """A method of this name may give plain labels."""
+POLICY = re.compile(r"(?i)policy|(?<!f)actor|agent")
+"""Such a module's sample is an action, which needs no graph."""
 DATA_LOADER = re.compile(r"(?i)loader")
 """A loop over one of these takes a batch in each round."""
 TEST_OR_BENCHMARK = re.compile(r"^test(?!$|_step$)|(?i:bench|warm_?up|profil|timeit|speed_?test|throughput)")

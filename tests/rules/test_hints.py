@@ -532,6 +532,7 @@ KEPT = "w = torch.ones(2, requires_grad=True)\ngrad = w.sum().backward()\nprint(
             REPORTED.replace("loss.item()", "torch.tensor(loss.item())").replace("compute_loss", "forward"),
         ),
         ("GP301", SEARCHED, SEARCHED.replace("return self.alphas", "return self.alphas[0] * 2")),
+        ("GP301", SEARCHED, SEARCHED.replace("torch.randn(2, requires_grad=True)", "nn.Parameter(torch.randn(2))")),
         ("GP102", KEPT, KEPT.replace("w.grad", "grad")),
     ],
 )

@@ -25,6 +25,8 @@ _MOST_PLACES = 8
 _CUTS_OF_A_COPY = 3
 _MOST_CHOICES = 8
 _MOST_CHOICES_IN_A_PROGRAM = 400
+"""This is over ten times as many as lie on the path of any real or planted fault that is known."""
+_MOST_ACCIDENTS = 3
 
 
 class Cause(NamedTuple):
@@ -86,7 +88,7 @@ def _is_far_fetched(graph: FlowGraph, cause: Cause) -> bool:
         return True
     lines = {(place.path, place.line) for place in (each.cause or each.span for each in cause.others)}
     if not is_deliberate:  # Sizes and settings go in and out of torch all the time.
-        return cause.witness.harm is Harm.DEAD_TERM and not cause.victims and len(lines) > _CUTS_OF_A_COPY
+        return cause.witness.harm is Harm.DEAD_TERM and not cause.victims and len(lines) > _MOST_ACCIDENTS
     return len(lines) > 1 or choices > _MOST_CHOICES
 
 

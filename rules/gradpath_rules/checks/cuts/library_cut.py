@@ -42,7 +42,7 @@ RULE = Rule(
     | `distribution.sample()` | It draws under `no_grad` | `rsample()` |
     | Reentrant `checkpoint(block, x)` | It records nothing unless `x` requires grad | `use_reentrant=False` |
 
-    A sample that is scored with `log_prob`, as in REINFORCE, is left alone.
+    A sample that is scored with `log_prob`, as in REINFORCE, is left alone. So is the action that a policy returns.
     """,
     example=Example(
         """

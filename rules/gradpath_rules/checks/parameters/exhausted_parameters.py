@@ -9,12 +9,8 @@ from gradpath_rules.syntax import Code
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
-    seen = set()
     for event in graph.all(ParametersWalked):
-        # One call may look at each of several ways in which its argument was built.
-        is_same_call = (site := (event.made_at, event.span, event.moment.calls, event.moment.rounds)) in seen
-        seen.add(site)
-        if event.walked_before is None or is_same_call:
+        if event.walked_before is None:
             continue
         yield Finding(
             event.made_at,

@@ -12,7 +12,6 @@ from gradpath_rules.queries.intent import is_fresh, may_be_fixed
 from gradpath_rules.queries.naming import optimizer_name, trainables
 from gradpath_rules.queries.protocol.displacement import displaced_leaves
 from gradpath_rules.queries.protocol.staleness import stale_optimizers
-from gradpath_rules.queries.steps import is_stepped_between
 from gradpath_rules.queries.walks import ancestors, is_open
 from gradpath_rules.rewrites import MoveStatements
 from gradpath_rules.rule import Example, Finding, Rule
@@ -69,8 +68,8 @@ def _is_snapshot(graph: FlowGraph, change: Event) -> bool:
     """Returns whether a copy of chosen weights is attached for each step, to pass gradient on without learning."""
     if not isinstance(change, Attach) or any(map(is_fresh, change.leaves)):
         return False
-    repeats = (each for each in graph.all(Attach) if each.span == change.span and each is not change)
-    return any(is_stepped_between(graph, each, change) for each in repeats)
+    loops = {each.run for each in change.moment.rounds}
+    return any(each.run in loops for step in graph.all(Step) for each in step.moment.rounds[-1:])
 
 
 def _is_fallback(graph: FlowGraph, change: Event, code: Code) -> bool:

@@ -73,6 +73,8 @@ def _is_handed_out(found: Unregistered, code: Code) -> bool:
     owner = next((node for node in code.ancestry(found.span) if isinstance(node, ast.ClassDef)), None)
     if owner is None or [wrapper for _, wrapper in found.containers] != ["ParameterList"]:
         return False
+    if "Parameter(" in code.text(found.first):
+        return False  # That is meant to be registered.
     return any(
         isinstance(node, ast.Return) and node.value and _reads(node.value, found.name) for node in ast.walk(owner)
     )

@@ -19,6 +19,7 @@ from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Node, Origin
 from gradpath_rules.queries.naming import optimizer_name, quoted
 from gradpath_rules.queries.protocol.ledger import ledger, site_of
+from gradpath_rules.queries.reach import Reach
 from gradpath_rules.queries.steps import may_clear
 from gradpath_rules.queries.structure import (
     consumers,
@@ -28,7 +29,7 @@ from gradpath_rules.queries.walks import ancestors, is_open, is_recorded
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.syntax import Code
 
-_MOST_ARGUMENTS = 4
+_MOST_RESULTS = 2
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
@@ -50,7 +51,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
                     foreign.span,
                     f"This loss is for {optimizer_name(rival)}, but its gradient is still on {quoted(victims)} when "
                     f"{optimizer_name(step.optimizer)} steps",
-                    Severity.WARNING if graph.observed or _surely_reaches(foreign, used[foreign]) else Severity.HINT,
+                    Severity.WARNING if _surely_reaches(graph, foreign, used[foreign]) else Severity.HINT,
                     related=(Related(own.span, "This adds to it"), Related(step.span, "This applies both")),
                     fixes=[_clear(own, step, code)],
                     calls=foreign.moment.calls,
@@ -59,10 +60,14 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
                 )
 
 
-def _surely_reaches(backward: Backward, leaves: list[Node]) -> bool:
+def _surely_reaches(graph: FlowGraph, backward: Backward, leaves: list[Node]) -> bool:
     """Unknown code that is handed many results at once picks some, and may well detach them."""
+    if graph.observed:
+        return True
+    live, theirs = graph.ask(Reach).live, graph.ask(Reach).mask(leaves)
     calls = (node for node in ancestors([backward.root], is_open) if node.origin is Origin.UNKNOWN)
-    crowded = {id(edge) for node in calls if len(node.edges) > _MOST_ARGUMENTS for edge in node.edges}
+    given_many = (node for node in calls if sum(bool(live[e.source] & theirs) for e in node.edges) > _MOST_RESULTS)
+    crowded = {id(edge) for node in given_many for edge in node.edges}
     return not ancestors([backward.root], lambda edge: is_open(edge) and id(edge) not in crowded).isdisjoint(leaves)
 
 

@@ -57,7 +57,7 @@ def dead_terms(graph: FlowGraph, reach: Reach) -> list[Witness]:
         selected = ancestors(part for part in parts - live_parts if _is_selected(graph, part, root))
         dead = [term for term in terms if term not in live_parts and term not in selected]
         dead = [term for term in dead if not _is_inference_branch(term, live_parts)]
-        dead = [term for term in dead if type(sink) is Backward or not _is_number_instead(term, root)]
+        dead = [term for term in dead if not _is_number_instead(graph, term, sink)]
         alive.update(_site(term, terms[term]) for term in live)
         if any(is_straight_through(term, live_parts) for term in dead):
             continue
@@ -145,10 +145,11 @@ def _is_inference_branch(term: Node, live: set[Node]) -> bool:
     return term.cut is Cut.NO_GRAD and any(edge.source is term for choice in choices for edge in choice.edges)
 
 
-def _is_number_instead(term: Node, result: Node) -> bool:
-    """`x if isinstance(x, float) else x.item()` is a figure for a log, on both paths."""
-    is_option = result.origin is Origin.MERGE and any(edge.source is term for edge in result.edges)
-    return is_option and term.cut is Cut.TO_PYTHON
+def _is_number_instead(graph: FlowGraph, term: Node, sink: Event) -> bool:
+    """Beside the loss that is returned first, `x if isinstance(x, float) else x.item()` is a figure for a log."""
+    if type(sink) is not Output or sink is graph.all(Output)[0] or term.cut is not Cut.TO_PYTHON:
+        return False
+    return sink.root.origin is Origin.MERGE and any(edge.source is term for edge in sink.root.edges)
 
 
 def _is_baseline(reach: Reach, term: Node, whole: Node) -> bool:

@@ -161,14 +161,15 @@ def _detached_layers(
 
 def _results(graph: FlowGraph) -> Sequence[Output | Backward]:
     if not graph.has(Backward):
-        return [each for each in graph.all(Output) if each.is_loss or not _is_action(each.root)]
+        return [each for each in graph.all(Output) if each.is_loss or not _is_action(graph, each.root)]
     # A run that never steps says no more than a lone `forward` about what is meant to learn.
     return graph.all(Backward) if graph.observed and not graph.has(Step) else ()
 
 
-def _is_action(result: Node) -> bool:
+def _is_action(graph: FlowGraph, result: Node) -> bool:
     """A policy returns its sample as it is, and learns through `log_prob`."""
-    return see_through(result, lambda each: each.cut is Cut.DETACH).cut is Cut.SAMPLE
+    is_sample = see_through(result, lambda each: each.cut is Cut.DETACH).cut is Cut.SAMPLE
+    return is_sample and guesses.POLICY.search(graph.entry) is not None
 
 
 def _unfed_weights(graph: FlowGraph, reach: Reach, fed: int) -> list[Node]:

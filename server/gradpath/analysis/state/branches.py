@@ -31,7 +31,7 @@ from gradpath.analysis.state.values import (
     identity,
 )
 from gradpath_rules.flow.moment import ALWAYS, Guard, compatible
-from gradpath_rules.flow.nodes import Arithmetic, Edge, Fact, Origin
+from gradpath_rules.flow.nodes import Arithmetic, Edge, Fact, Flow, Origin
 from gradpath_rules.queries.walks import leaf_of
 
 MOST_OPTIONS = 6
@@ -154,10 +154,14 @@ class Branches:
         if type(value) is not Symbol:
             return value
         node = self._values.node_of(value)
-        is_optional = node.origin is Origin.COMPUTED and any(edge.guard for edge in node.edges)
-        if not (node.requires_grad is Fact.MUST or is_optional) or leaf_of(node):
+        edge = Edge(node, guard=guard)
+        if node.origin is Origin.COMPUTED and len(node.edges) == 1 and node.edges[0].guard:
+            if guard <= node.edges[0].guard or node.edges[0].flow is Flow.OPAQUE:
+                return value
+            edge = edge._replace(flow=Flow.OPAQUE)  # It was optional already, and more guards would cost too much.
+        elif node.requires_grad is not Fact.MUST or leaf_of(node):
             return value
-        maybe = self._builder.node(node.span, node.operation, Origin.COMPUTED, (Edge(node, guard=guard),), Fact.MAY)
+        maybe = self._builder.node(node.span, node.operation, Origin.COMPUTED, (edge,), Fact.MAY)
         maybe.name, maybe.arithmetic, maybe.is_tensor = node.name, Arithmetic.SAME, node.is_tensor
         return Symbol(maybe, value.kind)
 

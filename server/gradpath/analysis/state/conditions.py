@@ -102,10 +102,16 @@ class Conditions:
         # Each read may narrow the choice into a new object, so guards that tell its options apart stand for it.
         guards = tuple(own for own, _ in choice.options)
         subject = guards if all(guards) and len(set(guards)) == len(guards) else choice
-        if opposite := self._asked.get((subject, *map(negate, truths))):
-            literal = -opposite
-        elif not (literal := self._asked.get((subject, *truths), 0)):
-            literal = self._asked[(subject, *truths)] = self.fresh()
+        # Only a symbol remembers what it was asked. Any other option has a new literal each time.
+        lasting = [
+            truth if type(option) is Symbol else answer
+            for (_, option), truth, answer in zip(choice.options, truths, answers, strict=True)
+        ]
+        key, opposite = (subject, *lasting), (subject, *(each if each is None else negate(each) for each in lasting))
+        if opposite != key and opposite in self._asked:
+            literal = -self._asked[opposite]
+        elif not (literal := self._asked.get(key, 0)):
+            literal = self._asked[key] = self.fresh()
             for sign, excluded in ((1, False), (-1, True)):
                 possible = [own for own, answer in zip(guards, answers, strict=True) if answer != excluded]
                 self._implied[sign * literal] = frozenset.intersection(*possible)

@@ -48,7 +48,7 @@ def execute_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     values, is_single = items.values, not items.exact and len(items.values) < 2
     if is_single:
         values = (values or (m.values.unknown(m.span(node.iter), "item"),)) * 2
-    elif not items.exact and type(node.iter) is ast.Subscript and type(node.iter.slice) is ast.Slice:
+    elif not items.exact and _freezes_a_slice(node):
         values = tuple(_maybe_left_out(m, each) for each in values)
 
     calls_before, taken = m.builder.backward_calls, set[Node]()
@@ -62,6 +62,13 @@ def execute_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
         return True
 
     return _run(m, node, [partial(start, value) for value in values], items.exact, items.alike or is_single)
+
+
+def _freezes_a_slice(loop: ast.For | ast.AsyncFor) -> bool:
+    match loop.iter:
+        case ast.Subscript(slice=ast.Slice(lower=lower, upper=upper)) if lower or upper:
+            return any(getattr(each, "attr", "").startswith("requires_grad") for each in ast.walk(loop))
+    return False
 
 
 def _maybe_left_out(m: Machine, value: Value) -> Value:

@@ -75,7 +75,8 @@ def record_signature(m: Machine, cls: Class, inputs: int) -> None:
     path, signature, returns = backward.scope.source.path, backward.node.args, _returns(m, backward)
     results = [node.value for node in _returns(m, forward)] if type(forward) is Function else []
     counts = [(Span.of(path, each), _count(m, backward, each, is_only=len(returns) == 1)) for each in returns]
-    if len(returns) > 1 and type(forward) is Function and forward.node.args.vararg:
+    has_enough = any(count is None or count >= inputs for _, count in counts)
+    if has_enough and type(forward) is Function and forward.node.args.vararg:
         counts = []  # Each way out may be for another number of inputs.
     m.builder.emit(
         FunctionSignature,

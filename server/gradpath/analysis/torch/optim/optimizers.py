@@ -96,11 +96,13 @@ def _is_computed(node: Node) -> bool:
 
 def _flattened(m: Machine, optim: Optim, given: Value, site: Syntax) -> list[Value]:
     found: list[Value] = []
+    # An iterator that another path has put in a group is used up there, and only once.
+    may_be_grouped = any(type(each) is Seq and each.type == "list" for each in alternatives(given))
     for option in alternatives(given):
         if type(option) is Module:
             found += [member.value for member in parameters(m, option)]
         elif type(option) is Seq:
-            for each in elements(m, option, site).values:
+            for each in (option.items if may_be_grouped else elements(m, option, site)).values:
                 # A pair is a name and its parameter.
                 found += alternatives(each.items.values[-1] if type(each) is Seq and each.items.values else each)
             m.heap.edit(optim.optimizer).known &= Key.OPEN not in option.fields
