@@ -44,8 +44,14 @@ def _is_shared_with_evaluation(graph: FlowGraph, cause: Cause, code: Code) -> bo
         return False
     ancestry = code.ancestry(sink.span)
     parameters = {arg.arg for each in ancestry if isinstance(each, ast.FunctionDef) for arg in each.args.args}
-    is_steered = any(parameters & names_in(each.test) for each in ancestry if isinstance(each, ast.If))
+    tests = (each.test for each in ancestry if isinstance(each, ast.If) and not _always_backpropagates(each))
+    is_steered = any(parameters & names_in(test) for test in tests)
     return is_steered and any(each.span == sink.span and each.root.requires_grad for each in graph.all(Backward))
+
+
+def _always_backpropagates(branch: ast.If) -> bool:
+    """Such a test only picks how backward is called, as for mixed precision."""
+    return all(any("backward(" in ast.unparse(each) for each in arm) for arm in (branch.body, branch.orelse))
 
 
 def _fix(cause: Cause, scope: Span, code: Code) -> Fix | None:

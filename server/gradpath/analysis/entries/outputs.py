@@ -19,6 +19,7 @@ from gradpath.source.lexical import bare_code
 from gradpath.source.skimming import lines_of
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Escape, Output
+from gradpath_rules.queries.walks import ancestors, is_open
 
 _OWN_ATTRIBUTE = re.compile(r"self\.(\w+)")
 
@@ -86,8 +87,10 @@ def note_other_uses(m: Machine, instance: Instance, ancestry: Ancestry, entry: F
 
 def note_weightless(m: Machine, instance: Instance) -> None:
     """A submodule that was not followed stands for weights, which a fixed transform does not have."""
+    results = [event.root for event in m.builder.graph.events if type(event) is Output]
+    cut_off = ancestors(results) - ancestors(results, is_open)  # Building one is slow, and only these could be blamed.
     for value in list(instance.fields.values()):
-        if type(value) is Symbol and value.weights and is_weightless(m, value):
+        if type(value) is Symbol and value.weights and value.weights.node in cut_off and is_weightless(m, value):
             m.builder.emit(Escape, value.node.span, (value.weights.node,))
 
 

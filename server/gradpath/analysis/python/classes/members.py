@@ -77,7 +77,7 @@ def _own_member(m: Machine, cls: Class, name: str) -> Value | None:
 
 def _enum_member(cls: Class, name: str, value: ast.expr) -> Const:
     """Returns a constant that equals only those of the same member. Two names with one value are one member."""
-    if isinstance(value, ast.Constant):
+    if isinstance(value, ast.Constant) and value.value:  # A member is true, even if its value is 0.
         return Const(value.value)
     return Const(f"{cls.node.name}.{name if isinstance(value, ast.Call) else ast.unparse(value)}")
 
