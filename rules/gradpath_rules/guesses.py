@@ -243,6 +243,10 @@ DATA_LOADER = re.compile(r"(?i)loader")
 """A loop over one of these takes a batch in each round."""
 TEST_OR_BENCHMARK = re.compile(r"^test(?!$|_step$)|(?i:bench|warm_?up|profil|timeit|speed_?test|throughput)")
 """These call operators to see that they work, or how fast. A bare `test` is a training script's evaluation."""
+TEST_FILE = re.compile(r"^test_.*\.py$|_test\.py$")
+"""pytest and unittest collect files that are named so."""
+TEST_FUNCTION = re.compile(r"test_(?!step$|epoch|dataloader$)")
+"""They call these. Lightning's hooks are named alike."""
 CLOCKS = _words("time time_ns perf_counter perf_counter_ns monotonic process_time default_timer now elapsed_time")
 """A function that calls one of these measures how long something takes."""
 TIMED_CODE = re.compile(r"synchronize\(")

@@ -13,6 +13,7 @@ from gradpath.check.loops import Loop, distinct_loops
 from gradpath.check.namesakes import with_namesakes_as_hints
 from gradpath.check.noqa import Suppressions, unknown_rules
 from gradpath.check.reports import Note, Place, Reader, Report
+from gradpath.check.unit_tests import with_tests_as_hints
 from gradpath.index import Index
 from gradpath.project import Dependencies, Project
 from gradpath.project.imports import is_installed
@@ -78,6 +79,7 @@ def check_file(
         try:
             outcome = analysis.diagnose_file(source, project, cancelled, whole=whole, only_edits=only_edits)
             outcome.diagnostics = with_leftovers_as_hints(outcome.diagnostics, source, project)
+            outcome.diagnostics = with_tests_as_hints(outcome.diagnostics, source)
             outcome.diagnostics = with_namesakes_as_hints(outcome.diagnostics, Index(project, path))
         except analysis.Cancelled:
             raise

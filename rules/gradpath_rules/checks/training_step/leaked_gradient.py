@@ -45,6 +45,9 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             rival = users[0].optimizer if len(users) == 1 and site_of(foreign) != site_of(own) else None
             if not rival or not set(rival.parameters).isdisjoint(step.optimizer.parameters):
                 continue
+            are_frozen = not graph.observed and all(_is_frozen(leaf, foreign, code) for leaf in used[foreign])
+            if are_frozen or _is_cycle(graph, foreign, own, step.optimizer, rival):
+                continue
             if fed[own].intersection(rival.parameters) or _comes_after(graph, used[foreign], rival):
                 victims = victims_of(graph, used[foreign])
                 yield Finding(
@@ -58,6 +61,27 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
                     victims=victims,
                     repair="Clear the gradients just before the backward call that they are meant for",
                 )
+
+
+def _is_frozen(leaf: Node, backward: Backward, code: Code) -> bool:
+    """The graph does not follow the flags of an unknown model, so the last call that sets them decides."""
+    if leaf.operation != "weights" or not (holders := code.ancestry(backward.span)):
+        return False
+    scope = next((each for each in holders if isinstance(each, ast.FunctionDef)), holders[-1])
+    calls = (each for each in ast.walk(scope) if isinstance(each, ast.Call) and each.lineno < backward.span.line)
+    switches = [each for each in calls if ast.unparse(each.func) == f"{leaf.name}.requires_grad_"]
+    return bool(switches) and ast.unparse(max(switches, key=lambda each: each.lineno)).endswith("False)")
+
+
+def _is_cycle(graph: FlowGraph, foreign: Backward, own: Backward, optimizer: Optimizer, rival: Optimizer) -> bool:
+    """An encoder and a decoder that each feed the other share their losses. A critic never feeds its generator."""
+
+    def feeds(first: Optimizer, second: Optimizer, backward: Backward) -> bool:
+        trained = ancestors([backward.root], is_open)
+        uses = (node for leaf in second.parameters for node in graph.ask(consumers).get(leaf, ()) if node in trained)
+        return not ancestors(uses, is_open).isdisjoint(first.parameters)
+
+    return feeds(rival, optimizer, foreign) and feeds(optimizer, rival, own) and not feeds(rival, optimizer, own)
 
 
 def _surely_reaches(graph: FlowGraph, backward: Backward, leaves: list[Node]) -> bool:
@@ -92,8 +116,9 @@ RULE = Rule(
     explanation="""
     A critic's loss reaches the generator unless its samples are detached, and the generator's loss always reaches the
     critic. That is harmless if those gradients are cleared before the other's own backward call. Otherwise each player
-    also steps in its opponent's direction. Losses that add up in a shared encoder on purpose are left alone. It is a
-    hint if the only way leads through unknown code that is handed many results at once.
+    also steps in its opponent's direction. Losses that add up in a shared encoder on purpose are left alone, and so
+    are those of two models that each feed the other. It is a hint if the only way leads through unknown code that is
+    handed many results at once.
 
     The fix clears the gradients just before the player's own backward call.
     """,

@@ -139,10 +139,14 @@ def get_item(m: Machine, owner: Value, index: Value, site: Syntax) -> Value:
 def pick(m: Machine, items: Items, type_name: str, index: Value, site: Syntax) -> Value:
     if type(index) is Slice:
         part = Items(items.values[index.bounds], True) if items.exact and index.bounds else None
+        if part is None and index.bounds != slice(None):
+            m.values.picked_at = m.span(site)
         return sequence_of(m, type_name, part or Items(items.values, False, items.alike))
     position = integer_of(index)
     if position is not None and items.exact and -len(items.values) <= position < len(items.values):
         return items.values[position]
+    if position is not None:
+        m.values.picked_at = m.span(site)
     return any_element(m, items, site)
 
 

@@ -63,6 +63,8 @@ def evaluate_binary(m: Machine, node: ast.BinOp, is_discarded: bool = False) -> 
 
 def binary(m: Machine, stem: str, left: Value, right: Value, site: Syntax, is_discarded: bool = False) -> Value:
     if type(left) is Const:
+        if stem == "mod" and isinstance(left.value, str):
+            return _interpolated(left.value, right) or m.values.plain()
         if type(right) is Const:
             return _folded(stem, left.value, right.value) or m.values.plain()
         if isinstance(left.value, str):
@@ -109,6 +111,16 @@ def _folded(stem: str, left: object, right: object) -> Const | None:
         return None
     is_safe = max(abs(left), abs(right)) < _LARGEST_FOLDED and (right or stem in ("add", "sub", "mul"))
     return Const(getattr(operator, stem)(left, right)) if is_safe else None
+
+
+def _interpolated(template: str, given: Value) -> Const | None:
+    """Names of layers are often made as `"conv%d" % number`."""
+    values = given.items.values if type(given) is Seq and given.type == "tuple" and given.items.exact else (given,)
+    parts = tuple(each.value for each in values if type(each) is Const and type(each.value) in (int, str))
+    is_simple = len(parts) == len(values) == template.count("%") == template.count("%d") + template.count("%s")
+    if not is_simple or sum(len(str(each)) for each in (template, *parts)) >= _LONGEST_FOLDED_TEXT:
+        return None
+    return Const(template.replace("%d", "%s") % parts)
 
 
 def _on_objects(m: Machine, stem: str, left: Value, right: Value, site: Syntax) -> Value:

@@ -15,6 +15,7 @@ from gradpath.analysis.python.statements.blocks import block, dry_run_block
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.stack import Loop
 from gradpath.analysis.state.values import (
+    NONE,
     Call,
     Instance,
     Kind,
@@ -48,8 +49,6 @@ def execute_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     values, is_single = items.values, not items.exact and len(items.values) < 2
     if is_single:
         values = (values or (m.values.unknown(m.span(node.iter), "item"),)) * 2
-    elif not items.exact and _freezes_a_slice(node):
-        values = tuple(_maybe_left_out(m, each) for each in values)
 
     calls_before, taken = m.builder.backward_calls, set[Node]()
 
@@ -61,20 +60,16 @@ def execute_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
         assign(m, node.target, value, node.target)
         return True
 
-    return _run(m, node, [partial(start, value) for value in values], items.exact, items.alike or is_single)
+    run = partial(_run, m, node, [partial(start, value) for value in values], items.exact, items.alike or is_single)
+    if m.values.is_picked_in(m.span(node.iter)) and _sets_flags(node):
+        # The samples also stand for the items that the loop leaves as they were.
+        m.branches.either(m.conditions.fresh(), lambda: NONE if run() else None, lambda: NONE)
+        return True
+    return run()
 
 
-def _freezes_a_slice(loop: ast.For | ast.AsyncFor) -> bool:
-    match loop.iter:
-        case ast.Subscript(slice=ast.Slice(lower=lower, upper=upper)) if lower or upper:
-            return any(getattr(each, "attr", "").startswith("requires_grad") for each in ast.walk(loop))
-    return False
-
-
-def _maybe_left_out(m: Machine, value: Value) -> Value:
-    """A slice of a list of unknown length keeps every sample, though a loop over it freezes only some."""
-    is_parameter = type(value) is Symbol and value.is_parameter
-    return m.branches.any_of([value, m.values.untracked()]) if is_parameter else value
+def _sets_flags(loop: ast.For | ast.AsyncFor) -> bool:
+    return any(getattr(each, "attr", "").startswith("requires_grad") for each in ast.walk(loop))
 
 
 def _computed_in(value: Value, depth: int = _DEEPEST_ITEM) -> list[Node]:

@@ -73,6 +73,8 @@ def record_signature(m: Machine, cls: Class, inputs: int) -> None:
     if type(backward) is not Function or backward.binding != "staticmethod" or backward.node.args.vararg:
         return
     path, signature, returns = backward.scope.source.path, backward.node.args, _returns(m, backward)
+    if _is_never_differentiated(forward, backward, returns):
+        return
     results = [node.value for node in _returns(m, forward)] if type(forward) is Function else []
     counts = [(Span.of(path, each), _count(m, backward, each, is_only=len(returns) == 1)) for each in returns]
     has_enough = any(count is None or count >= inputs for _, count in counts)
@@ -87,6 +89,15 @@ def record_signature(m: Machine, cls: Class, inputs: int) -> None:
         gradients_taken=len(signature.posonlyargs + signature.args) - 1,
         gradients_returned=tuple((span, count) for span, count in counts if count is not None),
     )
+
+
+def _is_never_differentiated(forward: Value | None, backward: Function, returns: list[ast.Return]) -> bool:
+    """A Function that only finds indices has a `backward` for form's sake, which raises or gives nothing."""
+    if not returns:
+        return "raise " in backward.text
+    given = (each for one in returns for each in getattr(one.value, "elts", [one.value]))
+    gives_nothing = all(isinstance(each, ast.Constant) and each.value is None for each in given)
+    return gives_nothing and type(forward) is Function and "mark_non_differentiable(" in forward.text
 
 
 def _returns(m: Machine, function: Function) -> list[ast.Return]:

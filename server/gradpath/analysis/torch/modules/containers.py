@@ -38,6 +38,7 @@ def fill(m: Machine, module: Module, kind: LayerKind, call: Call) -> None:
     first = call.args[0] if call.args else next(iter(call.keywords.values()), NONE)
     if kind.name in _DICTS or type(first) is Mapping:
         container_method(m, module, "update", call.with_args(first))
+        m.heap.edit(module).is_sampled |= kind.name == "Sequential" and not containers.items_in(module).exact
     elif kind.name == "Sequential":
         add_members(m, module, Items(tuple(call.args), not call.is_open), call)
     else:
@@ -47,6 +48,9 @@ def fill(m: Machine, module: Module, kind: LayerKind, call: Call) -> None:
 
 def add_members(m: Machine, module: Module, items: Items, call: Call) -> None:
     count = len(containers.items_in(module).values)
+    if module.kind and module.kind.name == "Sequential" and _named(module):
+        _add_after_named(m, module, items, call)
+        return
     for index, value in enumerate(items.values):
         for option in alternatives(value):
             if type(option) is Symbol and not option.is_parameter and option.kind is not Kind.TENSOR:
@@ -55,11 +59,22 @@ def add_members(m: Machine, module: Module, items: Items, call: Call) -> None:
     containers.extend(m, module, items, call.site)
 
 
+def _add_after_named(m: Machine, module: Module, items: Items, call: Call) -> None:
+    """Named members are listed last, so whatever follows one is named too, by its position."""
+    for value in items.values:
+        m.set(module, str(len(listed(m, module).values)), value, call.site)
+    containers.extend(m, module, Items((), items.exact), call.site)
+    m.heap.edit(module).is_sampled |= not items.exact
+
+
 def listed(m: Machine, module: Module) -> Items:
     """A container's members, in order."""
-    named = [value for key, value in module.fields.items() if type(key) is str and _is_member(value)]
     own = containers.items_in(module)
-    return Items((*own.values, *named), own.exact and Key.OPEN not in module.fields)
+    return Items((*own.values, *_named(module)), own.exact and Key.OPEN not in module.fields)
+
+
+def _named(module: Module) -> list[Value]:
+    return [value for key, value in module.fields.items() if type(key) is str and _is_member(value)]
 
 
 def _is_member(value: Value) -> bool:

@@ -13,7 +13,6 @@ from gradpath.analysis.state.values import (
     TRUE,
     Call,
     Const,
-    Items,
     Kind,
     Module,
     OneOf,
@@ -82,7 +81,7 @@ def initialise(m: Machine, module: Module, kind: LayerKind, call: Call) -> None:
 
 def call_layer(m: Machine, module: Module, kind: LayerKind, call: Call) -> Value:
     if kind.name == "Sequential":
-        return _call_in_turn(m, listed(m, module), call)
+        return _call_in_turn(m, module, call)
     first, span = call.argument(0, kind.inputs[0] if kind.inputs else ""), m.span(call.site)
     if kind.name == "Identity" and first:
         return first
@@ -109,9 +108,11 @@ def call_layer(m: Machine, module: Module, kind: LayerKind, call: Call) -> Value
     return _shaped(m, kind.returns, node, first)
 
 
-def _call_in_turn(m: Machine, layers: Items, call: Call) -> Value:
+def _call_in_turn(m: Machine, module: Module, call: Call) -> Value:
     """Where it is not certain what follows a layer, nothing can be said of what overwrites its result."""
-    value = call.argument(0, "input") or m.values.untracked()
+    layers, value = listed(m, module), call.argument(0, "input") or m.values.untracked()
+    if module.is_sampled and (given := m.values.as_symbol(value)):
+        value = m.values.copy_of(given)  # With computed names, the first layer may have been replaced or deleted.
     for layer, following in zip_longest(layers.values, layers.values[1:]):
         value = m.call(layer, Call(call.site, [value], {}, is_implicit=True))
         if type(value) is Symbol and not layers.exact and not _is_built_with(layer, following):
@@ -120,7 +121,9 @@ def _call_in_turn(m: Machine, layers: Items, call: Call) -> Value:
 
 
 def _is_built_with(layer: Value, following: Value | None) -> bool:
-    return type(layer) is Module and type(following) is Module and layer.guard <= following.guard
+    if type(layer) is not Module or type(following) is not Module:
+        return False
+    return layer.guard <= following.guard and layer.born <= following.born
 
 
 def _works_in_place(module: Module, kind: LayerKind) -> bool:

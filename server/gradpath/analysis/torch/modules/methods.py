@@ -166,7 +166,7 @@ def _zero_grad(m: Machine, module: Module, name: str, call: Call) -> Value:
 
 @MODULE_METHODS.on("add_module", "register_module", "register_parameter", "register_buffer")
 def register(m: Machine, module: Module, name: str, call: Call) -> Value:
-    value = call.args[1] if len(call.args) > 1 else next(iter(call.keywords.values()), NONE)
+    value = call.argument(1, "module") or call.argument(1, "param") or call.argument(1, "tensor") or NONE
     if key := text_of(call.argument(0, "name")):
         m.set(module, key, value, call.site)
         if name == "register_buffer":

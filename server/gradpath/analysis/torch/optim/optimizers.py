@@ -6,6 +6,7 @@ import re
 
 from gradpath.analysis.python.calls.escapes import escape
 from gradpath.analysis.python.containers import PARAMETERS, elements, sequence_of
+from gradpath.analysis.state.graph_builder import ENABLED
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.parameters import parameters
 from gradpath.analysis.state.syntax import Syntax, last_name
@@ -25,6 +26,7 @@ from gradpath.analysis.state.values import (
     Value,
     alternatives,
 )
+from gradpath.analysis.torch.autograd.grad_mode import call_under
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Clip, Optimizer, Step, ZeroGrad
 from gradpath_rules.flow.local_events import GivenToOptimizer
@@ -136,7 +138,9 @@ def optimizer_method(m: Machine, optim: Optim, name: str, call: Call, scaler: ob
     optimizer, span = optim.optimizer, m.span(call.site)
     if name == "step":
         closure = call.argument(0, "closure")
-        result = m.call(closure, Call(call.site, [], {})) if isinstance(closure, (Function, Bound, Native)) else NONE
+        result: Value = NONE
+        if isinstance(closure, (Function, Bound, Native)):  # Optimizers record its graph, whatever their caller's mode.
+            result = call_under(m, ENABLED, closure, Call(call.site, [], {}))
         if closure and result is NONE:
             escape(m, [optim], call.site)
         _refresh(m, optim)

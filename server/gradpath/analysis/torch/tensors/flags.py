@@ -25,6 +25,8 @@ from gradpath_rules.span import Span
 def set_flag(m: Machine, tensor: Symbol, wanted: Truth, span: Span) -> None:
     old = m.values.node_of(tensor)
     leaf = leaf_of(old)
+    if leaf and wanted is False and old.cut is not Cut.FROZEN and m.values.is_picked_in(span):
+        wanted = m.conditions.fresh()
     if leaf and isinstance(wanted, bool):
         m.builder.emit(FlagSwitched, span, leaf, wanted)
     if leaf is None:
@@ -86,6 +88,8 @@ def assign_other_flag(
     if cls and _reads(m, cls, name):
         return
     flags = _flags_of(m, owner)
+    if type(owner) is Module and wanted is False:
+        m.heap.edit(owner.layer).is_prepared = True  # It is not frozen, but it is meant to rest.
     if (event := _note(m, name, site, on_module, wanted, _in_graph(m, owner))) and flags is not None:
         same = {Fact.MUST if wanted else Fact.NO}
         if flags or not m.stack.is_within("__init__"):
