@@ -512,6 +512,27 @@ class Search(nn.Module):
     def choices(self):
         return self.alphas
 """
+STYLED = """
+def paint(load, device):
+    content = load().to(device)
+    target = content.clone().requires_grad_(True).to(device)
+    return torch.optim.Adam([target])
+"""
+CONTEXT = """
+class Adapted(nn.Module):
+    def __init__(self, device):
+        super().__init__()
+        self.context = torch.zeros(2, requires_grad=True).to(device)
+    def forward(self, x):
+        return x + self.context
+"""
+DOUBLED = """
+def compute_loss(scores):
+    entropy = scores.mean()
+    entropy = scores.mean()
+    loss = scores.sum() + entropy
+    return loss
+"""
 KEPT = "w = torch.ones(2, requires_grad=True)\ngrad = w.sum().backward()\nprint(w.grad)\n"
 
 
@@ -533,6 +554,9 @@ KEPT = "w = torch.ones(2, requires_grad=True)\ngrad = w.sum().backward()\nprint(
         ),
         ("GP301", SEARCHED, SEARCHED.replace("return self.alphas", "return self.alphas[0] * 2")),
         ("GP301", SEARCHED, SEARCHED.replace("torch.randn(2, requires_grad=True)", "nn.Parameter(torch.randn(2))")),
+        ("GP304", STYLED, STYLED.replace("load().to(device)", "load()")),
+        ("GP302", CONTEXT, CONTEXT.replace("torch.zeros(2, requires_grad=True)", "nn.Parameter(torch.zeros(2))")),
+        ("GP107", DOUBLED, DOUBLED.replace("scores.mean()", "scores.abs().mean()", 1)),
         ("GP102", KEPT, KEPT.replace("w.grad", "grad")),
     ],
 )

@@ -164,6 +164,8 @@ class Displace(Event):
     name: str
     leaf: Node
     copy: Node
+    is_local: bool = False
+    """The place is a variable of a function, and is gone when that returns."""
     outlasts_entry: bool = False
     """It is an attribute of an object from before the entry, which ends without putting the leaf back."""
 

@@ -7,7 +7,7 @@ import ast
 from gradpath_rules.flow.nodes import Edge, Flow, Node
 from gradpath_rules.queries.walks import ancestors
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code, called_name
+from gradpath_rules.syntax import Code, called_name, receiver_of
 
 _MOVES = frozenset({"to", "cuda", "cpu", "numpy", "type", "type_as"})
 
@@ -21,12 +21,26 @@ def is_already_there(tensor: Node, move: Span, code: Code) -> bool:
         return False  # It converts the type too.
     history = ancestors((tensor,), lambda edge: edge.flow is not Flow.SHAPE)
     placed = {node: device for node in history if (device := _placement(node, code)) is not None}
+    if not placed:  # The move of an unknown value leaves no node.
+        return _assigned_device(call, move, code) == wanted
     superseded = {id(edge) for node in placed for edge in node.edges}
 
     def keeps_device(edge: Edge) -> bool:
         return edge.flow is not Flow.SHAPE and id(edge) not in superseded
 
     return {placed[node] for node in ancestors((tensor,), keeps_device) if node in placed} == {wanted}
+
+
+def _assigned_device(call: ast.Call, move: Span, code: Code) -> str | None:
+    """The device to which the last assignment of the chain's first variable moved it."""
+    first: ast.expr = call
+    while receiver := receiver_of(first):
+        first = receiver
+    scope = next((each for each in code.ancestry(move) if isinstance(each, (ast.FunctionDef, ast.Module))), None)
+    earlier = (each for each in (ast.walk(scope) if scope else ()) if isinstance(each, ast.Assign))
+    own = [each for each in earlier if each.lineno < move.line and ast.unparse(each.targets[0]) == ast.unparse(first)]
+    last = max(own, key=lambda each: each.lineno).value if own else None
+    return _device(last) if isinstance(last, ast.Call) and called_name(last) in _MOVES else None
 
 
 def _placement(node: Node, code: Code) -> str | None:

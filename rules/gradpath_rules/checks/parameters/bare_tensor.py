@@ -25,7 +25,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         is_weight = event.is_drawn and not event.tensor.requires_grad and _is_left_random(event, code)
         if not (is_weight or _is_meant_as_parameter(event.tensor)) or not event.owner_is_module():
             continue
-        is_leaf = not is_weight and event.tensor.origin is Origin.LEAF
+        is_leaf = not is_weight and (event.tensor.origin is Origin.LEAF or _is_moved_leaf(event.tensor))
         if is_leaf and (is_differentiated_by_hand(code, event.span, event.name) or _is_state(event, code)):
             continue
         leaf = original_leaf(event.tensor)
@@ -49,6 +49,11 @@ def _is_meant_as_parameter(node: Node) -> bool:
     # `nn.Parameter(...).to(device)` and `nn.Parameter(...) * 0.1` leave a tensor made from a leaf that nothing holds.
     leaves = [edge.source for edge in node.edges if edge.source.requires_grad]
     return not node.leaf and len(leaves) == 1 and leaves[0].origin is Origin.LEAF and node.span.contains(leaves[0].span)
+
+
+def _is_moved_leaf(node: Node) -> bool:
+    """Autograd can still differentiate for it, as meta-learning does. A moved Parameter was meant to be registered."""
+    return node.operation in ("to", "cuda") and all(edge.source.operation != "Parameter" for edge in node.edges)
 
 
 def _class_of(event: ModuleAttribute, code: Code) -> ast.ClassDef | None:

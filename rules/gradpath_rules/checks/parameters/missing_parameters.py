@@ -14,6 +14,7 @@ from gradpath_rules.flow.events import (
     GradAssigned,
     GradRead,
     ManualUpdate,
+    NamedLoss,
     Optimizer,
     PartListed,
     Rebind,
@@ -29,7 +30,7 @@ from gradpath_rules.queries.naming import listing, modules_of, sentence, trainab
 from gradpath_rules.queries.protocol.staleness import remade_on_demand, stale_optimizers
 from gradpath_rules.queries.reach import UNKNOWN, Reach
 from gradpath_rules.queries.steps import accumulations, feeds, stepped_optimizers
-from gradpath_rules.queries.walks import leaf_of, models_of
+from gradpath_rules.queries.walks import ancestors, is_open, leaf_of, models_of
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
 from gradpath_rules.syntax import Code
@@ -176,7 +177,18 @@ def _handled_elsewhere(graph: FlowGraph) -> set[Node]:
     handed = (node for event in graph.all(Escape) if event.optimizers or event.everything for node in event.nodes)
     rebound = (node for event in graph.all(Rebind) for node in event.new)
     attached = (node for event in graph.all(Attach) for node in event.leaves)
-    return {*handed, *rebound, *attached}
+    return {*handed, *rebound, *attached, *_trained_by_the_caller(graph)}
+
+
+def _trained_by_the_caller(graph: FlowGraph) -> set[Node]:
+    """A loss function may train one part in an inner loop, and then compute another loss for the rest."""
+    if graph.is_program or graph.observed or not guesses.LOSS.search(graph.entry.rpartition(".")[2]):
+        return set()
+    roots = {each.root for each in graph.all(Backward)}
+    spent = ancestors(roots)
+    latest = max((each.time for each in graph.all(Step)), default=0)
+    left = (each.node for each in graph.all(NamedLoss) if each.time > latest and each.node not in spent)
+    return ancestors((loss for loss in left if roots.isdisjoint(ancestors([loss]))), is_open)
 
 
 def _has_twins(optimizers: list[Optimizer]) -> bool:

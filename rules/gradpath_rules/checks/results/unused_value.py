@@ -2,12 +2,13 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from gradpath_rules import guesses
 from gradpath_rules.checks.training_step.never_backpropagated import left_out_losses, replaced_losses
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
-from gradpath_rules.fixes.placement import siblings
+from gradpath_rules.fixes.placement import block_of, siblings
 from gradpath_rules.flow.events import Backward, Output
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.nodes import Arithmetic, Flow, Node, Origin
@@ -82,7 +83,14 @@ def _uses_weights(node: Node) -> bool:
 
 def _severity(unread: Unread, code: Code, is_spare: bool = False) -> Severity:
     is_meant = is_spare or is_commented_out(code, unread.span, unread.name) or _is_past_a_tap(unread, code)
-    return Severity.HINT if is_meant else Severity.WARNING
+    return Severity.HINT if is_meant or _is_written_again(unread, code) else Severity.WARNING
+
+
+def _is_written_again(unread: Unread, code: Code) -> bool:
+    """Returns whether the very next statement is the same one, whose result takes this one's place."""
+    statement = code.statement(unread.span)
+    block = block_of(code, unread.span.path, statement) if statement else []
+    return any(one is statement and ast.dump(one) == ast.dump(other) for one, other in pairwise(block))
 
 
 def _is_past_a_tap(unread: Unread, code: Code) -> bool:

@@ -47,7 +47,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for made in graph.all(SchedulerMade):
         steps = [each for each in graph.all(Step) if each.optimizer is made.optimizer]
         calls = [each for each in graph.all(SchedulerStep) if each.scheduler is made]
-        if not steps:
+        if not steps or (not calls and steps[-1].time < made.time):
             continue
         if not calls:
             finding = _forgotten(graph, made.span, code) if steps[0].moment.rounds else None

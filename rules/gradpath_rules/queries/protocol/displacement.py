@@ -44,6 +44,8 @@ def _joins(user: Node, change: Displace) -> bool:
 def _moves_leaf(graph: FlowGraph, step: Step, change: Displace) -> bool:
     if not compatible(step.moment.guard, change.moment.guard):
         return False
+    if change.is_local and step.moment.calls[: len(change.moment.calls)] != change.moment.calls:
+        return False
     if step.optimizer.known:
         return step.optimizer.time < change.time and change.leaf in step.optimizer.parameters
     if any(each.run == made.run for each in step.moment.rounds[-1:] for made in change.leaf.moment.rounds):

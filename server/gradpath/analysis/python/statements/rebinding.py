@@ -26,7 +26,10 @@ def note_rebinding(m: Machine, store: Store, key: object, name: str, new: Value,
         fresh = leaves_in(m, new) if isinstance(new, (Module, Symbol)) else []
         if set(fresh).isdisjoint(leaves) and (fresh or not _may_be_applied_to(m, new, old)):
             m.builder.emit(Rebind, m.span(site), name, tuple(leaves), tuple(fresh))
-    if (event := note_displacement(m, name, old, new, site)) and store.born < m.builder.graph.began:
+    event = note_displacement(m, name, old, new, site)
+    if event and store is m.stack.scope and m.stack.frame.function:
+        m.heap.edit(event).is_local = True
+    elif event and store.born < m.builder.graph.began:
 
         def settle() -> None:
             m.heap.edit(event).outlasts_entry = new in alternatives(store.fields.get(key) or old)

@@ -78,6 +78,9 @@ def _switch_mode(m: Machine, module: Module, name: str, call: Call) -> Value:
     for member in descendants(m, module):
         if type(member.value) is Module and (member.value.cls or "inplace" in member.value.fields):
             m.heap.write(member.value, "training", mode)
+        if type(member.value) is Module and member.value.layer.root is not module.layer.root:
+            # It is shared with the model that registered it first.
+            m.builder.emit(ModeSet, m.span(call.site), member.value.layer, trains if isinstance(trains, bool) else None)
     return module
 
 
@@ -85,6 +88,9 @@ def _switch_mode(m: Machine, module: Module, name: str, call: Call) -> Value:
 def _load(m: Machine, module: Module, name: str, call: Call) -> Value:
     if name == "load_state_dict":
         note_load(m, module.layer, call)
+        for layer in dict.fromkeys(leaf.layer for leaf in leaves_in(m, module)):
+            if layer and module.layer not in layer.lineage:  # Its weights are tied to some of this module's.
+                note_load(m, layer, call)
     return m.values.untracked()
 
 

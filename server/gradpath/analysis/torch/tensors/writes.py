@@ -78,6 +78,8 @@ def _overwritten(m: Machine, target: Symbol, old: Node) -> tuple[Node, ...]:
     base, viewed = m.values.node_of(target.base), old
     while viewed.base:
         viewed = viewed.base
+    if viewed.operation == "getitem" and viewed is not base:
+        return (old,)  # An index that is not known may be a mask, which copies.
     # A move on the way from a leaf may have made a copy.
     return (old, base) if leaf_of(viewed) or not leaf_of(base) else (old,)
 
