@@ -61,7 +61,10 @@ def _updates_like(graph: FlowGraph, update: Step | ManualUpdate) -> Iterator[Eve
 
 def _optimizer_of(update: Step | ManualUpdate) -> Optimizer:
     """An update by hand acts as an optimizer of its one leaf."""
-    return update.optimizer if isinstance(update, Step) else Optimizer(update.span, time=0, groups=[[update.leaf]])
+    if isinstance(update, Step):
+        return update.optimizer
+    # An object may turn out to be a layer only when it is called, after an optimizer has listed its owner's weights.
+    return Optimizer(update.span, time=0, groups=[[update.leaf]], known=update.leaf.operation != "weights")
 
 
 def observed_piles(graph: FlowGraph) -> Iterator[Pile]:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from gradpath.analysis.entries.outputs import is_sink
 from gradpath.analysis.python.calls.definitions import evaluate_in
 from gradpath.analysis.python.classes.resolution import of_declared_type
-from gradpath.analysis.python.names.unknowns import annotated_kind, unknown_input
+from gradpath.analysis.python.names.unknowns import annotated_kind, mentions_tensors, unknown_input
 from gradpath.analysis.state.budget import OTHER_STEPS, SINK_STEPS
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.values import Class, External, Function, Instance, Kind, Scope, Value
@@ -80,7 +80,7 @@ class Session:
         parameters = zip(positional + signature.kwonlyargs, [*defaults, *signature.kw_defaults], strict=False)
         for index, (parameter, default) in enumerate(parameters):
             kind = annotated_kind(parameter.annotation)
-            if kind is Kind.UNKNOWN and _is_number(default) and not _mentions_tensors(parameter.annotation):
+            if kind is Kind.UNKNOWN and _is_number(default) and not mentions_tensors(parameter.annotation):
                 kind = Kind.PLAIN
             elif not parameter.annotation and index == 0 and function.name == guesses.TAKES_TENSOR_FIRST:
                 kind = Kind.LIKELY_TENSOR
@@ -114,7 +114,3 @@ def _is_number(default: ast.expr | None) -> bool:
     if isinstance(default, ast.UnaryOp):
         default = default.operand
     return isinstance(default, ast.Constant) and default.value is not None
-
-
-def _mentions_tensors(annotation: ast.expr | None) -> bool:
-    return annotation is not None and "Tensor" in ast.unparse(annotation)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gradpath.analysis.python import containers
 from gradpath.analysis.python.calls.definitions import evaluate_in
-from gradpath.analysis.python.names.unknowns import annotated_kind, unknown_input
+from gradpath.analysis.python.names.unknowns import annotated_kind, mentions_tensors, unknown_input
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.values import (
     Call,
@@ -34,9 +34,9 @@ def bind_arguments(m: Machine, function: Function, scope: Scope, call: Call) -> 
             variables[name] = m.values.unknown(m.span(call.site), name, spread, annotated_kind(parameter.annotation))
         elif default in function.defaults and not call.is_open:
             variables[name] = function.defaults[default]
-        elif call.is_open and default:
+        elif call.is_open and default and not mentions_tensors(parameter.annotation):
             variables[name] = m.values.untracked()
-        elif default is None:
+        elif default is None or call.is_open:
             variables[name] = unknown_input(m, name, m.span(call.site), annotated_kind(parameter.annotation))
         else:
             variables[name] = evaluate_in(m, function.scope, default)

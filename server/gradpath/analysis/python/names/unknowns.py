@@ -33,6 +33,10 @@ def annotated_kind(annotation: ast.expr | None) -> Kind:
     return kinds.pop() if len(kinds) == 1 else Kind.UNKNOWN
 
 
+def mentions_tensors(annotation: ast.expr | None) -> bool:
+    return annotation is not None and any(last_name(each) == "Tensor" for each in ast.walk(annotation))
+
+
 def _kind_of(type_name: str) -> Kind:
     if type_name.endswith("Tensor") or type_name in ("Parameter", "Variable"):
         return Kind.TENSOR
