@@ -9,6 +9,7 @@ import torch
 def test_{}():
     x = torch.ones(2, requires_grad=True)
     x.detach().sum().backward()
+    assert x.grad is None
 """
 TEST = BODY.format("detaching")
 
@@ -29,6 +30,8 @@ def test_a_fault_in_a_test_is_a_hint(gradpath, name):
         {"graphs.py": TEST},
         {"test_net.py": TEST + "test_detaching()\n"},
         {"test_net.py": TEST + "if __name__ == '__main__':\n    globals()[input()]()\n"},
+        {"test_net.py": TEST.replace("assert x.grad is None", "print(x.grad)")},
+        {"train_test.py": "def test_model():\n    assert input()\n" + BODY.replace("test_{}", "fit") + "fit()\n"},
         {"test_net.py": BODY.format("step")},
     ],
 )

@@ -525,6 +525,17 @@ class Adapted(nn.Module):
         self.context = torch.zeros(2, requires_grad=True).to(device)
     def forward(self, x):
         return x + self.context
+    def reset(self):
+        self.context = (self.context.detach() * 0).requires_grad_()
+"""
+LATE = """
+model = nn.Linear(2, 1)
+opt = torch.optim.SGD(model.parameters(), lr=0.1)
+for x in torch.rand(3, 2):
+    opt.zero_grad()
+    model(x).sum().backward()
+    opt.step()
+late = torch.optim.lr_scheduler.StepLR(opt, 3)
 """
 DOUBLED = """
 def compute_loss(scores):
@@ -556,6 +567,12 @@ KEPT = "w = torch.ones(2, requires_grad=True)\ngrad = w.sum().backward()\nprint(
         ("GP301", SEARCHED, SEARCHED.replace("torch.randn(2, requires_grad=True)", "nn.Parameter(torch.randn(2))")),
         ("GP304", STYLED, STYLED.replace("load().to(device)", "load()")),
         ("GP302", CONTEXT, CONTEXT.replace("torch.zeros(2, requires_grad=True)", "nn.Parameter(torch.zeros(2))")),
+        ("GP302", CONTEXT, CONTEXT.partition("    def reset")[0]),
+        (
+            "GP413",
+            LATE,
+            LATE.replace("for x", "early = torch.optim.lr_scheduler.StepLR(opt, 3)\nfor x").rpartition("late")[0],
+        ),
         ("GP107", DOUBLED, DOUBLED.replace("scores.mean()", "scores.abs().mean()", 1)),
         ("GP102", KEPT, KEPT.replace("w.grad", "grad")),
     ],

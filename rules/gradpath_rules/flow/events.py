@@ -165,7 +165,7 @@ class Displace(Event):
     leaf: Node
     copy: Node
     is_local: bool = False
-    """The place is a variable of a function, and is gone when that returns."""
+    """The place is a variable of a function, whose caller keeps the leaf."""
     outlasts_entry: bool = False
     """It is an attribute of an object from before the entry, which ends without putting the leaf back."""
 

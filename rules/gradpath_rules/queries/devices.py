@@ -7,7 +7,7 @@ import ast
 from gradpath_rules.flow.nodes import Edge, Flow, Node
 from gradpath_rules.queries.walks import ancestors
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code, called_name, receiver_of
+from gradpath_rules.syntax import Code, called_name, names_in, receiver_of
 
 _MOVES = frozenset({"to", "cuda", "cpu", "numpy", "type", "type_as"})
 
@@ -32,15 +32,16 @@ def is_already_there(tensor: Node, move: Span, code: Code) -> bool:
 
 
 def _assigned_device(call: ast.Call, move: Span, code: Code) -> str | None:
-    """The device to which the last assignment of the chain's first variable moved it."""
+    """The device to which every assignment of the chain's first variable moves it."""
     first: ast.expr = call
     while receiver := receiver_of(first):
         first = receiver
     scope = next((each for each in code.ancestry(move) if isinstance(each, (ast.FunctionDef, ast.Module))), None)
     earlier = (each for each in (ast.walk(scope) if scope else ()) if isinstance(each, ast.Assign))
-    own = [each for each in earlier if each.lineno < move.line and ast.unparse(each.targets[0]) == ast.unparse(first)]
-    last = max(own, key=lambda each: each.lineno).value if own else None
-    return _device(last) if isinstance(last, ast.Call) and called_name(last) in _MOVES else None
+    name = getattr(first, "id", None)
+    own = (each.value for each in earlier if each.lineno < move.line and name in names_in(each.targets[0]))
+    devices = {_device(each) if isinstance(each, ast.Call) and called_name(each) in _MOVES else None for each in own}
+    return devices.pop() if len(devices) == 1 else None
 
 
 def _placement(node: Node, code: Code) -> str | None:

@@ -10,18 +10,25 @@ from gradpath.source import SourceFile
 from gradpath.source.lexical import without_comments
 from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Diagnostic, Severity
+from gradpath_rules.span import Span
+
+_DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 
 
 def with_tests_as_hints(diagnostics: list[Diagnostic], source: SourceFile) -> list[Diagnostic]:
-    """A fault that a test finds in the code that it tests stays as it is."""
+    """A fault in the tested code stays as it is, and so does one that the file reaches when it is run."""
     if not diagnostics or not _is_test_module(source):
         return diagnostics
-    return [
-        replace(each, severity=Severity.HINT, message=f"{each.message} (in a unit test)")
-        if each.severity is not Severity.HINT and each.span.path == source.path
-        else each
-        for each in diagnostics
-    ]
+    definitions = [Span.of(source.path, each) for each in source.tree.body if isinstance(each, _DEFINITIONS)]
+
+    def judged(diagnostic: Diagnostic) -> Diagnostic:
+        entry = (*diagnostic.calls, diagnostic.span)[0]
+        is_in_test = diagnostic.span.path == source.path and any(each.contains(entry) for each in definitions)
+        if diagnostic.severity is Severity.HINT or not is_in_test:
+            return diagnostic
+        return replace(diagnostic, severity=Severity.HINT, message=f"{diagnostic.message} (in a unit test)")
+
+    return list(map(judged, diagnostics))
 
 
 def _is_test_module(source: SourceFile) -> bool:
@@ -36,4 +43,5 @@ def _is_test_module(source: SourceFile) -> bool:
 
 
 def _is_script(code: str) -> bool:
-    return "__main__" in code and "unittest" not in code and "pytest" not in code
+    has_runner = "unittest" in code or "pytest" in code
+    return not has_runner and ("__main__" in code or "assert" not in code)

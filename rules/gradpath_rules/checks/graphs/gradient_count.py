@@ -48,7 +48,8 @@ RULE = Rule(
     summary="A custom Function's `backward` returns or takes too few gradients.",
     explanation="""
     It must return one value for each argument of `apply`: None for those that need no gradient. It must take one
-    gradient for each output of `forward`. The fix adds what is missing at the end.
+    gradient for each output of `forward`. One that only raises, or that gives nothing for results that are marked
+    non-differentiable, is left alone. The fix adds what is missing at the end.
     """,
     example=Example(
         """

@@ -25,8 +25,11 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         is_weight = event.is_drawn and not event.tensor.requires_grad and _is_left_random(event, code)
         if not (is_weight or _is_meant_as_parameter(event.tensor)) or not event.owner_is_module():
             continue
-        is_leaf = not is_weight and (event.tensor.origin is Origin.LEAF or _is_moved_leaf(event.tensor))
-        if is_leaf and (is_differentiated_by_hand(code, event.span, event.name) or _is_state(event, code)):
+        is_leaf = not is_weight and event.tensor.origin is Origin.LEAF
+        is_moved = not is_weight and _is_moved_leaf(event.tensor)
+        if (is_leaf or is_moved) and (
+            is_differentiated_by_hand(code, event.span, event.name) or _is_state(event, code)
+        ):
             continue
         leaf = original_leaf(event.tensor)
         if is_weight:
@@ -37,7 +40,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             reason, fix = "it requires grad, but is not an `nn.Parameter`", _wrap(event, code)
         # A caller may give a leaf to an optimizer, so only one that is in sight shows that none does.
         may_be_optimised = is_leaf and not graph.has(Step) and not _is_plain_weight(event, code)
-        severity = Severity.HINT if may_be_optimised else Severity.WARNING
+        is_adapted = is_moved and _is_state(event, code, in_any_method=True)
+        severity = Severity.HINT if may_be_optimised or is_adapted else Severity.WARNING
         yield Finding(event.span, f"`self.{event.name}` is never trained: {reason}", severity, fixes=[fix])
 
 
@@ -60,10 +64,12 @@ def _class_of(event: ModuleAttribute, code: Code) -> ast.ClassDef | None:
     return next((each for each in code.ancestry(event.span) if isinstance(each, ast.ClassDef)), None)
 
 
-def _is_state(event: ModuleAttribute, code: Code) -> bool:
+def _is_state(event: ModuleAttribute, code: Code, in_any_method: bool = False) -> bool:
     """Returns whether `forward` replaces the tensor, as it does a recurrent state and never a weight."""
     owner = _class_of(event, code)
-    methods = (each for each in (owner.body if owner else ()) if getattr(each, "name", None) == "forward")
+    methods = (
+        each for each in (owner.body if owner else ()) if in_any_method or getattr(each, "name", None) == "forward"
+    )
     nodes = [node for method in methods for node in ast.walk(method)]
     # `self.weight = self.weight.clamp(-1, 1)` only adjusts it.
     adjusted = {target for node in nodes for target in targets_of(node) if _is_method_of(node, target)}
@@ -137,7 +143,8 @@ RULE = Rule(
     A tensor that merely requires grad is left out of `parameters()`. So is the result of `nn.Parameter(...).to(device)`
     or `nn.Parameter(...) * 0.1`, since any operation on a Parameter gives a plain tensor. A tensor that is given to an
     optimizer by hand is left alone, as is one whose gradient the class takes itself, or that `forward` replaces.
-    Until a training loop is in sight it gets a hint, unless it starts at random and only `forward` reads it.
+    Until a training loop is in sight it gets a hint, unless it starts at random and only `forward` reads it. So does
+    one that is moved to a device and that another method replaces, as meta-learning does a context.
 
     The rule is silent on `nn.Parameter(data).to(device)` when `data` may already be on that device, as when it was
     made with `device=`, was moved before, or comes from a caller. The move then returns the Parameter itself.

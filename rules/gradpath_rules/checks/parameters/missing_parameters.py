@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
@@ -177,18 +178,24 @@ def _handled_elsewhere(graph: FlowGraph) -> set[Node]:
     handed = (node for event in graph.all(Escape) if event.optimizers or event.everything for node in event.nodes)
     rebound = (node for event in graph.all(Rebind) for node in event.new)
     attached = (node for event in graph.all(Attach) for node in event.leaves)
-    return {*handed, *rebound, *attached, *_trained_by_the_caller(graph)}
+    return {*handed, *rebound, *attached}
 
 
-def _trained_by_the_caller(graph: FlowGraph) -> set[Node]:
-    """A loss function may train one part in an inner loop, and then compute another loss for the rest."""
-    if graph.is_program or graph.observed or not guesses.LOSS.search(graph.entry.rpartition(".")[2]):
+def _trained_by_the_caller(graph: FlowGraph, code: Code) -> set[Node]:
+    """A function may train one part in an inner loop, and then return another loss for the rest."""
+    if graph.is_program or graph.observed:
         return set()
-    roots = {each.root for each in graph.all(Backward)}
-    spent = ancestors(roots)
-    latest = max((each.time for each in graph.all(Step)), default=0)
-    left = (each.node for each in graph.all(NamedLoss) if each.time > latest and each.node not in spent)
-    return ancestors((loss for loss in left if roots.isdisjoint(ancestors([loss]))), is_open)
+    roots, latest = {each.root for each in graph.all(Backward)}, max(each.time for each in graph.all(Step))
+    later = (each for each in graph.all(NamedLoss) if each.time > latest and roots.isdisjoint(ancestors([each.node])))
+    return ancestors((each.node for each in later if _is_returned(each, code)), is_open)
+
+
+def _is_returned(loss: NamedLoss, code: Code) -> bool:
+    function = next((each for each in code.ancestry(loss.span) if isinstance(each, ast.FunctionDef)), None)
+    results = (each.value for each in (ast.walk(function) if function else ()) if isinstance(each, ast.Return))
+    is_loss_function = function is not None and guesses.LOSS.search(function.name) is not None
+    members = (member for each in results for member in getattr(each, "elts", [each]))
+    return is_loss_function and any(getattr(each, "id", None) == loss.name for each in members)
 
 
 def _has_twins(optimizers: list[Optimizer]) -> bool:
@@ -252,6 +259,8 @@ def _place(graph: FlowGraph, omission: Omission) -> Span:
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     held = [leaf for each in graph.ask(_sparest) for leaf in each.parameters]
     for omission in omissions(graph):
+        if _trained_by_the_caller(graph, code).issuperset(omission.leaves):
+            continue
         victims = modules_of(omission.leaves, held)
         names = [f"`{name}`" for name in victims] if graph.observed else []
         first, *others = names or dict.fromkeys(trainables([leaf], held) for leaf in omission.leaves)

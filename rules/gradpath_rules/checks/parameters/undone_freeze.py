@@ -57,6 +57,7 @@ def _undoes(graph: FlowGraph, thaws: list[FlagSwitched], freezes: list[FlagSwitc
         return False  # The rest of that model stays frozen, even if none of it is in sight.
     # One leaf stands for every part of a model that is not followed, so only the text tells the parts apart.
     is_whole = all(leaf.requires_grad is Fact.MUST or leaf.name == model for leaf in frozen)
+    is_whole &= "[" not in model  # One sample likewise stands for every item of a list.
     if not (is_whole or _is_within(freeze, model, code)):
         return False
     between = (node for node in graph.nodes if freeze.time < node.time < thaw.time and node.leaf is None)

@@ -195,7 +195,8 @@ RULE = Rule(
     no gradient at all. A penalty must be a sum, a mean, a norm or a loss, be named as a term, and come before the loss.
     One that is only logged is left alone, as is a variable whose name starts with `_`. If its use is commented
     out, it was dropped on purpose, and gets a hint. So do the layers past the features that a backbone returns,
-    and those that carry on past all the others where no backward call is in sight.
+    and those that carry on past all the others where no backward call is in sight, and a statement that is written
+    twice.
 
     For a penalty, the fix adds it to the loss with a weight of 1.
     """,

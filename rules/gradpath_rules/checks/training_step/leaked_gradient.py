@@ -64,17 +64,24 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 
 
 def _is_frozen(leaf: Node, backward: Backward, code: Code) -> bool:
-    """The graph does not follow the flags of an unknown model, so the last call that sets them decides."""
+    """The graph does not follow the flags of an unknown model, so the last call that could set them decides."""
     if leaf.operation != "weights" or not (holders := code.ancestry(backward.span)):
         return False
     scope = next((each for each in holders if isinstance(each, ast.FunctionDef)), holders[-1])
     calls = (each for each in ast.walk(scope) if isinstance(each, ast.Call) and each.lineno < backward.span.line)
-    switches = [each for each in calls if ast.unparse(each.func) == f"{leaf.name}.requires_grad_"]
-    return bool(switches) and ast.unparse(max(switches, key=lambda each: each.lineno)).endswith("False)")
+    model = leaf.name or ""
+    handling = [
+        each
+        for each in calls
+        if ast.unparse(each.func) in (f"{model}.requires_grad_", f"{model}.parameters", f"{model}.named_parameters")
+        or model in map(ast.unparse, each.args)
+    ]
+    last = max(handling, key=lambda each: each.lineno, default=None)
+    return last is not None and ast.unparse(last) == f"{model}.requires_grad_(False)"
 
 
 def _is_cycle(graph: FlowGraph, foreign: Backward, own: Backward, optimizer: Optimizer, rival: Optimizer) -> bool:
-    """An encoder and a decoder that each feed the other share their losses. A critic never feeds its generator."""
+    """An encoder and a decoder that feed each other, one way in each loss, share them. Rivals keep to one order."""
 
     def feeds(first: Optimizer, second: Optimizer, backward: Backward) -> bool:
         trained = ancestors([backward.root], is_open)
@@ -117,7 +124,7 @@ RULE = Rule(
     A critic's loss reaches the generator unless its samples are detached, and the generator's loss always reaches the
     critic. That is harmless if those gradients are cleared before the other's own backward call. Otherwise each player
     also steps in its opponent's direction. Losses that add up in a shared encoder on purpose are left alone, and so
-    are those of two models that each feed the other. It is a hint if the only way leads through unknown code that is
+    are those of two models that swap places. It is a hint if the only way leads through unknown code that is
     handed many results at once.
 
     The fix clears the gradients just before the player's own backward call.

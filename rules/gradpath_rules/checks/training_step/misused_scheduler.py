@@ -47,11 +47,12 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     for made in graph.all(SchedulerMade):
         steps = [each for each in graph.all(Step) if each.optimizer is made.optimizer]
         calls = [each for each in graph.all(SchedulerStep) if each.scheduler is made]
-        if not steps or (not calls and steps[-1].time < made.time):
+        if not steps:
             continue
         if not calls:
             finding = _forgotten(graph, made.span, code) if steps[0].moment.rounds else None
-            if finding and (_may_be_spare(graph, made, code) or _is_switched_off(made.span, code)):
+            is_late = steps[-1].time < made.time
+            if finding and (is_late or _may_be_spare(graph, made, code) or _is_switched_off(made.span, code)):
                 finding = replace(finding, severity=Severity.HINT)
         elif mode := made.constants.get("mode"):
             finding = _against_the_name(made.span, mode == "max", calls[0].span, code)

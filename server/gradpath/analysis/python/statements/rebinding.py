@@ -27,7 +27,7 @@ def note_rebinding(m: Machine, store: Store, key: object, name: str, new: Value,
         if set(fresh).isdisjoint(leaves) and (fresh or not _may_be_applied_to(m, new, old)):
             m.builder.emit(Rebind, m.span(site), name, tuple(leaves), tuple(fresh))
     event = note_displacement(m, name, old, new, site)
-    if event and store is m.stack.scope and m.stack.frame.function:
+    if event and is_callers:
         m.heap.edit(event).is_local = True
     elif event and store.born < m.builder.graph.began:
 

@@ -94,7 +94,7 @@ def record_signature(m: Machine, cls: Class, inputs: int) -> None:
 def _is_never_differentiated(forward: Value | None, backward: Function, returns: list[ast.Return]) -> bool:
     """A Function that only finds indices has a `backward` for form's sake, which raises or gives nothing."""
     if not returns:
-        return "raise " in backward.text
+        return re.match(r"\s*raise\b", backward.text.rstrip().rpartition("\n")[2]) is not None
     given = (each for one in returns for each in getattr(one.value, "elts", [one.value]))
     gives_nothing = all(isinstance(each, ast.Constant) and each.value is None for each in given)
     return gives_nothing and type(forward) is Function and "mark_non_differentiable(" in forward.text

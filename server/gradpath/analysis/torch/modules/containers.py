@@ -5,7 +5,7 @@ from __future__ import annotations
 from gradpath.analysis.python import containers
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.parameters import leaves_in, members
-from gradpath.analysis.state.syntax import Syntax
+from gradpath.analysis.state.syntax import Syntax, last_name
 from gradpath.analysis.state.value_builder import CONSTANT
 from gradpath.analysis.state.values import (
     NONE,
@@ -38,7 +38,9 @@ def fill(m: Machine, module: Module, kind: LayerKind, call: Call) -> None:
     first = call.args[0] if call.args else next(iter(call.keywords.values()), NONE)
     if kind.name in _DICTS or type(first) is Mapping:
         container_method(m, module, "update", call.with_args(first))
-        m.heap.edit(module).is_sampled |= kind.name == "Sequential" and not containers.items_in(module).exact
+        if kind.name == "Sequential" and type(first) is Mapping and containers.items_in(first).values:
+            # A name that is spelt out may replace or delete one that was computed.
+            m.heap.edit(module).is_sampled |= any(type(key) is str for key in first.fields)
     elif kind.name == "Sequential":
         add_members(m, module, Items(tuple(call.args), not call.is_open), call)
     else:
@@ -48,7 +50,7 @@ def fill(m: Machine, module: Module, kind: LayerKind, call: Call) -> None:
 
 def add_members(m: Machine, module: Module, items: Items, call: Call) -> None:
     count = len(containers.items_in(module).values)
-    if module.kind and module.kind.name == "Sequential" and _named(module):
+    if module.kind and module.kind.name == "Sequential" and last_name(call.site) != "insert" and _named(module):
         _add_after_named(m, module, items, call)
         return
     for index, value in enumerate(items.values):

@@ -115,15 +115,15 @@ def _call_in_turn(m: Machine, module: Module, call: Call) -> Value:
         value = m.values.copy_of(given)  # With computed names, the first layer may have been replaced or deleted.
     for layer, following in zip_longest(layers.values, layers.values[1:]):
         value = m.call(layer, Call(call.site, [value], {}, is_implicit=True))
-        if type(value) is Symbol and not layers.exact and not _is_built_with(layer, following):
+        if type(value) is Symbol and not layers.exact and not _is_built_with(module, layer, following):
             value = m.values.copy_of(value)
     return value
 
 
-def _is_built_with(layer: Value, following: Value | None) -> bool:
+def _is_built_with(owner: Module, layer: Value, following: Value | None) -> bool:
     if type(layer) is not Module or type(following) is not Module:
         return False
-    return layer.guard <= following.guard and layer.born <= following.born
+    return layer.guard <= following.guard and (layer.born <= following.born or not owner.is_sampled)
 
 
 def _works_in_place(module: Module, kind: LayerKind) -> bool:

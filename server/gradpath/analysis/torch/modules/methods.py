@@ -75,12 +75,14 @@ def _switch_mode(m: Machine, module: Module, name: str, call: Call) -> Value:
     m.heap.edit(module.layer).is_evaluating = is_evaluating
     trains = truth_of(m, mode)
     m.builder.emit(ModeSet, m.span(call.site), module.layer, trains if isinstance(trains, bool) else None)
-    for member in descendants(m, module):
-        if type(member.value) is Module and (member.value.cls or "inplace" in member.value.fields):
-            m.heap.write(member.value, "training", mode)
-        if type(member.value) is Module and member.value.layer.root is not module.layer.root:
+    switched = {module.layer}
+    for inner in (member.value for member in descendants(m, module) if type(member.value) is Module):
+        if inner.cls or "inplace" in inner.fields:
+            m.heap.write(inner, "training", mode)
+        if inner.layer not in switched and inner.layer.parent not in switched:
             # It is shared with the model that registered it first.
-            m.builder.emit(ModeSet, m.span(call.site), member.value.layer, trains if isinstance(trains, bool) else None)
+            m.builder.emit(ModeSet, m.span(call.site), inner.layer, trains if isinstance(trains, bool) else None)
+        switched.add(inner.layer)
     return module
 
 
