@@ -214,6 +214,8 @@ class Interpreter(Machine):
 
     def set(self, owner: Value, name: str, value: Value, site: Syntax) -> None:
         match owner:
+            case Instance() if type(value) is not Module and (setter := members.setter_of(self, owner, name)):
+                self.call(setter, Call(site, [owner, value], {}, is_discarded=True))
             case Module():
                 modules.set_attribute(self, owner, name, value, site)
             case Mapping() if owner.is_settings and type(value) is Const and self.stack.frame.function is None:

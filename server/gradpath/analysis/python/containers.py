@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable
 
 from gradpath.analysis.state.branches import MOST_OPTIONS, MOST_SAMPLES
@@ -16,6 +17,7 @@ from gradpath.analysis.state.values import (
     Function,
     Items,
     Key,
+    Kind,
     Mapping,
     Native,
     OneOf,
@@ -24,6 +26,7 @@ from gradpath.analysis.state.values import (
     Store,
     Symbol,
     Value,
+    alternatives,
     integer_of,
     text_of,
 )
@@ -91,7 +94,8 @@ def joined(m: Machine, parts: Iterable[Items]) -> Items:
     parts = list(parts)
     values = tuple(value for part in parts for value in part.values)
     if len(values) <= LONGEST_EXACT:
-        return Items(values, all(part.exact for part in parts))
+        last = next((index for index, part in enumerate(parts) if not part.exact), len(parts))
+        return Items(values, last == len(parts), lead=sum(part.lead for part in parts[: last + 1]))
     return m.branches.samples(values)
 
 
@@ -138,16 +142,28 @@ def get_item(m: Machine, owner: Value, index: Value, site: Syntax) -> Value:
 
 def pick(m: Machine, items: Items, type_name: str, index: Value, site: Syntax) -> Value:
     if type(index) is Slice:
-        part = Items(items.values[index.bounds], True) if items.exact and index.bounds else None
-        if part is None and index.bounds != slice(None):
-            m.values.picked_at = m.span(site)
-        return sequence_of(m, type_name, part or Items(items.values, False, items.alike))
+        if items.exact and index.bounds:
+            return sequence_of(m, type_name, Items(items.values[index.bounds], True))
+        if index.bounds != slice(None):
+            m.values.picks.note(items)
+        return sequence_of(m, type_name, Items(items.values, False, items.alike))
     position = integer_of(index)
-    if position is not None and items.exact and -len(items.values) <= position < len(items.values):
+    if position is not None and (0 <= position < items.lead or (items.exact and -items.lead <= position < 0)):
         return items.values[position]
-    if position is not None:
-        m.values.picked_at = m.span(site)
-    return any_element(m, items, site)
+    m.values.picks.note(items)
+    if position is not None and position > 0:
+        return any_element(m, items.rest, site)
+    item = any_element(m, items, site)
+    return m.values.unknown(m.span(site), "item", (), Kind.TENSOR) if _is_spent(m, items, item, site) else item
+
+
+def _is_spent(m: Machine, items: Items, item: Value, site: Syntax) -> bool:
+    """A backward call has come since this index last gave these results, so it now means one with another graph."""
+    if not all(type(each) is Symbol and each.is_tensor and each.node.edges for each in alternatives(item)):
+        return False
+    is_counted = isinstance(site, ast.Subscript) and isinstance(site.slice, ast.Name)
+    earlier = m.files.lazy.setdefault((site, items), Const(m.builder.backward_calls))
+    return is_counted and bool(earlier.value < m.builder.backward_calls)
 
 
 def _substring(m: Machine, text: Const, index: Value) -> Value:
@@ -197,8 +213,11 @@ def _missing(m: Machine, mapping: Mapping, key: Value, site: Syntax) -> Value:
 def put(m: Machine, mapping: Mapping, key: Value, value: Value, site: Syntax) -> None:
     if type(key) is Const:
         m.heap.write(mapping, key.value, value, m.span(site))
-    else:
-        extend(m, mapping, Items((m.values.sequence("tuple", (key, value)),), False), site)
+        return
+    # A loop over the keys gives the very ones that are stored.
+    others = (pair for pair in items_in(mapping).values if type(pair) is not Seq or pair.items.values[0] is not key)
+    entries = joined(m, (Items((*others, m.values.sequence("tuple", (key, value))), False),))
+    m.heap.write(mapping, Key.ITEMS, entries, m.span(site))
 
 
 def update(m: Machine, mapping: Mapping, source: Value, site: Syntax) -> None:
@@ -224,6 +243,9 @@ def set_item(m: Machine, owner: Value, index: Value, value: Value, site: Syntax)
         put(m, owner, index, value, site)
     elif type(owner) is Seq:
         values, position = list(owner.items.values), integer_of(index)
+        if type(index) is Slice and index.bounds == slice(None):
+            m.heap.write(owner, Key.ITEMS, elements(m, value, site), m.span(site))
+            return
         if position is not None and not owner.items.exact:
             value = _in_own_slot(m, value, site)
         if position is not None and (owner.items.exact or position == 0) and -len(values) <= position < len(values):
@@ -263,7 +285,8 @@ def unpack(m: Machine, value: Value, count: int, site: Syntax) -> list[Value]:
         return list(items.values)
     if items.alike and type(sample := items.values[0]) is Symbol:
         return [m.values.copy_of(sample) for _ in range(count)]
-    return [any_element(m, items, site) for _ in range(count)]
+    known = [] if items.exact else list(items.values[: min(items.lead, count)])
+    return known + [any_element(m, items.rest, site) for _ in range(count - len(known))]
 
 
 def iterator_over(m: Machine, items: Items, sources: Iterable[Value], site: Syntax) -> Seq:

@@ -29,6 +29,7 @@ from gradpath.analysis.state.values import (
     Value,
     alternatives,
     identity,
+    shared_lead,
 )
 from gradpath_rules.flow.moment import ALWAYS, Guard, compatible
 from gradpath_rules.flow.nodes import Arithmetic, Edge, Fact, Flow, Origin
@@ -141,10 +142,12 @@ class Branches:
         for guard, items in options:
             for value in dict.fromkeys(items.values):
                 holders.setdefault(value, []).append(guard)
-        return self.samples(
+        joined = self.samples(
             value if len(guards) == len(options) else self._optional(value, frozenset.intersection(*guards))
             for value, guards in holders.items()
         )
+        lead = options[0][1].values[: shared_lead([items for _, items in options])] if options else ()
+        return Items(joined.values, False, lead=len(lead) if joined.values[: len(lead)] == lead else 0)
 
     def _optional(self, value: Value, guard: Guard) -> Value:
         """An item that only some paths have kept cannot make it certain that the whole has a graph."""

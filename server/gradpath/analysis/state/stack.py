@@ -38,6 +38,8 @@ class Frame:
     """It runs the block of the `with` statement that this function manages."""
     loops: list[Loop] = field(default_factory=list)
     expects_errors: int = 0
+    cleanups: tuple[list[ast.stmt], ...] = ()
+    """The `finally` blocks that a `return` here would run, innermost first."""
 
 
 class CallStack:

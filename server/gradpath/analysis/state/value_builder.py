@@ -8,6 +8,7 @@ from gradpath.analysis.state.budget import Budget
 from gradpath.analysis.state.conditions import Conditions
 from gradpath.analysis.state.graph_builder import GradModes, GraphBuilder
 from gradpath.analysis.state.heap import Heap
+from gradpath.analysis.state.picks import Picks
 from gradpath.analysis.state.values import (
     TENSORS,
     Condition,
@@ -49,8 +50,7 @@ class ValueBuilder:
         self._budget = budget
         self.frozen: list[Symbol] = []
         """The parameters that were frozen, and that unknown code could unfreeze."""
-        self.picked_at: Span | None = None
-        """Where some items were last taken from a list, and the samples that they got stand for the others too."""
+        self.picks = Picks(heap)
         self.trainable_changes = 0
         """How often a trainable has been frozen, unfrozen, or given to a module that was already built."""
 
@@ -93,10 +93,6 @@ class ValueBuilder:
 
     def mapping(self, site: Span | None = None) -> Mapping:
         return Mapping(self._builder.tick(), self._conditions.guard, site)
-
-    def is_picked_in(self, span: Span) -> bool:
-        """Returns whether the code that has just run there means only some of the items that its samples stand for."""
-        return self.picked_at is not None and span.contains(self.picked_at)
 
     def present(self, value: Value) -> Value:
         """Returns a stored value as the present path sees it."""

@@ -99,8 +99,11 @@ def execute_return(m: Machine, node: ast.Return) -> bool:
     frame, value = m.stack.frame, m.evaluate(node.value) if node.value else NONE
     if m.branches.open_forks == frame.open_forks and not frame.returns:
         frame.result = value
-    else:
+        return False
+    cleanups, frame.cleanups = frame.cleanups, ()
+    if all(map(m.execute, cleanups)):
         _leave_with(m, frame, value)
+    frame.cleanups = cleanups
     return False
 
 

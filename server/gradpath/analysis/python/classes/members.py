@@ -75,6 +75,15 @@ def _own_member(m: Machine, cls: Class, name: str) -> Value | None:
     return None
 
 
+def setter_of(m: Machine, instance: Instance, name: str) -> Function | None:
+    """The setter of the instance's property."""
+    for cls in ancestry_of(m, instance.cls).classes if instance.cls else ():
+        for statement in bindings_of(cls.node).get(name, ()):
+            if isinstance(statement, ast.FunctionDef) and "setter" in map(last_name, statement.decorator_list):
+                return function_of(m, statement, cls.scope, cls)
+    return None
+
+
 def _enum_member(cls: Class, name: str, value: ast.expr) -> Const:
     """Returns a constant that equals only those of the same member. Two names with one value are one member."""
     if isinstance(value, ast.Constant) and value.value:  # A member is true, even if its value is 0.

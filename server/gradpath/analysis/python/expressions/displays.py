@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from gradpath.analysis.python import containers
+from gradpath.analysis.state.branches import MOST_SAMPLES
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.values import (
     NONE,
@@ -33,7 +34,9 @@ def formatted(m: Machine, node: ast.JoinedStr) -> Value:
 
 def sequence(m: Machine, node: ast.List | ast.Tuple | ast.Set) -> Value:
     values, is_exact = _spread(m, node.elts)
-    return containers.sequence_of(m, _DISPLAYS[type(node)], Items(tuple(values), is_exact), m.span(node))
+    lead = next((index for index, each in enumerate(node.elts) if type(each) is ast.Starred), 0)
+    items = Items(tuple(values), is_exact, lead=min(lead, MOST_SAMPLES))
+    return containers.sequence_of(m, _DISPLAYS[type(node)], items, m.span(node))
 
 
 def _spread(m: Machine, expressions: list[ast.expr]) -> tuple[list[Value], bool]:

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from gradpath.analysis.python.classes.ancestry import ancestry_of
 from gradpath.analysis.state.conditions import Truth, negate
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.values import (
@@ -17,6 +18,7 @@ from gradpath.analysis.state.values import (
     Key,
     Kind,
     Mapping,
+    Module,
     OneOf,
     Seq,
     Symbol,
@@ -50,7 +52,12 @@ def truth_of(m: Machine, value: Value) -> Truth:
         return m.conditions.decide(
             m.files.lazy.get(value.name) or m.files.lazy.setdefault(value.name, m.conditions.fresh())
         )
-    return m.conditions.fresh() if isinstance(value, Instance) and Key.ITEMS in value.fields else True
+    return m.conditions.fresh() if isinstance(value, Instance) and _may_be_empty(m, value) else True
+
+
+def _may_be_empty(m: Machine, instance: Instance) -> bool:
+    has_length = instance.cls is not None and any(map(ancestry_of(m, instance.cls).defines, ("__len__", "__bool__")))
+    return has_length or Key.ITEMS in instance.fields
 
 
 def is_none(m: Machine, value: Value) -> Truth:
@@ -80,6 +87,8 @@ def equal(m: Machine, left: Value, right: Value) -> Truth:
     if type(left) is Const:
         left, right = right, left
     if type(right) is not Const:
+        if type(left) is Module and type(right) is Module and left.layer is not right.layer:
+            return False
         return left is right or _about_both(m, "==", left, right)
     if right.value is None:
         return is_none(m, left)

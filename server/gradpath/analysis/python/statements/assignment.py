@@ -32,10 +32,29 @@ from gradpath_rules.flow.events import NamedLoss
 
 
 def execute_assign(m: Machine, node: ast.Assign) -> bool:
+    if type(node.targets[0]) is ast.Tuple:
+        _note_unpacked_range(m, node.targets[0], node.value)
     value = m.evaluate(node.value)
+    if type(value) is Seq and type(node.value) is ast.Subscript:
+        _note_window(m, node.targets[0], node.value, value)
     for target in node.targets:
         assign(m, target, value, node)
     return True
+
+
+def _note_unpacked_range(m: Machine, target: ast.Tuple, value: ast.expr) -> None:
+    """`a, b, c = [make() for _ in range(n)]` makes one object for each name."""
+    match value:
+        case ast.ListComp(generators=[clause]) | ast.GeneratorExp(generators=[clause]) if not clause.ifs:
+            if not any(type(each) is ast.Starred for each in target.elts):
+                m.files.lazy["length", clause.iter] = len(target.elts)
+
+
+def _note_window(m: Machine, target: ast.expr, part: ast.Subscript, window: Seq) -> None:
+    """`recent = recent[-10:]` keeps the list from growing."""
+    is_tail = type(part.slice) is ast.Slice and part.slice.lower is not None
+    if is_tail and ast.unparse(target) == ast.unparse(part.value) and type(whole := m.evaluate(part.value)) is Seq:
+        m.heap.edit(whole).is_bounded = window.is_bounded = True
 
 
 def execute_annotated(m: Machine, node: ast.AnnAssign) -> bool:
@@ -101,8 +120,10 @@ def _destructure(m: Machine, targets: list[ast.expr], value: Value, site: Syntax
             end = len(items.values) - after
             parts = [*items.values[:star], m.values.sequence("list", items.values[star:end]), *items.values[end:]]
         else:
-            parts = [containers.any_element(m, items, site) for _ in targets]
-            parts[star] = m.values.sequence("list", items.values, False)
+            known = items.values[: min(items.lead, star)]
+            rest = items.values[len(known) :]
+            parts = [*known, *(containers.any_element(m, items, site) for _ in targets[len(known) :])]
+            parts[star] = m.values.sequence("list", rest, False)
     for target, part in zip(targets, parts, strict=True):
         assign(m, target.value if type(target) is ast.Starred else target, part, site)
 

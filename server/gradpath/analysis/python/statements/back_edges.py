@@ -23,6 +23,7 @@ from gradpath.analysis.state.values import (
     Value,
     alternatives,
     is_tensor,
+    shared_lead,
 )
 from gradpath_rules.flow.events import Carry, Step, Write
 from gradpath_rules.flow.nodes import Cut, Node, Origin
@@ -52,7 +53,7 @@ def widen(m: Machine, mark: int, began: int, is_repeat: bool = False) -> None:
         old = earlier[store, key]
         if type(value) is Items:
             if value.exact and (type(old) is not Items or len(old.values) != len(value.values)):
-                m.heap.write(store, key, Items(value.values, False), site)
+                m.heap.write(store, key, Items(value.values, False, lead=shared_lead([old, value])), site)
         elif is_repeat and old and key is not Key.VERSION and _is_always_tensor(old) and _is_always_tensor(value):
             if m.values.node_of(old).requires_grad is not m.values.node_of(value).requires_grad or _predates(
                 value, began

@@ -117,6 +117,8 @@ def execute_try(m: Machine, node: ast.Try) -> bool:
             m.heap.write(m.stack.scope, handler.name, m.values.untracked())
         return block(m, handler.body)
 
+    cleanups, returns = frame.cleanups, len(frame.returns)
+    frame.cleanups = (node.finalbody, *cleanups) if node.finalbody else cleanups
     if node.handlers:
         raised = m.conditions.fresh()
         failures = [
@@ -126,6 +128,9 @@ def execute_try(m: Machine, node: ast.Try) -> bool:
         ended = m.branches.fork([(m.conditions.assuming(-raised), succeed), *failures])
     else:
         ended = succeed()
+    frame.cleanups = cleanups
+    if ended is None and len(frame.returns) > returns:
+        return False  # Each `return` has run it.
     return m.execute(node.finalbody) and ended is not None
 
 

@@ -8,14 +8,13 @@ from functools import partial
 
 from gradpath.analysis.python import containers
 from gradpath.analysis.python.expressions.operators import test
-from gradpath.analysis.python.names.bindings import leaves_early
+from gradpath.analysis.python.names.bindings import flattened, leaves_early
 from gradpath.analysis.python.statements.assignment import assign
 from gradpath.analysis.python.statements.back_edges import may_differ, note_carried, widen
 from gradpath.analysis.python.statements.blocks import block, dry_run_block
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.stack import Loop
 from gradpath.analysis.state.values import (
-    NONE,
     Call,
     Instance,
     Kind,
@@ -47,6 +46,8 @@ def execute_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
         return m.execute(node.orelse)
     items = containers.elements(m, iterable, node.iter)
     values, is_single = items.values, not items.exact and len(items.values) < 2
+    if not items.exact and any(type(each) is ast.Break for each in flattened(node.body)):
+        m.values.picks.note(items)
     if is_single:
         values = (values or (m.values.unknown(m.span(node.iter), "item"),)) * 2
 
@@ -60,16 +61,7 @@ def execute_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
         assign(m, node.target, value, node.target)
         return True
 
-    run = partial(_run, m, node, [partial(start, value) for value in values], items.exact, items.alike or is_single)
-    if m.values.is_picked_in(m.span(node.iter)) and _sets_flags(node):
-        # The samples also stand for the items that the loop leaves as they were.
-        m.branches.either(m.conditions.fresh(), lambda: NONE if run() else None, lambda: NONE)
-        return True
-    return run()
-
-
-def _sets_flags(loop: ast.For | ast.AsyncFor) -> bool:
-    return any(getattr(each, "attr", "").startswith("requires_grad") for each in ast.walk(loop))
+    return _run(m, node, [partial(start, value) for value in values], items.exact, items.alike or is_single)
 
 
 def _computed_in(value: Value, depth: int = _DEEPEST_ITEM) -> list[Node]:

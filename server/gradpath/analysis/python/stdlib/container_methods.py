@@ -24,8 +24,12 @@ def sequence_method(m: Machine, sequence: Seq, name: str, call: Call) -> Value:
     if name == "backward":
         m.builder.give_up_completeness()  # The author takes it for a loss, so the graph lacks the call that was meant.
     m.heap.edit(sequence).is_bounded |= name in ("pop", "popleft", "remove")
-    if name in ("append", "add", "appendleft", "insert") and call.args:
+    if items.exact and (changed := _rearranged(items, name, call)):
+        m.heap.write(sequence, Key.ITEMS, changed, m.span(site))
+    elif name in ("append", "add", "appendleft", "insert") and call.args:
         extend(m, sequence, Items((call.args[-1],), name == "append"), site)
+        if name != "append":  # Those that were first may no longer be.
+            m.heap.write(sequence, Key.ITEMS, Items(sequence.items.values, False), m.span(site))
     elif name in ("extend", "update") and call.args:
         extend(m, sequence, elements(m, call.args[0], site), site)
     elif name in ("pop", "popleft"):
@@ -43,6 +47,18 @@ def sequence_method(m: Machine, sequence: Seq, name: str, call: Call) -> Value:
     return NONE
 
 
+def _rearranged(items: Items, method: str, call: Call) -> Items | None:
+    """The list after an `insert` or a `remove` whose place is known."""
+    values = list(items.values)
+    if method == "insert" and len(call.args) == 2 and (position := integer_of(call.args[0])) is not None:
+        values.insert(position, call.args[1])
+    elif method == "remove" and call.args and call.args[0] in values:
+        values.remove(call.args[0])
+    else:
+        return None
+    return Items(tuple(values), True)
+
+
 def _pop(m: Machine, sequence: Seq, position: int | None, site: Syntax) -> Value:
     values = list(sequence.items.values)
     if sequence.items.exact and position is not None and -len(values) <= position < len(values):
@@ -50,6 +66,7 @@ def _pop(m: Machine, sequence: Seq, position: int | None, site: Syntax) -> Value
         m.heap.write(sequence, Key.ITEMS, Items(tuple(values), True))
         return popped
     m.heap.write(sequence, Key.ITEMS, Items(tuple(values), False))
+    m.values.picks.note(sequence.items)
     return containers.any_element(m, sequence.items, site)
 
 
@@ -97,7 +114,7 @@ def _fetch(m: Machine, mapping: Mapping, name: str, call: Call) -> Value:
     if found is None:
         return default
     if name == "pop" and type(key) is Const:
-        m.heap.write(mapping, key.value, OneOf(((frozenset(), found),)))
+        m.heap.write(mapping, key.value, OneOf(((frozenset(), m.values.untracked()),)))
     return found if is_certain else m.branches.any_of([found, default])
 
 

@@ -8,9 +8,11 @@ from itertools import cycle, islice
 from gradpath.analysis.python.containers import EMPTY, any_element, elements, iterator_over, joined, sequence_of
 from gradpath.analysis.python.expressions.operators import binary, conjunction
 from gradpath.analysis.python.expressions.truth import truth_of
+from gradpath.analysis.state.branches import MOST_OPTIONS
 from gradpath.analysis.state.conditions import negate
 from gradpath.analysis.state.machine import FunctionModel, Machine
 from gradpath.analysis.state.registry import Registry
+from gradpath.analysis.state.syntax import last_name
 from gradpath.analysis.state.values import (
     Call,
     Const,
@@ -32,10 +34,14 @@ def _items(m: Machine, call: Call, position: int = 0) -> Items:
 
 @FUNCTIONS.on("builtins.range", "tqdm.trange", "tqdm.auto.trange")
 def _range(m: Machine, call: Call) -> Value:
+    if len(call.args) == 1 and (length := m.files.lazy.get(("length", call.site))):
+        return m.values.sequence("range", map(Const, range(length)))
     bounds = [bound for argument in call.args if (bound := integer_of(argument)) is not None]
     if 0 < len(bounds) == len(call.args) <= 3 and bounds[2:] != [0]:
-        numbers = list(islice(range(*bounds), _LONGEST_UNROLLED_RANGE + 1))
-        if len(numbers) <= _LONGEST_UNROLLED_RANGE:
+        is_over_a_list = any(last_name(each) == "len" for each in getattr(call.site, "args", ()))
+        longest = MOST_OPTIONS if is_over_a_list else _LONGEST_UNROLLED_RANGE  # Its items are known one by one.
+        numbers = list(islice(range(*bounds), longest + 1))
+        if len(numbers) <= longest:
             return m.values.sequence("range", map(Const, numbers))
     return m.values.several("range", m.values.plain)
 
@@ -54,7 +60,7 @@ def _len(m: Machine, call: Call) -> Value:
     return Const(len(value.items.values)) if type(value) is Seq and value.items.exact else m.values.plain()
 
 
-def _collect(type_name: str, keeps_order: bool, m: Machine, call: Call) -> Value:
+def _collect(type_name: str, keeps_order: bool, m: Machine, call: Call) -> Seq:
     items = _items(m, call)
     if not keeps_order and items.values:
         items = Items(items.values, False, items.alike)
@@ -65,7 +71,14 @@ FUNCTIONS.add(partial(_collect, "list", True), "builtins.list")
 FUNCTIONS.add(partial(_collect, "tuple", True), "builtins.tuple")
 FUNCTIONS.add(partial(_collect, "set", False), "builtins.set", "builtins.frozenset")
 FUNCTIONS.add(partial(_collect, "list", False), "builtins.sorted")
-FUNCTIONS.add(partial(_collect, "iterator", False), "builtins.iter", "itertools.islice")
+FUNCTIONS.add(partial(_collect, "iterator", False), "builtins.iter")
+
+
+@FUNCTIONS.on("itertools.islice")
+def _islice(m: Machine, call: Call) -> Value:
+    part = _collect("iterator", False, m, call)
+    m.values.picks.note(part.items)
+    return part
 
 
 @FUNCTIONS.on("collections.deque")

@@ -60,11 +60,15 @@ def _namedtuple(m: Machine, call: Call) -> Value:
     spec = call.argument(1, "field_names") or NONE
     listed = [text_of(name) or "" for name in spec.items.values] if type(spec) is Seq else [text_of(spec) or ""]
     names = tuple(" ".join(listed).replace(",", " ").split())
+    listed_defaults = call.keywords.get("defaults")
+    last = listed_defaults.items.values if type(listed_defaults) is Seq and listed_defaults.items.exact else ()
+    defaults = dict(zip(reversed(names), reversed(last), strict=False))
 
     def make(given: Call) -> Value:
         if given.is_open or not names:
             return m.values.unknown(m.span(given.site), "tuple", given.values)
-        made = m.values.sequence("tuple", (given.argument(index, name) or NONE for index, name in enumerate(names)))
+        members = (given.argument(index, name) or defaults.get(name, NONE) for index, name in enumerate(names))
+        made = m.values.sequence("tuple", members)
         made.names = names
         return made
 
@@ -104,6 +108,10 @@ def _super(m: Machine, call: Call) -> Value:
 @FUNCTIONS.on("copy.copy")
 def _shallow_copy(m: Machine, call: Call) -> Value:
     value = call.argument(0) or NONE
+    if type(value) is Instance:
+        copy = Instance(m.builder.tick(), m.conditions.guard, value.cls)
+        copy.fields.update(value.fields)
+        return copy
     return m.call_method(value, "copy", call.with_args()) if isinstance(value, (Seq, Mapping)) else value
 
 

@@ -32,6 +32,7 @@ from gradpath.analysis.state.values.plain import (
     identity,
     integer_of,
     is_constant,
+    shared_lead,
     text_of,
 )
 from gradpath.analysis.state.values.symbol import TENSORS, Kind, Optim, Symbol, is_tensor, may_be_tensor
@@ -76,5 +77,6 @@ __all__ = [
     "is_constant",
     "is_tensor",
     "may_be_tensor",
+    "shared_lead",
     "text_of",
 ]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
+from itertools import takewhile
 from typing import Any
 
 from gradpath_rules.flow.moment import ALWAYS, Guard
@@ -106,13 +107,20 @@ class Store(Value):
 class Items(Value):
     """The contents of a sequence. When not `exact`, they are samples of an unknown number."""
 
-    __slots__ = ("alike", "exact", "values")
+    __slots__ = ("alike", "exact", "lead", "values")
 
-    def __init__(self, values: tuple[Value, ...], exact: bool, alike: bool = False) -> None:
+    def __init__(self, values: tuple[Value, ...], exact: bool, alike: bool = False, lead: int = 0) -> None:
         self.values = values
         self.exact = exact
         self.alike = alike
         """The samples differ only in identity, so one says as much as all."""
+        self.lead = len(values) if exact else lead
+        """So many of the first values are surely in their places."""
+
+    @property
+    def rest(self) -> Items:
+        """What may come after those."""
+        return Items(self.values[self.lead :], False) if 0 < self.lead < len(self.values) else self
 
 
 class Seq(Store):
@@ -168,3 +176,9 @@ def alternatives(value: Value) -> list[Value]:
 def identity(value: Value) -> object:
     """Returns a key that is equal for two values that stand for the same constant, or are the same object."""
     return (type(value.value), value.value) if type(value) is Const else value
+
+
+def shared_lead(versions: Sequence[Value | None]) -> int:
+    """How many first items are the same, and in their places, in every version of a list."""
+    rows = [each.values[: each.lead] if type(each) is Items else () for each in versions]
+    return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False)))

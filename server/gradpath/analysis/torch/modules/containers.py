@@ -91,6 +91,7 @@ def container_method(m: Machine, module: Module, name: str, call: Call) -> Value
     if name == "__getitem__":
         return _pick(m, module, first, call)
     if name == "__iter__" and not is_dict:
+        m.values.picks.note_whole(module)
         return containers.sequence_of(m, "iterator", listed(m, module))
     if name in ("__iter__", "keys", "values", "items"):
         found = members(m, module)
@@ -123,7 +124,7 @@ def _pick(m: Machine, module: Module, key: Value, call: Call) -> Value:
     picked = containers.pick(m, listed(m, module), "list", key, call.site)
     if type(key) is Slice and type(picked) is Seq:
         part = Module(m.builder.tick(), m.conditions.guard, None, module.layer, module.kind)
-        part.fields[Key.ITEMS], part.is_registered = picked.items, True
+        part.fields[Key.ITEMS], part.is_registered, part.is_slice = picked.items, True, True
         return part
     return picked
 

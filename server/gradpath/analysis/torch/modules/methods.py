@@ -123,6 +123,7 @@ def _submodules(m: Machine, module: Module, name: str, call: Call) -> Value:
 
 
 def _listing(m: Machine, module: Module, type_name: str, found: list[Member], with_names: bool) -> Seq:
+    m.values.picks.note_whole(module)
     values: list[Value] = [
         m.values.sequence("tuple", (_name_of(m, each), each.value)) if with_names else each.value for each in found
     ]
@@ -160,6 +161,7 @@ def _state_dict(m: Machine, module: Module, name: str, call: Call) -> Value:
 @MODULE_METHODS.on("requires_grad_")
 def _requires_grad(m: Machine, module: Module, name: str, call: Call) -> Value:
     wanted = truth_of(m, call.argument(0, "requires_grad") or TRUE)
+    m.values.picks.note_whole(module)
     for member in parameters(m, module):
         assert type(member.value) is Symbol
         set_flag(m, member.value, wanted, m.span(call.site))

@@ -25,8 +25,6 @@ from gradpath_rules.span import Span
 def set_flag(m: Machine, tensor: Symbol, wanted: Truth, span: Span) -> None:
     old = m.values.node_of(tensor)
     leaf = leaf_of(old)
-    if leaf and wanted is False and old.cut is not Cut.FROZEN and m.values.is_picked_in(span):
-        wanted = m.conditions.fresh()
     if leaf and isinstance(wanted, bool):
         m.builder.emit(FlagSwitched, span, leaf, wanted)
     if leaf is None:
@@ -40,7 +38,7 @@ def set_flag(m: Machine, tensor: Symbol, wanted: Truth, span: Span) -> None:
         if old.requires_grad is not Fact.MUST:
             m.values.set_version(tensor, leaf)
             m.builder.emit(Unfreeze, span, (leaf,))
-    elif wanted is not False:
+    elif wanted is not False or (old.cut is not Cut.FROZEN and m.values.picks.has(tensor, leaf)):
         m.values.set_version(tensor, maybe_frozen(m, leaf))
     elif old.cut is not Cut.FROZEN:
         frozen = m.builder.cut(span, "requires_grad", Cut.FROZEN, (leaf,))
