@@ -537,6 +537,14 @@ for x in torch.rand(3, 2):
     opt.step()
 late = torch.optim.lr_scheduler.StepLR(opt, 3)
 """
+MOVED_TWICE = """
+def saliency(device):
+    x = torch.ones(2).to(device)
+    x.requires_grad = True
+    x = x.to(device)
+    x.sum().backward()
+    return x.grad.abs()
+"""
 DOUBLED = """
 def compute_loss(scores):
     entropy = scores.mean()
@@ -573,6 +581,7 @@ KEPT = "w = torch.ones(2, requires_grad=True)\ngrad = w.sum().backward()\nprint(
             LATE,
             LATE.replace("for x", "early = torch.optim.lr_scheduler.StepLR(opt, 3)\nfor x").rpartition("late")[0],
         ),
+        ("GP105", MOVED_TWICE, MOVED_TWICE.replace("ones(2).to(device)", "ones(2)")),
         ("GP107", DOUBLED, DOUBLED.replace("scores.mean()", "scores.abs().mean()", 1)),
         ("GP102", KEPT, KEPT.replace("w.grad", "grad")),
     ],

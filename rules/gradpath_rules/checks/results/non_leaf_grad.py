@@ -6,7 +6,8 @@ from gradpath_rules.fixes.leaves import make_leaf
 from gradpath_rules.fixes.placement import statement_span
 from gradpath_rules.flow.events import GradRead
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Node
+from gradpath_rules.flow.nodes import Node, Origin
+from gradpath_rules.queries.devices import is_already_there
 from gradpath_rules.queries.intent import are_loose
 from gradpath_rules.queries.protocol.empty_grads import last_backward_through, non_leaf_reads
 from gradpath_rules.queries.walks import see_through
@@ -25,10 +26,12 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
             continue
         tensor, name = read.tensor, code.text(Span.of(read.span.path, access.value))
         retain = _retain_before_backward(graph, read, name, code) or _retain_at_once(tensor, code)
+        moved = tensor.edges[0].source if tensor.edges else None
+        is_unmoved = moved is not None and moved.origin is Origin.LEAF and is_already_there(moved, tensor.span, code)
         yield Finding(
             read.span,
             f"`{name}.grad` is None: `{name}` is computed from other tensors, and only leaves keep their gradient",
-            Severity.HINT if _is_only_shown(access, read, code) else Severity.WARNING,
+            Severity.HINT if is_unmoved or _is_only_shown(access, read, code) else Severity.WARNING,
             related=(Related(tensor.span, f"`{name}` is computed here"),),
             fixes=[make_leaf(tensor, code), retain],
             calls=read.moment.calls,

@@ -60,9 +60,15 @@ def descendants(m: Machine, module: Module) -> list[Member]:
             heads = heads_of(m, member.value) if member.value.fields else ()
             pending += [Member(f"{member.name}.{head.layer.name}", head, False) for head in heads]
         elif type(member.value) is Module:
-            pending += reversed(members(m, member.value, f"{member.name}." if member.name else "", member.is_exact))
+            inner = members(m, member.value, f"{member.name}." if member.name else "", member.is_exact)
+            pending += sorted(inner, key=_comes_after_parameters)[::-1]
     m.budget.charge(len(found) // _MEMBERS_A_STEP)
     return list(found.values())
+
+
+def _comes_after_parameters(member: Member) -> bool:
+    """torch lists a module's own parameters before those of its children."""
+    return type(member.value) is not Symbol or not member.value.is_parameter
 
 
 def parameters(m: Machine, module: Module) -> list[Member]:

@@ -24,7 +24,17 @@ class GradMode(Value):
 class Module(Instance):
     """An `nn.Module`. Members without a known name are under `Key.ITEMS`."""
 
-    __slots__ = ("built_at", "is_registered", "is_sampled", "is_slice", "is_touched", "kind", "layer", "sites")
+    __slots__ = (
+        "built_at",
+        "is_registered",
+        "is_sampled",
+        "is_slice",
+        "is_touched",
+        "is_wrapped",
+        "kind",
+        "layer",
+        "sites",
+    )
 
     def __init__(self, born: int, guard: Guard, cls: Class | None, layer: Layer, kind: LayerKind | None) -> None:
         super().__init__(born, guard, cls)
@@ -34,6 +44,8 @@ class Module(Instance):
         self.is_registered = False
         self.built_at = 0
         """When its constructor ended, if it has."""
+        self.is_wrapped = False
+        """It also stands for the parallel wrapper round it."""
         self.is_slice = False
         """It is some of a container's members, and shares that one's layer."""
         self.is_sampled = False

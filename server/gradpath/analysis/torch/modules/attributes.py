@@ -71,6 +71,10 @@ def attribute(m: Machine, module: Module, name: str, site: Syntax) -> Value:
             m.heap.edit(module.layer).is_prepared = True
         return m.values.unknown(m.span(site), name, [module])
     if module.is_sampled:
+        if module.kind and module.kind.name.startswith("Transformer") and not m.stack.is_within("forward"):
+            # Its inner layers are not followed, and they may be about to be thawed, replaced or optimised.
+            escape(m, [module], site)
+            m.heap.edit(module.layer).is_prepared = True
         return m.values.unknown(m.span(site), name, [module])
     return members.unset_attribute(m, module, name, site) if module.cls else m.values.untracked()
 

@@ -21,6 +21,7 @@ from gradpath.analysis.state.values import (
     Symbol,
     Value,
     alternatives,
+    integer_of,
     text_of,
 )
 from gradpath.semantics.operators import LayerKind
@@ -130,7 +131,7 @@ def _pick(m: Machine, module: Module, key: Value, call: Call) -> Value:
 
 
 def _replace(m: Machine, module: Module, key: Value, value: Value, call: Call, is_new: bool = False) -> None:
-    if name := text_of(key):
+    if name := text_of(key) or _name_at(module, key):
         m.set(module, name, value, call.site)
         return
     if type(key) is not Const and (is_new or (module.kind and module.kind.name in _DICTS)):
@@ -140,6 +141,13 @@ def _replace(m: Machine, module: Module, key: Value, value: Value, call: Call, i
     containers.set_item(m, holder, key, value, call.site)
     register_child(m, module, str(getattr(key, "value", len(holder.items.values) - 1)), value, call.site)
     m.heap.write(module, Key.ITEMS, holder.items)
+
+
+def _name_at(module: Module, key: Value) -> str | None:
+    """The name of the member at this position, if all have names."""
+    names = [name for name, value in module.fields.items() if type(name) is str and _is_member(value)]
+    position = None if containers.items_in(module).values else integer_of(key)
+    return names[position] if position is not None and -len(names) <= position < len(names) else None
 
 
 def register_child(m: Machine, owner: Module, name: str, value: Value, site: Syntax) -> None:

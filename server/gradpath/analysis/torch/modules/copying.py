@@ -16,6 +16,7 @@ from gradpath.analysis.state.values import (
     Mapping,
     Module,
     OneOf,
+    Optim,
     Seq,
     Store,
     Symbol,
@@ -54,6 +55,8 @@ class _Copier:
             return OneOf(tuple((guard, self.copy(option)) for guard, option in value.options))
         if type(value) is Symbol:
             return self._copies.setdefault(value, self._symbol(value))
+        if type(value) is Optim:  # The copy holds whichever of its parameters are copied with it.
+            return self._copies.setdefault(value, self._m.values.unknown(self._span, "deepcopy"))
         if not isinstance(value, (Instance, Seq, Mapping)):
             return value
         twin = self._copies[value] = self._empty(value)
@@ -64,7 +67,10 @@ class _Copier:
         m = self._m
         if isinstance(store, Module):
             layer = self._layers[store.layer] = dataclasses.replace(
-                store.layer, parent=self._layers.get(store.layer.parent)
+                store.layer,
+                parent=self._layers.get(store.layer.parent),
+                loads=(),  # The original keeps what was loaded, whatever is done to the copy.
+                is_prepared=store.layer.is_prepared or bool(store.layer.loads),
             )
             module = Module(m.builder.tick(), m.conditions.guard, store.cls, layer, store.kind)
             module.built_at, module.is_registered, module.is_sampled = (

@@ -63,6 +63,8 @@ def initialise(m: Machine, module: Module, kind: LayerKind, call: Call) -> None:
         elif type(value) is Module:
             escape(m, [value], call.site)
     names = list(kind.parameters[:_MOST_PARAMETERS])
+    for part in ("linear", "norm"):  # Programs pick a transformer's parameters by these names.
+        names += [name for name in kind.parameters[_MOST_PARAMETERS:] if part in name][:1]
     for switch, governed in _SWITCHES.items():
         if switch in given:
             module.fields.pop(switch, None)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from dataclasses import replace
+
 from gradpath.analysis.python import containers
 from gradpath.analysis.python.calls.escapes import escape, forget_frozen_flags, unknown_call
 from gradpath.analysis.python.classes.ancestry import ancestry_of
@@ -31,8 +34,9 @@ from gradpath.analysis.state.values import (
     text_of,
 )
 from gradpath.analysis.torch.modules import layers
-from gradpath.analysis.torch.modules.containers import add_members
+from gradpath.analysis.torch.modules.containers import add_members, container_method
 from gradpath.analysis.torch.tensors.flags import set_flag
+from gradpath.analysis.torch.tensors.writes import IS_CONSTANT
 from gradpath.semantics.arguments import CONVERSIONS
 from gradpath.source.lexical import bare_code
 from gradpath_rules import guesses
@@ -42,6 +46,7 @@ from gradpath_rules.queries.walks import leaf_of
 
 _NEARBY = 6
 """In lines."""
+_WRAPPED_NAME = re.compile(r"""["']module\.\w""")
 MODULE_METHODS = Registry[ModuleMethodModel]()
 
 
@@ -74,13 +79,14 @@ def _switch_mode(m: Machine, module: Module, name: str, call: Call) -> Value:
     is_evaluating = name == "eval" and (module.layer.is_evaluating or is_untrained)
     m.heap.edit(module.layer).is_evaluating = is_evaluating
     trains = truth_of(m, mode)
-    m.builder.emit(ModeSet, m.span(call.site), module.layer, trains if isinstance(trains, bool) else None)
-    switched = {module.layer}
+    switched: set[Layer] = set()
     for inner in (member.value for member in descendants(m, module) if type(member.value) is Module):
         if inner.cls or "inplace" in inner.fields:
             m.heap.write(inner, "training", mode)
+        if inner.is_slice:
+            continue
+        # Besides the module itself, this finds a slice's members, and those that another model registered first.
         if inner.layer not in switched and inner.layer.parent not in switched:
-            # It is shared with the model that registered it first.
             m.builder.emit(ModeSet, m.span(call.site), inner.layer, trains if isinstance(trains, bool) else None)
         switched.add(inner.layer)
     return module
@@ -108,18 +114,35 @@ def note_load(m: Machine, layer: Layer, call: Call, is_whole: bool = True) -> No
 
 @MODULE_METHODS.on("parameters", "named_parameters")
 def _parameters(m: Machine, module: Module, name: str, call: Call) -> Value:
-    iterator = _listing(m, module, containers.PARAMETERS, parameters(m, module), name.startswith("named_"))
+    found, with_names = parameters(m, module), name.startswith("named_")
+    if is_constant(call.argument(int(with_names), "recurse"), False):
+        found = [each for each in members(m, module) if type(each.value) is Symbol and each.value.is_parameter]
+    if with_names and (prefix := text_of(call.argument(0, "prefix")) or _wrappers_prefix(m, module, call)):
+        found = [replace(each, name=f"{prefix}.{each.name}") for each in found]
+    iterator = _listing(m, module, containers.PARAMETERS, found, with_names)
     iterator.site = m.span(call.site)
     if module.layer.parent:
         m.builder.emit(PartListed, iterator.site, module.layer)
     return iterator
 
 
+def _wrappers_prefix(m: Machine, module: Module, call: Call) -> str | None:
+    """One value stands for the model and its wrapper, so the names that the code looks for tell which is meant."""
+    nearby = m.stack.scope.source.passage(call.site.lineno, call.site.lineno + _NEARBY) if module.is_wrapped else ""
+    return "module" if _WRAPPED_NAME.search(nearby) else None
+
+
 @MODULE_METHODS.on("modules", "named_modules", "children", "named_children")
 def _submodules(m: Machine, module: Module, name: str, call: Call) -> Value:
     found = descendants(m, module) if name.endswith("modules") else members(m, module)
     kept = [member for member in found if isinstance(member.value, Module) or not member.value.is_parameter]
+    kept = _distinct(kept)
     return _listing(m, module, "iterator", kept, name.startswith("named_"))
+
+
+def _distinct(found: list[Member]) -> list[Member]:
+    first: dict[Value, Member] = {}
+    return [each for each in found if first.setdefault(each.value, each) is each]
 
 
 def _listing(m: Machine, module: Module, type_name: str, found: list[Member], with_names: bool) -> Seq:
@@ -177,7 +200,10 @@ def _zero_grad(m: Machine, module: Module, name: str, call: Call) -> Value:
 @MODULE_METHODS.on("add_module", "register_module", "register_parameter", "register_buffer")
 def register(m: Machine, module: Module, name: str, call: Call) -> Value:
     value = call.argument(1, "module") or call.argument(1, "param") or call.argument(1, "tensor") or NONE
-    if key := text_of(call.argument(0, "name")):
+    key, numbered = text_of(call.argument(0, "name")), containers.items_in(module)
+    if key and key.isdecimal() and int(key) < numbered.lead:
+        container_method(m, module, "__setitem__", call.with_args(Const(int(key)), value))
+    elif key:
         m.set(module, key, value, call.site)
         if name == "register_buffer":
             m.heap.edit(module.sites).pop(key, None)
@@ -197,7 +223,11 @@ def _apply(m: Machine, module: Module, name: str, call: Call) -> Value:
     function = action.function if type(action) is Bound else action
     if action is None or type(function) is not Function:
         forget_frozen_flags(m)
-    elif guesses.SETS_FLAGS.search(function.text) or _may_spoil_weights(m, module, function.text, call):
+    elif (
+        guesses.SETS_FLAGS.search(function.text)
+        or guesses.SETS_MODES.search(function.text)
+        or _may_spoil_weights(m, module, function.text, call)
+    ):
         for member in descendants(m, module):
             if type(member.value) is Module:
                 m.call(action, Call(call.site, [member.value], {}, is_discarded=True))
@@ -209,6 +239,8 @@ def _may_spoil_weights(m: Machine, module: Module, text: str, call: Call) -> boo
     """Returns whether an initialiser is worth following. A library's model has no layers to follow it into."""
     if not guesses.DRAWS_WEIGHTS.search(text):
         return bool(guesses.FILLS_WEIGHTS.search(text))
+    if any(each.value.memo.get(IS_CONSTANT) for each in parameters(m, module)):
+        return True
     leaves = leaves_in(m, module)
     for leaf in (leaf for leaf in leaves if leaf.layer and leaf.layer.is_outside and guesses.MAIN_LAYERS.search(text)):
         m.builder.emit(Fill, m.span(call.site), leaf, is_random=True)

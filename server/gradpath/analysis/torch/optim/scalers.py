@@ -9,6 +9,7 @@ from gradpath.analysis.state.values import (
     OneOf,
     Optim,
     Scaler,
+    Seq,
     Symbol,
     Value,
     is_constant,
@@ -27,8 +28,11 @@ def _make_scaler(m: Machine, call: Call) -> Value:
 
 def scaler_method(m: Machine, scaler: Value, name: str, call: Call) -> Value:
     """The scaler may be a symbol that is named as one."""
-    span, first = m.span(call.site), call.argument(0, "optimizer")
+    span, first = m.span(call.site), call.argument(0, "outputs" if name == "scale" else "optimizer")
     identity = None if type(scaler) is Scaler and not scaler.is_enabled else scaler
+    if name == "scale" and type(first) is Seq:
+        each_scaled = (scaler_method(m, scaler, name, call.with_args(each)) for each in first.items.values)
+        return m.values.sequence(first.type, each_scaled, first.items.exact)
     if name == "scale" and first and (loss := m.values.as_symbol(first)):
         node = m.builder.computed(span, name, (Edge(m.values.node_of(loss)),))
         node.arithmetic = Arithmetic.SAME

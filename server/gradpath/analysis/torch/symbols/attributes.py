@@ -12,7 +12,13 @@ from gradpath.analysis.state.values import Call, Kind, Module, Native, Symbol, V
 from gradpath.analysis.torch.autograd.backward import gradient_of
 from gradpath.analysis.torch.tensors.flags import assign_flag, assign_other_flag, is_flag_like
 from gradpath.analysis.torch.tensors.operations import apply
-from gradpath.analysis.torch.tensors.writes import assign_data, note_chosen_weights
+from gradpath.analysis.torch.tensors.writes import (
+    assign_data,
+    ends_in_zero,
+    note_chosen_weights,
+    note_cleared,
+    note_fill,
+)
 from gradpath.semantics.operators import operator
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import Attach, GradAssigned, GradRead, ZeroGrad
@@ -118,7 +124,10 @@ def set_attribute(m: Machine, owner: Symbol, name: str, value: Value, site: Synt
         else:
             escape(m, [owner], site, everything=leaf is None)
             m.builder.emit(GradAssigned, span)
+    elif name == "data" and owner.read_as_grad and ends_in_zero(m, span):
+        note_cleared(m, owner.read_as_grad, span)
     elif name == "data" and owner.is_tensor:
+        note_fill(m, owner, name, span)
         sources = m.values.nodes_in(value)
         note_chosen_weights(m, leaf_of(m.values.node_of(owner)), sources, replaces=True)
         assign_data(m, owner, sources, span)

@@ -143,6 +143,8 @@ def apply_role(m: Machine, role: Role, name: str, call: Call) -> Value:
     """Do what a framework's table says of this function or method."""
     first = call.args[0] if call.args else next(iter(call.keywords.values()), None)
     if role is Role.IDENTITY and first:
+        if type(first) is Module and name.endswith("DataParallel"):
+            m.heap.edit(first).is_wrapped = True
         return first
     if role is Role.PREPARE and call.args:
         return call.args[0] if len(call.args) == 1 else m.values.sequence("tuple", call.args, not call.is_open)

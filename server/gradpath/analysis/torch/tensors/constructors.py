@@ -112,6 +112,8 @@ def _converted(name: str, m: Machine, call: Call) -> Value:
         return new_tensor(m, call, name, sources, wanted_flag(m, call))
     if is_integer_type(call.keywords.get("dtype")):
         return m.values.tensor(cut_off(m, span, name, Cut.NON_DIFFERENTIABLE, sources))
+    if name == "as_tensor" and len(call.values) == 1 and type(data) is Symbol and data.kind is Kind.TENSOR:
+        return data
     if m.grad_mode.current().enabled is False:
         return m.values.unknown(span, name, call.args[:1], Kind.TENSOR)  # It may be the tensor itself.
     return m.values.tensor(m.builder.computed(span, name, [Edge(source) for source in sources]))

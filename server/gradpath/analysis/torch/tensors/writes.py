@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from gradpath.analysis.state.values import Kind, OneOf, Symbol, Value
 from gradpath.semantics.arguments import ARITHMETIC
 from gradpath.semantics.names import words
 from gradpath.semantics.operators import Result
-from gradpath_rules.flow.events import Fill, ManualUpdate, Write, ZeroGrad
+from gradpath_rules.flow.events import Fill, GradRead, ManualUpdate, Write, ZeroGrad
 from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Layer, Node, Origin
 from gradpath_rules.queries.protocol.rebinding import uses_gradient
 from gradpath_rules.queries.walks import ancestors, leaf_of
@@ -20,7 +21,11 @@ from gradpath_rules.span import Span
 _REPLACING = words("copy fill zero normal uniform random exponential geometric cauchy log_normal")
 _DRAWS = words("rand randn rand_like randn_like normal uniform")
 _FILLS = words("zero zeros ones fill constant")
+_MAY_CLEAR = words("mul setitem copy")
+_ZERO = re.compile(r"(= *|\()0\.?0*\)?\s*(#|$)|zeros")
 _CHOSEN = (Origin.LEAF, Origin.INPUT, Origin.UNKNOWN)
+IS_CONSTANT = "filled with a constant"
+"""The key in a parameter's memo."""
 
 
 class Applied(NamedTuple):
@@ -78,10 +83,15 @@ def _overwritten(m: Machine, target: Symbol, old: Node) -> tuple[Node, ...]:
     base, viewed = m.values.node_of(target.base), old
     while viewed.base:
         viewed = viewed.base
-    if viewed.operation == "getitem" and viewed is not base:
+    if viewed is not base and (viewed.operation == "getitem" or _is_made_contiguous(viewed)):
         return (old,)  # An index that is not known may be a mask, which copies.
     # A move on the way from a leaf may have made a copy.
     return (old, base) if leaf_of(viewed) or not leaf_of(base) else (old,)
+
+
+def _is_made_contiguous(node: Node) -> bool:
+    """That copies a view which is transposed or sliced."""
+    return node.operation == "contiguous" and any(edge.source.base for edge in node.edges)
 
 
 def _write_through(m: Machine, view: Symbol, base: Symbol, written: Node) -> None:
@@ -99,9 +109,8 @@ def _write_through(m: Machine, view: Symbol, base: Symbol, written: Node) -> Non
 
 def _note_effects(m: Machine, target: Symbol, name: str, operands: list[Edge], span: Span) -> None:
     owner: Symbol = target.data_of or target
-    if owner.read_as_grad and name in ("zero", "fill"):
-        leaf = leaf_of(owner.read_as_grad.tensor)
-        m.builder.emit(ZeroGrad, span, frozenset((leaf,)) if leaf else None)
+    if owner.read_as_grad and (name in ("zero", "fill") or (name in _MAY_CLEAR and ends_in_zero(m, span))):
+        note_cleared(m, owner.read_as_grad, span)
     elif (leaf := leaf_of(m.values.node_of(owner))) and any(uses_gradient(edge.source) for edge in operands):
         m.builder.emit(ManualUpdate, span, leaf)
     else:
@@ -111,10 +120,25 @@ def _note_effects(m: Machine, target: Symbol, name: str, operands: list[Edge], s
             assign_data(m, owner.base or owner, [edge.source for edge in operands if edge.flow is Flow.GRADIENT], span)
 
 
+def ends_in_zero(m: Machine, write: Span) -> bool:
+    """Returns whether the line assigns zeros, or multiplies by zero."""
+    return _ZERO.search(m.stack.scope.source.line(write.end_line)) is not None
+
+
+def note_cleared(m: Machine, read: GradRead, span: Span) -> None:
+    leaf = leaf_of(read.tensor)
+    m.builder.emit(ZeroGrad, span, frozenset((leaf,)) if leaf else None)
+
+
 def note_fill(m: Machine, target: Value, name: str, span: Span) -> None:
     owner = (target.data_of or target) if type(target) is Symbol else None
-    if owner and owner.is_parameter and (leaf := leaf_of(m.values.node_of(owner))) and name in (*_FILLS, *_DRAWS):
+    if not (owner and owner.is_parameter and (leaf := leaf_of(m.values.node_of(owner)))):
+        return
+    if name in (*_FILLS, *_DRAWS):
         m.builder.emit(Fill, span, leaf, is_random=name not in _FILLS)
+        m.heap.edit(owner.memo)[IS_CONSTANT] = name in _FILLS
+    elif owner.memo.get(IS_CONSTANT) and leaf.layer:
+        m.heap.edit(leaf.layer).is_prepared = True  # The constant was only the ground for chosen values.
 
 
 def note_chosen_weights(m: Machine, leaf: Node | None, sources: list[Node], replaces: bool) -> None:
