@@ -145,8 +145,8 @@ STEERS_TRAINING = re.compile(r"\.(step|zero_grad|backward)\b|\.grad(\.data)?( *=
 """A callback with this text takes part in training, at a time that is not known."""
 READS_GRADIENTS = re.compile(r"\.grad\b")
 """A callback with this text may put gradients to use. Only a whole program is worth running it for."""
-SETS_MODES = re.compile(r"\.(train|eval)\(|\.inplace\b")
-"""A function for `apply` that has one of these changes how layers run."""
+SETS_MODES = re.compile(r"\.train\(|\.inplace\b")
+"""A function for `apply` that has one of these may put right how a layer runs."""
 SETS_FLAGS = re.compile(r"requires_grad")
 """Most functions given to `Module.apply` only initialise weights, and are not worth following into every layer."""
 TOUCHES_GROUPS = re.compile(r"params")

@@ -33,6 +33,8 @@ from gradpath.analysis.state.values import (
 from gradpath.analysis.state.world import World
 from gradpath_rules import guesses
 from gradpath_rules.flow.local_events import ParametersWalked
+from gradpath_rules.flow.nodes import Node
+from gradpath_rules.queries.walks import ancestors, is_recorded, leaf_of
 from gradpath_rules.span import Span
 
 _CODE = (Class, Function, Native, External)
@@ -154,16 +156,25 @@ def pick(m: Machine, items: Items, type_name: str, index: Value, site: Syntax) -
     if position is not None and position > 0:
         return any_element(m, items.rest, site)
     item = any_element(m, items, site)
-    return m.values.unknown(m.span(site), "item", (), Kind.TENSOR) if _is_spent(m, items, item, site) else item
+    return m.values.unknown(m.span(site), "item", (), Kind.TENSOR) if _is_another(m, items, item, site) else item
 
 
-def _is_spent(m: Machine, items: Items, item: Value, site: Syntax) -> bool:
-    """A backward call has come since this index last gave these results, so it now means one with another graph."""
-    if not all(type(each) is Symbol and each.is_tensor and each.node.edges for each in alternatives(item)):
+def _is_another(m: Machine, items: Items, item: Value, site: Syntax) -> bool:
+    """After a backward call, a loop's counter most likely means the next result, if each has a graph of its own."""
+    if not (m.stack.rounds and isinstance(site, ast.Subscript) and isinstance(site.slice, ast.Name)):
         return False
-    is_counted = isinstance(site, ast.Subscript) and isinstance(site.slice, ast.Name)
-    earlier = m.files.lazy.setdefault((site, items), Const(m.builder.backward_calls))
-    return is_counted and bool(earlier.value < m.builder.backward_calls)
+    results = [each.node for each in alternatives(item) if type(each) is Symbol and each.is_tensor and each.node.edges]
+    if len(results) < len(alternatives(item)):
+        return False
+    calls_at_first = m.files.lazy.setdefault((site, items, m.stack.rounds[-1].run), m.builder.backward_calls)
+    return calls_at_first < m.builder.backward_calls and all(map(_has_own_graph, results))
+
+
+def _has_own_graph(result: Node) -> bool:
+    """Returns whether all of it was computed in one round of the loop that filled the list."""
+    rounds = result.moment.rounds
+    computed = (node for node in ancestors([result], is_recorded) if node.edges and not leaf_of(node))
+    return all(node.moment.rounds[: len(rounds)] == rounds for node in computed)
 
 
 def _substring(m: Machine, text: Const, index: Value) -> Value:
@@ -182,6 +193,8 @@ def look_up(m: Machine, mapping: Mapping, key: Value, site: Syntax) -> Value | N
     candidates = [value for own, value in entries if own is key][-1:] or [value for _, value in entries]
     if Key.OPEN in mapping.fields:
         candidates.append(m.get(mapping.fields[Key.OPEN], str(getattr(key, "value", "item")), site))
+    if type(key) is not Const and not mapping.is_settings:
+        m.values.picks.note(Items(tuple(candidates), False))
     if len(candidates) > MOST_OPTIONS:
         return m.values.unknown(m.span(site), "item", candidates[-MOST_SAMPLES:])
     return m.branches.any_of(candidates) if candidates else None
@@ -214,7 +227,7 @@ def put(m: Machine, mapping: Mapping, key: Value, value: Value, site: Syntax) ->
     if type(key) is Const:
         m.heap.write(mapping, key.value, value, m.span(site))
         return
-    # A loop over the keys gives the very ones that are stored.
+    # The entry with this very key is replaced, as in a loop over the keys.
     others = (pair for pair in items_in(mapping).values if type(pair) is not Seq or pair.items.values[0] is not key)
     entries = joined(m, (Items((*others, m.values.sequence("tuple", (key, value))), False),))
     m.heap.write(mapping, Key.ITEMS, entries, m.span(site))

@@ -6,46 +6,56 @@ done to it is therefore not done to all that it stands for.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from gradpath.analysis.state.heap import Heap
 from gradpath.analysis.state.values import Items, Module, Seq, Symbol, Value, alternatives
 from gradpath_rules.flow.nodes import Layer, Node
+
+_DEEPEST = 2
 
 
 class Picks:
     def __init__(self, heap: Heap) -> None:
         self._heap = heap
-        self._picked: dict[object, Layer | None] = {}
-        """Each with the module that holds it."""
+        self._picked: set[Layer | Symbol] = set()
+        self._lists: set[Items] = set()
+        """Those that were picked from, so that a loop which indexes a long one notes it once."""
 
     def note(self, items: Items) -> None:
-        if items not in self._picked:
-            self._heap.edit(self._picked)[items] = None
-            for value in items.values:
-                self._note(value)
+        if items not in self._lists and (found := set(_trainables(items.values))):
+            self._heap.edit(self._lists).add(items)
+            self._heap.edit(self._picked).update(found)
 
-    def _note(self, value: Value) -> None:
-        for each in alternatives(value):
-            if type(each) is Module:
-                self._picked[each.layer] = each.layer.parent
-            elif type(each) is Symbol and each.is_parameter:
-                self._picked[each] = each.node.layer
-            elif type(each) is Seq and each.type == "tuple" and len(each.items.values) == 2:
-                self._note(each.items.values[1])  # It has a name or a number before it.
+    def note_walked(self, items: Items) -> None:
+        """A loop takes every item of the very list that was picked from, so each sample means them all again."""
+        if items in self._lists:
+            self._forget(set(_trainables(items.values)))
 
     def note_whole(self, module: Module) -> None:
-        """All that the module holds is being listed, so each sample means every item again."""
+        """The same, when all that a module holds is listed."""
         if self._picked and not module.is_slice:
-            inside = [key for key, holder in self._picked.items() if type(key) is Items or _is_in(holder, module.layer)]
-            for key in inside:
-                del self._heap.edit(self._picked)[key]
+            self._forget({each for each in self._picked if module.layer in _holders(each)})
+
+    def _forget(self, trainables: set[Layer | Symbol]) -> None:
+        if trainables:
+            self._heap.edit(self._picked).difference_update(trainables)
+            self._heap.edit(self._lists).clear()
 
     def has(self, tensor: Symbol, leaf: Node) -> bool:
-        if not self._picked:
-            return False
-        return tensor in self._picked or any(
-            each in self._picked for each in (leaf.layer.lineage if leaf.layer else ())
-        )
+        return tensor in self._picked or not self._picked.isdisjoint(leaf.layer.lineage if leaf.layer else ())
 
 
-def _is_in(holder: Layer | None, whole: Layer) -> bool:
-    return holder is not None and whole in holder.lineage
+def _trainables(values: tuple[Value, ...], depth: int = _DEEPEST) -> Iterator[Layer | Symbol]:
+    for each in (option for value in values for option in alternatives(value)):
+        if type(each) is Module:
+            yield each.layer
+        elif type(each) is Symbol and each.is_parameter:
+            yield each
+        elif type(each) is Seq and depth:
+            yield from _trainables(each.items.values, depth - 1)
+
+
+def _holders(trainable: Layer | Symbol) -> list[Layer]:
+    holder = trainable.parent if isinstance(trainable, Layer) else trainable.node.layer
+    return holder.lineage if holder else []

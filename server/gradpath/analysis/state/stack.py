@@ -24,6 +24,17 @@ class Loop:
 
 
 @dataclass(slots=True)
+class Cleanup:
+    """The `finally` block of a `try` that is in progress."""
+
+    block: list[ast.stmt]
+    grad_mode: Value | None
+    loops: int
+    """How many of the frame's loops are round it."""
+    has_run: bool = False
+
+
+@dataclass(slots=True)
 class Frame:
     scope: Scope
     function: Function | None = None
@@ -38,8 +49,8 @@ class Frame:
     """It runs the block of the `with` statement that this function manages."""
     loops: list[Loop] = field(default_factory=list)
     expects_errors: int = 0
-    cleanups: tuple[list[ast.stmt], ...] = ()
-    """The `finally` blocks that a `return` here would run, innermost first."""
+    cleanups: tuple[Cleanup, ...] = ()
+    """Innermost first."""
 
 
 class CallStack:

@@ -9,6 +9,7 @@ from gradpath.analysis.python import containers
 from gradpath.analysis.python.calls.arguments import bind_arguments
 from gradpath.analysis.python.calls.following import is_followed, note_if_factory, prepares_data, skipped_call
 from gradpath.analysis.python.calls.summaries import summarised
+from gradpath.analysis.python.statements.cleanups import clean_up
 from gradpath.analysis.state.graph_builder import UNCERTAIN
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.stack import Frame
@@ -99,11 +100,8 @@ def execute_return(m: Machine, node: ast.Return) -> bool:
     frame, value = m.stack.frame, m.evaluate(node.value) if node.value else NONE
     if m.branches.open_forks == frame.open_forks and not frame.returns:
         frame.result = value
-        return False
-    cleanups, frame.cleanups = frame.cleanups, ()
-    if all(map(m.execute, cleanups)):
+    elif clean_up(m):
         _leave_with(m, frame, value)
-    frame.cleanups = cleanups
     return False
 
 

@@ -78,9 +78,10 @@ def _own_member(m: Machine, cls: Class, name: str) -> Value | None:
 def setter_of(m: Machine, instance: Instance, name: str) -> Function | None:
     """The setter of the instance's property."""
     for cls in ancestry_of(m, instance.cls).classes if instance.cls else ():
-        for statement in bindings_of(cls.node).get(name, ()):
-            if isinstance(statement, ast.FunctionDef) and "setter" in map(last_name, statement.decorator_list):
-                return function_of(m, statement, cls.scope, cls)
+        if statements := bindings_of(cls.node).get(name):
+            methods = (each for each in statements if isinstance(each, ast.FunctionDef))
+            setter = next((each for each in methods if "setter" in map(last_name, each.decorator_list)), None)
+            return function_of(m, setter, cls.scope, cls) if setter else None
     return None
 
 

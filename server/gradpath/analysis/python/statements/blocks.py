@@ -11,6 +11,7 @@ from gradpath.analysis.python.expressions.displays import evaluate_call
 from gradpath.analysis.python.expressions.operators import evaluate_binary, test
 from gradpath.analysis.python.expressions.truth import equal
 from gradpath.analysis.state.machine import Machine
+from gradpath.analysis.state.stack import Cleanup
 from gradpath.analysis.state.syntax import last_name
 from gradpath.analysis.state.values import NONE, Bound, Native, Symbol, Value, is_tensor
 from gradpath.source import Unparsed
@@ -117,8 +118,8 @@ def execute_try(m: Machine, node: ast.Try) -> bool:
             m.heap.write(m.stack.scope, handler.name, m.values.untracked())
         return block(m, handler.body)
 
-    cleanups, returns = frame.cleanups, len(frame.returns)
-    frame.cleanups = (node.finalbody, *cleanups) if node.finalbody else cleanups
+    cleanups, cleanup = frame.cleanups, Cleanup(node.finalbody, m.grad_mode.scoped, len(frame.loops))
+    frame.cleanups = (cleanup, *cleanups) if node.finalbody else cleanups
     if node.handlers:
         raised = m.conditions.fresh()
         failures = [
@@ -129,8 +130,8 @@ def execute_try(m: Machine, node: ast.Try) -> bool:
     else:
         ended = succeed()
     frame.cleanups = cleanups
-    if ended is None and len(frame.returns) > returns:
-        return False  # Each `return` has run it.
+    if ended is None and cleanup.has_run:
+        return False
     return m.execute(node.finalbody) and ended is not None
 
 

@@ -12,6 +12,7 @@ from gradpath.analysis.python.names.bindings import flattened, leaves_early
 from gradpath.analysis.python.statements.assignment import assign
 from gradpath.analysis.python.statements.back_edges import may_differ, note_carried, widen
 from gradpath.analysis.python.statements.blocks import block, dry_run_block
+from gradpath.analysis.python.statements.cleanups import clean_up
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.stack import Loop
 from gradpath.analysis.state.values import (
@@ -48,6 +49,8 @@ def execute_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     values, is_single = items.values, not items.exact and len(items.values) < 2
     if not items.exact and any(type(each) is ast.Break for each in flattened(node.body)):
         m.values.picks.note(items)
+    else:
+        m.values.picks.note_walked(items)
     if is_single:
         values = (values or (m.values.unknown(m.span(node.iter), "item"),)) * 2
 
@@ -181,12 +184,12 @@ def _round(m: Machine, node: ast.For | ast.AsyncFor | ast.While, loop: Loop) -> 
 
 
 def execute_break(m: Machine) -> bool:
-    for loop in m.stack.frame.loops[-1:]:
-        loop.breaks.append(m.branches.arm(loop.mark))
+    if (loops := m.stack.frame.loops) and clean_up(m, len(loops)):
+        loops[-1].breaks.append(m.branches.arm(loops[-1].mark))
     return False
 
 
 def execute_continue(m: Machine) -> bool:
-    for loop in m.stack.frame.loops[-1:]:
-        loop.continues.append(m.branches.arm(loop.round_mark))
+    if (loops := m.stack.frame.loops) and clean_up(m, len(loops)):
+        loops[-1].continues.append(m.branches.arm(loops[-1].round_mark))
     return False

@@ -65,8 +65,8 @@ def _pop(m: Machine, sequence: Seq, position: int | None, site: Syntax) -> Value
         popped = values.pop(position)
         m.heap.write(sequence, Key.ITEMS, Items(tuple(values), True))
         return popped
-    m.heap.write(sequence, Key.ITEMS, Items(tuple(values), False))
     m.values.picks.note(sequence.items)
+    m.heap.write(sequence, Key.ITEMS, Items(tuple(values), False))
     return containers.any_element(m, sequence.items, site)
 
 

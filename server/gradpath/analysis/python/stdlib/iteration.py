@@ -77,7 +77,7 @@ FUNCTIONS.add(partial(_collect, "iterator", False), "builtins.iter")
 @FUNCTIONS.on("itertools.islice")
 def _islice(m: Machine, call: Call) -> Value:
     part = _collect("iterator", False, m, call)
-    m.values.picks.note(part.items)
+    m.values.picks.note(Items(part.items.values, False))
     return part
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from gradpath.analysis.python.calls.escapes import escape
 from gradpath.analysis.python.classes import members
 from gradpath.analysis.python.classes.ancestry import ancestry_of
@@ -25,6 +27,9 @@ from gradpath.analysis.torch.modules.containers import container_method, is_cont
 from gradpath.analysis.torch.tensors.flags import assign_other_flag, is_flag_like
 from gradpath.semantics.frameworks import stub_of
 
+_TUNING = re.compile(r"parameters\(|requires_grad|register_")
+_NEARBY = 2
+"""In lines."""
 _PLAIN_BASES = ("builtins.", "typing.", "abc.", "threading.", "multiprocessing.", "unittest.")
 
 
@@ -71,12 +76,16 @@ def attribute(m: Machine, module: Module, name: str, site: Syntax) -> Value:
             m.heap.edit(module.layer).is_prepared = True
         return m.values.unknown(m.span(site), name, [module])
     if module.is_sampled:
-        if module.kind and module.kind.name.startswith("Transformer") and not m.stack.is_within("forward"):
+        if module.kind and module.kind.name.startswith("Transformer") and _may_tune(m, site):
             # Its inner layers are not followed, and they may be about to be thawed, replaced or optimised.
             escape(m, [module], site)
             m.heap.edit(module.layer).is_prepared = True
         return m.values.unknown(m.span(site), name, [module])
     return members.unset_attribute(m, module, name, site) if module.cls else m.values.untracked()
+
+
+def _may_tune(m: Machine, site: Syntax) -> bool:
+    return _TUNING.search(m.stack.scope.source.passage(site.lineno, site.lineno + _NEARBY)) is not None
 
 
 def note_kept_by(m: Machine, owner: Instance, module: Module) -> None:

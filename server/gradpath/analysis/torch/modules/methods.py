@@ -129,7 +129,7 @@ def _parameters(m: Machine, module: Module, name: str, call: Call) -> Value:
 def _wrappers_prefix(m: Machine, module: Module, call: Call) -> str | None:
     """One value stands for the model and its wrapper, so the names that the code looks for tell which is meant."""
     nearby = m.stack.scope.source.passage(call.site.lineno, call.site.lineno + _NEARBY) if module.is_wrapped else ""
-    return "module" if _WRAPPED_NAME.search(nearby) else None
+    return "module" if _WRAPPED_NAME.search(nearby) and ".module.named_parameters" not in nearby else None
 
 
 @MODULE_METHODS.on("modules", "named_modules", "children", "named_children")

@@ -22,7 +22,9 @@ _REPLACING = words("copy fill zero normal uniform random exponential geometric c
 _DRAWS = words("rand randn rand_like randn_like normal uniform")
 _FILLS = words("zero zeros ones fill constant")
 _MAY_CLEAR = words("mul setitem copy")
-_ZERO = re.compile(r"(= *|\()0\.?0*\)?\s*(#|$)|zeros")
+_ZERO = re.compile(
+    r"(\*=|\[(:|\.\.\.)\] *=|mul_\() *0\.?0*\)?\s*(#|$)|((data|\[:\]|\[\.\.\.\]) *= *|copy_\()(\w+\.)?zeros\w*\("
+)
 _CHOSEN = (Origin.LEAF, Origin.INPUT, Origin.UNKNOWN)
 IS_CONSTANT = "filled with a constant"
 """The key in a parameter's memo."""
@@ -121,7 +123,7 @@ def _note_effects(m: Machine, target: Symbol, name: str, operands: list[Edge], s
 
 
 def ends_in_zero(m: Machine, write: Span) -> bool:
-    """Returns whether the line assigns zeros, or multiplies by zero."""
+    """Returns whether the line gives zeros to a whole tensor, or multiplies it by zero."""
     return _ZERO.search(m.stack.scope.source.line(write.end_line)) is not None
 
 
