@@ -104,8 +104,8 @@ SETTINGS = _Loose(r"^_?(args|opts?|options|cfg|conf|config|hparams|flags|setting
 """Settings hold no tensor with a graph."""
 LABEL = _Loose(r"^(labels?|targets?|y|y_true|gt|idx|indices|lengths?|(\w+_)?(mask|ids|labels|idx))$")
 """Labels, masks and indices have no graph, so cutting one loses nothing."""
-MAIN_LOSS = _Loose(r"loss")
-"""A backward call from a value with this word in its name may well be the one that was meant."""
+MAIN_LOSS = _Loose(r"loss|objective|cost|elbo|nll|surrogate")
+"""A backward call from a value with such a word in its name may well be the one that was meant."""
 TRAINER = _Loose(r"trainer$")
 """`train` alone is also how a module is put in training mode. Beside such a name, it starts training."""
 PARAMETER_LISTING = re.compile(r"parameters$")
@@ -145,12 +145,18 @@ STEERS_TRAINING = re.compile(r"\.(step|zero_grad|backward)\b|\.grad(\.data)?( *=
 """A callback with this text takes part in training, at a time that is not known."""
 READS_GRADIENTS = re.compile(r"\.grad\b")
 """A callback with this text may put gradients to use. Only a whole program is worth running it for."""
-SETS_MODES = re.compile(r"\.train\(|\.inplace\b")
-"""A function for `apply` that has one of these may put right how a layer runs."""
+CLEARS_GRADIENTS = re.compile(r"zero_grad|\.grad(\.data)?(\.zero_\(| *= *None)")
+"""An optimizer whose `step` has one of these clears by itself."""
+SETS_STATE = re.compile(
+    r"\.train\(|\.inplace\b|\.(reset(?!_param)|detach)\w*\(\)|\A\s*def \w*(reset|detach)_?(state|hidden|mem)"
+)
+"""A function for `apply` that has one of these may put right how a layer runs, or the state that it carries."""
 SETS_FLAGS = re.compile(r"requires_grad")
 """Most functions given to `Module.apply` only initialise weights, and are not worth following into every layer."""
 TOUCHES_GROUPS = re.compile(r"params")
 """Code that reads `param_groups` without this word beside it only reads or sets a rate."""
+REPLACES_IN_GROUP = re.compile(r"""\[["']params["']\](\[\w+\])? *=[^=]""")
+"""Further from `param_groups`, only a write to a group's tensors counts."""
 LOADS_OPTIMIZER = _Loose(r"opt\w*\.load_state_dict")
 """Weights that are loaded beside such a call were trained by this same program."""
 GIVES_WEIGHTS = _Loose(r"load|init|restor|resum|train|fit|copy|transfer|sync|peft|convert|checkpoint|attr|vars|weight")
@@ -288,7 +294,7 @@ WARM_UP = _Loose(r"warm")
 """Such a scheduler runs only at the start, so another on the same optimizer is no spare."""
 EPOCHS = _Loose(r"epoch")
 """A schedule's length is in the unit that its arguments name."""
-BATCHES = _Loose(r"len\(|steps|iter|batches|per_")
+BATCHES = _Loose(r"len\(|steps|iter|batches|per_|epoch_(size|len)")
 """Epochs times the length of one are batches."""
 PENALTY = _Loose(r"loss|penalt|(^|_)reg($|_|ular)")
 """Such a term is meant to train something. An entropy or a normaliser may well be a constant."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from gradpath_rules import guesses
-from gradpath_rules.flow.events import Backward, ManualUpdate, Step
+from gradpath_rules.flow.events import Backward, ManualUpdate, Step, Write
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import Start
 from gradpath_rules.flow.nodes import Cut, Fact, Flow, Layer, Load, Node, Origin
@@ -83,8 +83,9 @@ def _beneath_training(graph: FlowGraph) -> set[Node]:
 
 
 def _filled_by_hand(graph: FlowGraph) -> set[Node]:
-    """The weights whose `state_dict()` is copied into."""
-    copies = (node for node in graph.nodes if node.operation == "copy")
+    """The weights whose `state_dict()` is copied or averaged into."""
+    copies = [node for node in graph.nodes if node.operation == "copy"]
+    copies += [node for write in graph.all(Write) for node in write.overwritten]
     behind = ancestors(copies, lambda edge: edge.flow is not Flow.CUT)
     return {edge.source for node in behind if node.cut is Cut.STATE_DICT for edge in node.edges}
 

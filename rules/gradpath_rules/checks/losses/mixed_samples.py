@@ -9,7 +9,7 @@ from gradpath_rules.flow.measurements import (
     Reading,
 )
 from gradpath_rules.flow.nodes import Layer, Node
-from gradpath_rules.queries.operands import constant
+from gradpath_rules.queries.operands import constant, operand
 from gradpath_rules.queries.protocol.ledger import site_of
 from gradpath_rules.queries.structure import (
     backpropagated,
@@ -42,6 +42,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         ):
             continue
         batch = 0 if is_batch_first else 1
+        if _has_no_batch(node, batch, code):
+            continue
         if use := next((each for each in graph.ask(consumers).get(node, ()) if _axis_of_time(each) == batch), None):
             yield Finding(
                 node.applied.span,
@@ -52,6 +54,16 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
                 victims=(node.applied.full_name,),
                 repair="Make `batch_first` agree with the input",
             )
+
+
+def _has_no_batch(layer: Node, axis: int, code: Code) -> bool:
+    """Returns whether its input is one sequence, which the code gives a batch axis of 1."""
+    given = operand(layer, 0)
+    call = code.expression(given.span) if given and given.operator in ("view", "reshape", "unsqueeze") else None
+    if not isinstance(call, ast.Call):
+        return False
+    sizes = [ast.unparse(each) for each in call.args]
+    return sizes == [str(axis)] if called_name(call) == "unsqueeze" else len(sizes) == 3 and sizes[axis] == "1"
 
 
 def _axis_of_time(node: Node) -> object:

@@ -66,7 +66,10 @@ def _is_over_batch(graph: FlowGraph, softmax: Node) -> bool:
     is_lone = len(graph.measured.shapes.get(softmax, (0, 0))) == 1 or (
         shape and not shape.is_open and len(shape.sizes) == 1
     )
-    return constant(softmax, "dim") == 0 and not is_lone
+    siblings = (each for edge in softmax.edges for each in graph.ask(consumers).get(edge.source, ()))
+    # A contrastive loss takes one each way, over a square of similarities.
+    is_symmetric = any(each.operator == softmax.operator and constant(each, "dim") in (1, -1) for each in siblings)
+    return constant(softmax, "dim") == 0 and not (is_lone or is_symmetric)
 
 
 def _take_logs(graph: FlowGraph, loss: Node, source: Node, code: Code) -> Fix | None:

@@ -78,9 +78,9 @@ RULE = Rule(
     summary="A layer with weights is built inside `forward`.",
     explanation="""
     Its weights are drawn afresh on every call, and no optimizer holds them. Layers without weights, and layers whose
-    weights the code sets itself, are left alone, as are those of a decorated helper, which may cache them.
-    A normalisation layer, which starts as no more than its function,
-    gets a hint. A batch norm gets a warning, since it also loses its running statistics.
+    weights the code sets or freezes, are left alone, as are those of a decorated helper, which may cache them. A
+    normalisation layer, which starts as no more than its function, gets a hint. A batch norm gets a warning, since it
+    also loses its running statistics.
 
     The fix builds it in `__init__`, if its arguments are known there.
     """,

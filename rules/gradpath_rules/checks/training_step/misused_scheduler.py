@@ -34,7 +34,7 @@ from gradpath_rules.queries.structure import (
 from gradpath_rules.rewrites import MoveStatements, Replace, SetKeyword
 from gradpath_rules.rule import Example, Finding, Rule
 from gradpath_rules.span import Span
-from gradpath_rules.syntax import Code, called_name, targets_of
+from gradpath_rules.syntax import Code, called_name, names_in, targets_of
 
 _COLLAPSED = 1e-4
 _FEWEST_STEPS = 16
@@ -136,12 +136,15 @@ def _wrong_pace(made: SchedulerMade, call: SchedulerStep, step: Step, code: Code
     arguments = re.sub(r"last_epoch=\S+", "", arguments)
     in_batches = made.kind == "OneCycleLR" and ("steps_per_epoch" in arguments or "len(" in arguments)
     in_epochs = guesses.EPOCHS.search(arguments) and not guesses.BATCHES.search(arguments) and "*" not in arguments
+    in_epochs = in_epochs and not _is_converted(building, made.span, code)
     period, gamma = made.constants.get("step_size", 1), made.constants.get("gamma")
     is_steep = isinstance(period, int) and isinstance(gamma, float) and gamma ** (1 / max(period, 1)) < 0.97
     in_epochs = made.kind in _DECAYS and (in_epochs or (is_steep and made.kind != "MultiStepLR"))
     related, own = (Related(made.span, "The schedule is set here"),), [each.loop for each in call.moment.rounds]
     if in_epochs and own == loops and call.happens_whenever(step) and not _is_conditional(call.span, loops[-1], code):
         loop = code.statement(loops[-1])
+        if isinstance(loop, ast.For) and guesses.EPOCHS.match(ast.unparse(loop.target)):
+            return None  # The loop round it is over stages or folds.
         is_movable = loop and is_whole_statement(code, call.span) and loops[-1].contains(call.span)
         move = MoveStatements(statement_span(code, call.span), loops[-1], after=True)
         message = "This schedule counts epochs and is stepped for each batch, so the rate falls far too soon"
@@ -151,6 +154,16 @@ def _wrong_pace(made: SchedulerMade, call: SchedulerStep, step: Step, code: Code
         message = "This schedule counts batches and is stepped for each epoch, so the rate never leaves its start"
         return Finding(call.span, message, related=related, repair="Step it for each batch")
     return None
+
+
+def _is_converted(building: ast.Call, made: Span, code: Code) -> bool:
+    """Returns whether an argument that is named for epochs was multiplied by the number of batches beforehand."""
+    given = set().union(*map(names_in, (*building.args[1:], *building.keywords)))
+    earlier = (
+        each for each in ast.walk(code.tree(made.path)) if isinstance(each, ast.Assign) and each.lineno < made.line
+    )
+    values = (ast.unparse(each.value) for each in earlier if assigned_name(each) in given)
+    return any("*" in value and guesses.BATCHES.search(value) for value in values)
 
 
 def _runs_over_batches(loop: Span, code: Code) -> bool:

@@ -124,7 +124,8 @@ def _left_out(graph: FlowGraph, since: int, step: Step, loss: NamedLoss) -> Left
 
 
 def _may_be_main_loss(root: Node) -> bool:
-    return not root.name or guesses.MAIN_LOSS.search(root.name) is not None
+    is_criterion = (root.operator or "").endswith(("_loss", "cross_entropy"))
+    return is_criterion or not root.name or guesses.MAIN_LOSS.search(root.name) is not None
 
 
 def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:

@@ -70,14 +70,15 @@ def _never_evaluates(span: Span, code: Code) -> bool:
 
 
 def _is_given_its_rate(span: Span, code: Code) -> bool:
-    """Returns whether the rate is an argument of `forward` that is off, or has no default, so that callers steer it."""
+    """Returns whether callers steer it, by an argument of `forward` that is off or has no default."""
     call, *outer = code.ancestry(span)
     signature = next(each.args for each in outer if isinstance(each, ast.FunctionDef))
     defaults = zip(reversed(signature.args), reversed(signature.defaults), strict=False)
     are_on = {each for each, default in defaults if getattr(default, "value", 1)}
     steered = {each.arg for each in signature.args[1:] if each not in are_on}
     rates = [*call.args[1:], *call.keywords] if isinstance(call, ast.Call) else []
-    return any(steered & names_in(rate) for rate in rates)
+    tests = [each.test for each in outer if isinstance(each, ast.If) and isinstance(each.test, ast.Name)]
+    return any(steered & names_in(each) for each in (*rates, *tests))
 
 
 def _is_in_forward(span: Span, code: Code) -> bool:
@@ -97,6 +98,7 @@ def _untold(node: Node, code: Code) -> Finding | None:
         return None
     if (
         len(call.args) > 2
+        or any(getattr(each, "attr", None) == "training" for each in ast.walk(call))
         or any(each.arg in ("training", "train", None) for each in call.keywords)
         or node.operator == "alpha_dropout"
     ):
@@ -163,7 +165,9 @@ def check_run(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 
 
 def _depends_on_mode(node: Node) -> bool:
-    return node.operator == "batch_norm" or (node.operator in _DROPOUTS and dict(node.constants).get("p") != 0)
+    if node.operator == "batch_norm":
+        return dict(node.constants).get("track_running_stats") is not False
+    return node.operator in _DROPOUTS and dict(node.constants).get("p") != 0
 
 
 def _ignored_mode(modal: list[Reading], code: Code) -> Iterator[Finding]:
@@ -247,8 +251,8 @@ RULE = Rule(
     - `F.dropout` is not told the mode, and drops units after `eval()`.
 
     A frozen part in evaluation mode is left alone, and so is dropout that is asked for with `training=True` or with
-    `train()` just before. `F.dropout` gets only a hint in a script or notebook that never calls `eval()`, or if its
-    rate is an argument of `forward` with no default, or a default of 0.
+    `train()` just before. `F.dropout` gets only a hint in a script or notebook that never calls `eval()`, or if an
+    argument of `forward` that is off, or has no default, sets its rate or switches it on.
 
     The fixes call `train()` at the top of the loop, put `eval()` and `train()` round the predictions, or pass
     `self.training`.

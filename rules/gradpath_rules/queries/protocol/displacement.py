@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from gradpath_rules.flow.events import Displace, Step
+from gradpath_rules.flow.events import Displace, Escape, Step
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.moment import compatible
 from gradpath_rules.flow.nodes import Node, Origin
@@ -48,6 +48,8 @@ def _moves_leaf(graph: FlowGraph, step: Step, change: Displace) -> bool:
         return False
     if step.optimizer.known:
         return step.optimizer.time < change.time and change.leaf in step.optimizer.parameters
+    if change.copy.operation == "Parameter" and any(step.optimizer in each.optimizers for each in graph.all(Escape)):
+        return False  # It may have been put into the optimizer's group by hand.
     if any(each.run == made.run for each in step.moment.rounds[-1:] for made in change.leaf.moment.rounds):
         return False  # No optimizer holds a tensor that is made anew for each step.
     losses = (each.root for each in accumulations(graph) if each.time < step.time)

@@ -62,7 +62,7 @@ def dead_terms(graph: FlowGraph, reach: Reach) -> list[Witness]:
         if any(is_straight_through(term, live_parts) for term in dead):
             continue
         for term in dead:
-            if _is_entropy_of_target(term, terms[term], live):
+            if _is_entropy_of_target(term, terms[term], live) or _is_own_half(term, terms[term], live):
                 continue
             if _is_baseline(reach, term, terms[term]) or not _is_meant_to_train(sink, term, live, backpropagated):
                 continue
@@ -167,6 +167,14 @@ def _is_entropy_of_target(term: Node, whole: Node, live: list[Node]) -> bool:
     if not any(each.operator in ("log", "log_softmax") for each in own):
         return False
     return any(each.cut in (Cut.DETACH, Cut.NO_GRAD) for each in own & ancestors(live, is_open))
+
+
+def _is_own_half(term: Node, whole: Node, live: list[Node]) -> bool:
+    """A distance such as `k(a, a) + k(b, b) - 2 * k(a, b)` has a constant part when its caller detaches `a`."""
+    depth = len(whole.moment.calls)
+    cuts = {each for each in ancestors([term], is_open) if each.cut is Cut.DETACH and len(each.moment.calls) < depth}
+    siblings = (each for each in live if each.moment.calls[:depth] == whole.moment.calls)
+    return bool(cuts) and cuts <= ancestors(siblings, is_open)
 
 
 def _is_meant_to_train(sink: Event, term: Node, live: list[Node], backpropagated: set[Node]) -> bool:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from gradpath_rules import guesses
-from gradpath_rules.flow.events import Backward, GradRead, Output, Step, Unfreeze
+from gradpath_rules.flow.events import Backward, GradRead, Optimizer, Output, Step, Unfreeze
 from gradpath_rules.flow.graph import FlowGraph
+from gradpath_rules.flow.local_events import FlagSwitched
 from gradpath_rules.flow.nodes import Cut, Flow, Node, Origin
 from gradpath_rules.queries.intent import is_fresh, may_be_fixed, random_weights
 from gradpath_rules.queries.reach import UNKNOWN, Reach, Through
@@ -43,7 +44,7 @@ def starved_trainables(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
     optimizers = stepped_optimizers(graph)
     read = [event.tensor for event in graph.all(GradRead) if not event.is_tested]
     meant = reach.mask(read) | reach.mask(leaf for optimizer in optimizers for leaf in optimizer.parameters)
-    groups = [group for each in optimizers if each.known for group in (each.parameters, *each.groups)]
+    groups = [group for each in optimizers if each.known for group in (each.parameters, *_live_groups(graph, each))]
     groups += [[node] for node in read if node.layer is None and node.origin is Origin.LEAF]
     grouped = _wholly_starved(reach, groups, fed)
     unfrozen = _wholly_starved(reach, _unfrozen_together(graph), fed) & meant
@@ -55,6 +56,14 @@ def starved_trainables(graph: FlowGraph, reach: Reach) -> Iterator[Witness]:
             for witness in _starving(reach, backward, victims & wanted, suspects):
                 yield witness._replace(is_presumed=suspects is PLAIN_CUTS and not (graph.is_program or graph.observed))
                 wanted &= ~witness.victims
+
+
+def _live_groups(graph: FlowGraph, optimizer: Optimizer) -> list[list[Node]]:
+    """A loaded part that is frozen before training often keeps its group, for the runs that do tune it."""
+    began = graph.all(Backward)[0].time
+    frozen = {each.leaf for each in graph.all(FlagSwitched) if not each.is_on and each.time < began}
+    resting = {leaf for leaf in frozen if leaf.layer and any(each.loads for each in leaf.layer.lineage)}
+    return [group for group in optimizer.groups if not resting.issuperset(group)]
 
 
 def _trains_on_stored_results(graph: FlowGraph) -> bool:

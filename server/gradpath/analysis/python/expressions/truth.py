@@ -89,6 +89,8 @@ def equal(m: Machine, left: Value, right: Value) -> Truth:
     if type(right) is not Const:
         if type(left) is Module and type(right) is Module and left.layer is not right.layer:
             return False
+        if type(left) is External and type(right) is External and left.name == right.name:
+            return True
         return left is right or _about_both(m, "==", left, right)
     if right.value is None:
         return is_none(m, left)

@@ -74,7 +74,7 @@ def _is_plain_optimizer(m: Machine, cls: Class, ancestry: Ancestry) -> bool:
         return False
     constructor, step = members.member(m, cls, "__init__"), members.member(m, cls, "step")
     names = [each.arg for each in constructor.node.args.args[1:2]] if type(constructor) is Function else ["params"]
-    return names == ["params"] and not (type(step) is Function and "zero_grad" in step.text)
+    return names == ["params"] and not (type(step) is Function and guesses.CLEARS_GRADIENTS.search(step.text))
 
 
 def allocate(m: Machine, cls: Class, ancestry: Ancestry, site: Syntax) -> Instance:

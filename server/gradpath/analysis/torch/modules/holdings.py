@@ -37,6 +37,7 @@ def note_call(m: Machine, layer: Module) -> None:
         return
 
     owner = forward.receiver.layer
+    is_frozen = all(m.values.node_of(each.value).cut is Cut.FROZEN for each in parameters(m, layer))
 
     def record() -> None:
         root, own = layer.layer.root, [member.value for member in parameters(m, layer)]
@@ -45,7 +46,7 @@ def note_call(m: Machine, layer: Module) -> None:
             layer.layer.span,
             layer.layer.kind,
             is_attached=root is owner.root,
-            has_chosen_weights=layer.is_touched or layer.layer.may_rest or root.may_rest,
+            has_chosen_weights=layer.is_touched or layer.layer.may_rest or root.may_rest or is_frozen,
             is_optimised=any(map(_is_optimised, own)),
             builders=m.values.node_of(own[0]).moment.calls if own else (),
         )

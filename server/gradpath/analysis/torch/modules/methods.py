@@ -96,10 +96,18 @@ def _switch_mode(m: Machine, module: Module, name: str, call: Call) -> Value:
 def _load(m: Machine, module: Module, name: str, call: Call) -> Value:
     if name == "load_state_dict":
         note_load(m, module.layer, call)
+        m.heap.edit(module.layer).is_prepared |= _follows_a_sibling(m, module, call)
         for layer in dict.fromkeys(leaf.layer for leaf in leaves_in(m, module)):
             if layer and module.layer not in layer.lineage:  # Its weights are tied to some of this module's.
                 note_load(m, layer, call)
     return m.values.untracked()
+
+
+def _follows_a_sibling(m: Machine, module: Module, call: Call) -> bool:
+    """Returns whether it is given the weights of another part of its model, as a target network is."""
+    given, layer = m.values.node_of(call.argument(0, "state_dict") or NONE), module.layer
+    sources = [edge.source.layer for edge in given.edges] if given.cut is Cut.STATE_DICT else []
+    return bool(sources) and all(each and each.root is layer.root and layer not in each.lineage for each in sources)
 
 
 def note_load(m: Machine, layer: Layer, call: Call, is_whole: bool = True) -> None:
@@ -225,7 +233,7 @@ def _apply(m: Machine, module: Module, name: str, call: Call) -> Value:
         forget_frozen_flags(m)
     elif (
         guesses.SETS_FLAGS.search(function.text)
-        or guesses.SETS_MODES.search(function.text)
+        or guesses.SETS_STATE.search(function.text)
         or _may_spoil_weights(m, module, function.text, call)
     ):
         for member in descendants(m, module):

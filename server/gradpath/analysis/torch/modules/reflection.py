@@ -165,4 +165,6 @@ def _vars(m: Machine, call: Call) -> Value:
 @FUNCTIONS.on("builtins.type")
 def _type(m: Machine, call: Call) -> Value:
     value = call.argument(0)
+    if type(value) is Symbol and value.kind is Kind.TENSOR and value.node.edges and not value.is_parameter:
+        return External("torch.Tensor")
     return value.cls if isinstance(value, Instance) and value.cls else m.values.untracked()

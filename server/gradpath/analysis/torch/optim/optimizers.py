@@ -33,6 +33,8 @@ from gradpath_rules.flow.local_events import GivenToOptimizer
 from gradpath_rules.flow.nodes import Fact, Node, Origin
 from gradpath_rules.queries.walks import leaf_of
 
+_NEARBY = 16
+"""In lines."""
 _ADAPTIVE = re.compile("Ada[mgd]|RMS")
 
 
@@ -169,9 +171,9 @@ def optimizer_attribute(m: Machine, optim: Optim, name: str, site: Syntax) -> Va
     if name != "param_groups":
         return m.values.untracked()
     m.heap.edit(optim.optimizer).has_zero_rate = False
-    if guesses.TOUCHES_GROUPS.search(
-        m.stack.scope.source.line(site.lineno) + m.stack.scope.source.line(site.lineno + 1)
-    ):
+    source, line = m.stack.scope.source, site.lineno
+    is_replacing = guesses.REPLACES_IN_GROUP.search(source.passage(line, line + _NEARBY))
+    if is_replacing or guesses.TOUCHES_GROUPS.search(source.line(line) + source.line(line + 1)):
         # Its tensors are read or replaced by hand.
         _lose_track(m, optim)
         escape(m, [optim], site)
