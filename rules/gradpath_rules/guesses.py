@@ -104,6 +104,8 @@ SETTINGS = _Loose(r"^_?(args|opts?|options|cfg|conf|config|hparams|flags|setting
 """Settings hold no tensor with a graph."""
 LABEL = _Loose(r"^(labels?|targets?|y|y_true|gt|idx|indices|lengths?|(\w+_)?(mask|ids|labels|idx))$")
 """Labels, masks and indices have no graph, so cutting one loses nothing."""
+WHOLE_LOSS = re.compile(r"(total_)?loss")
+"""A value with this name is meant for training, and no figure beside it."""
 MAIN_LOSS = _Loose(r"loss|objective|cost|elbo|nll|surrogate")
 """A backward call from a value with such a word in its name may well be the one that was meant."""
 TRAINER = _Loose(r"trainer$")
@@ -155,7 +157,7 @@ SETS_FLAGS = re.compile(r"requires_grad")
 """Most functions given to `Module.apply` only initialise weights, and are not worth following into every layer."""
 TOUCHES_GROUPS = re.compile(r"params")
 """Code that reads `param_groups` without this word beside it only reads or sets a rate."""
-REPLACES_IN_GROUP = re.compile(r"""\[["']params["']\](\[\w+\])? *=[^=]""")
+REPLACES_IN_GROUP = re.compile(r"""\[["']params["']\]\[\w+\] *=[^=]""")
 """Further from `param_groups`, only a write to a group's tensors counts."""
 LOADS_OPTIMIZER = _Loose(r"opt\w*\.load_state_dict")
 """Weights that are loaded beside such a call were trained by this same program."""
@@ -292,6 +294,10 @@ LOSS_CODE = _Loose(r"(^|_)loss(es)?($|[._])|(?-i:Loss$)|criterion|perceptual")
 """A network in a file or class of such a name judges a model's output, and no optimizer holds it."""
 WARM_UP = _Loose(r"warm")
 """Such a scheduler runs only at the start, so another on the same optimizer is no spare."""
+SEQUENCE_LENGTH = _Loose(r"seq|sent|words|tokens|steps")
+"""A size with such a name counts time, and not samples."""
+EPOCH = "epoch"
+"""The variable of a loop over epochs."""
 EPOCHS = _Loose(r"epoch")
 """A schedule's length is in the unit that its arguments name."""
 BATCHES = _Loose(r"len\(|steps|iter|batches|per_|epoch_(size|len)")

@@ -89,10 +89,10 @@ RULE = Rule(
     It also speaks of a layer that can never leave its random weights: one that an optimizer holds and that is frozen
     from the start or after the first step, and in a run, a fresh head that was frozen along with its backbone.
 
-    Some freezes before training are left alone: those of a normalisation or a bare Parameter, which start at chosen
-    values, and that of a loaded part which keeps its own group in the optimizer.
+    For the critic, the fix unfreezes at the top of the loop.
 
-    For that case, the fix unfreezes at the top of the loop.
+    Two freezes before training are left alone: that of a normalisation, which starts as the identity, and that of a
+    loaded part which keeps its own group in the optimizer.
     """,
     example=Example(
         """

@@ -3,6 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Fix, Related, Safety
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.measurements import (
@@ -57,13 +58,11 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
 
 
 def _has_no_batch(layer: Node, axis: int, code: Code) -> bool:
-    """Returns whether its input is one sequence, which the code gives a batch axis of 1."""
+    """Returns whether its input is one sequence, as in `view(len(words), 1, -1)`."""
     given = operand(layer, 0)
-    call = code.expression(given.span) if given and given.operator in ("view", "reshape", "unsqueeze") else None
-    if not isinstance(call, ast.Call):
-        return False
-    sizes = [ast.unparse(each) for each in call.args]
-    return sizes == [str(axis)] if called_name(call) == "unsqueeze" else len(sizes) == 3 and sizes[axis] == "1"
+    call = code.expression(given.span) if given and given.operator in ("view", "reshape") else None
+    sizes = [ast.unparse(each) for each in call.args] if isinstance(call, ast.Call) else []
+    return len(sizes) == 3 and sizes[axis] == "1" and guesses.SEQUENCE_LENGTH.search(sizes[1 - axis]) is not None
 
 
 def _axis_of_time(node: Node) -> object:

@@ -67,6 +67,7 @@ def _is_over_batch(graph: FlowGraph, softmax: Node) -> bool:
         shape and not shape.is_open and len(shape.sizes) == 1
     )
     siblings = (each for edge in softmax.edges for each in graph.ask(consumers).get(edge.source, ()))
+    siblings = (each for each in siblings if each in graph.ask(backpropagated))
     # A contrastive loss takes one each way, over a square of similarities.
     is_symmetric = any(each.operator == softmax.operator and constant(each, "dim") in (1, -1) for each in siblings)
     return constant(softmax, "dim") == 0 and not (is_lone or is_symmetric)

@@ -67,9 +67,8 @@ def _class_of(event: ModuleAttribute, code: Code) -> ast.ClassDef | None:
 def _is_state(event: ModuleAttribute, code: Code, in_any_method: bool = False) -> bool:
     """Returns whether `forward` replaces the tensor, as it does a recurrent state and never a weight."""
     owner = _class_of(event, code)
-    methods = (
-        each for each in (owner.body if owner else ()) if in_any_method or getattr(each, "name", None) == "forward"
-    )
+    named = {getattr(each, "name", None): each for each in (owner.body if owner else ())}
+    methods = (each for name, each in named.items() if name == "forward" or (in_any_method and name != "__init__"))
     nodes = [node for method in methods for node in ast.walk(method)]
     # `self.weight = self.weight.clamp(-1, 1)` only adjusts it.
     adjusted = {target for node in nodes for target in targets_of(node) if _is_method_of(node, target)}

@@ -143,7 +143,7 @@ def _wrong_pace(made: SchedulerMade, call: SchedulerStep, step: Step, code: Code
     related, own = (Related(made.span, "The schedule is set here"),), [each.loop for each in call.moment.rounds]
     if in_epochs and own == loops and call.happens_whenever(step) and not _is_conditional(call.span, loops[-1], code):
         loop = code.statement(loops[-1])
-        if isinstance(loop, ast.For) and guesses.EPOCHS.match(ast.unparse(loop.target)):
+        if isinstance(loop, ast.For) and ast.unparse(loop.target) == guesses.EPOCH:
             return None  # The loop round it is over stages or folds.
         is_movable = loop and is_whole_statement(code, call.span) and loops[-1].contains(call.span)
         move = MoveStatements(statement_span(code, call.span), loops[-1], after=True)

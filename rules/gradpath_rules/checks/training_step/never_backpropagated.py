@@ -120,11 +120,16 @@ def _left_out(graph: FlowGraph, since: int, step: Step, loss: NamedLoss) -> Left
     if not instead or loss.moment.calls != step.moment.calls:
         return None
     parts = ancestors((loss.node,))
-    return None if any(root in parts or _may_be_main_loss(root) for root in instead) else LeftOut(loss, step, instead)
+    return (
+        None
+        if any(root in parts or _may_be_main_loss(root, loss) for root in instead)
+        else LeftOut(loss, step, instead)
+    )
 
 
-def _may_be_main_loss(root: Node) -> bool:
+def _may_be_main_loss(root: Node, unused: NamedLoss) -> bool:
     is_criterion = (root.operator or "").endswith(("_loss", "cross_entropy"))
+    is_criterion &= not guesses.WHOLE_LOSS.fullmatch(unused.name)
     return is_criterion or not root.name or guesses.MAIN_LOSS.search(root.name) is not None
 
 

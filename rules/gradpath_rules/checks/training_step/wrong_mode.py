@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.switching import evaluate_around, train_each_round
@@ -45,7 +46,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
     modal = [node for node in graph.nodes if _depends_on_mode(node)]
     for node in modal:
         if node.applied is None and (finding := _untold(node, code)) and _is_in_forward(node.span, code):
-            is_meant = _never_evaluates(node.span, code) or _is_given_its_rate(node.span, code)
+            is_meant = _never_evaluates(node.span, code) or _is_steered(node.span, code)
             yield replace(finding, severity=Severity.HINT) if is_meant else finding
     if not (graph.is_program and graph.complete and graph.has(Step)) or ModeSet in graph.dormant:
         return
@@ -69,7 +70,7 @@ def _never_evaluates(span: Span, code: Code) -> bool:
     return (".backward(" in text or code.is_in_notebook(span)) and not _SETS_EVAL.search(text)
 
 
-def _is_given_its_rate(span: Span, code: Code) -> bool:
+def _is_steered(span: Span, code: Code) -> bool:
     """Returns whether callers steer it, by an argument of `forward` that is off or has no default."""
     call, *outer = code.ancestry(span)
     signature = next(each.args for each in outer if isinstance(each, ast.FunctionDef))
@@ -77,7 +78,8 @@ def _is_given_its_rate(span: Span, code: Code) -> bool:
     are_on = {each for each, default in defaults if getattr(default, "value", 1)}
     steered = {each.arg for each in signature.args[1:] if each not in are_on}
     rates = [*call.args[1:], *call.keywords] if isinstance(call, ast.Call) else []
-    tests = [each.test for each in outer if isinstance(each, ast.If) and isinstance(each.test, ast.Name)]
+    tests = [each.test for inner, each in pairwise(outer) if isinstance(each, ast.If) and inner in each.body]
+    tests = [each for each in tests if isinstance(each, ast.Name)]
     return any(steered & names_in(each) for each in (*rates, *tests))
 
 
@@ -92,13 +94,19 @@ def _is_in_forward(span: Span, code: Code) -> bool:
     return not any("train" in ast.unparse(each) for each in tests)
 
 
+def _rate_follows_mode(call: ast.Call) -> bool:
+    """As in `p=0.5 if self.training else 0`. The bare mode in that place is a slip, which makes the rate 1."""
+    rates = (*call.args[1:], *(each.value for each in call.keywords))
+    return any(".training" in ast.unparse(each) and not isinstance(each, ast.Attribute) for each in rates)
+
+
 def _untold(node: Node, code: Code) -> Finding | None:
     call = code.expression(node.span)
     if not (isinstance(call, ast.Call) and called_name(call) == node.operator and node.operator in _DROPOUTS):
         return None
     if (
         len(call.args) > 2
-        or any(getattr(each, "attr", None) == "training" for each in ast.walk(call))
+        or _rate_follows_mode(call)
         or any(each.arg in ("training", "train", None) for each in call.keywords)
         or node.operator == "alpha_dropout"
     ):

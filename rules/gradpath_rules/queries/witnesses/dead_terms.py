@@ -173,7 +173,7 @@ def _is_own_half(term: Node, whole: Node, live: list[Node]) -> bool:
     """A distance such as `k(a, a) + k(b, b) - 2 * k(a, b)` has a constant part when its caller detaches `a`."""
     depth = len(whole.moment.calls)
     cuts = {each for each in ancestors([term], is_open) if each.cut is Cut.DETACH and len(each.moment.calls) < depth}
-    siblings = (each for each in live if each.moment.calls[:depth] == whole.moment.calls)
+    siblings = (each for each in live if each.span == term.span and each.moment.calls[:depth] == whole.moment.calls)
     return bool(cuts) and cuts <= ancestors(siblings, is_open)
 
 

@@ -49,8 +49,8 @@ def _is_meant(freeze: Node, leaf: Node, held: set[Node], backwards: list[Backwar
     assert leaf.layer is not None
     earlier = [each for each in backwards if each.time < freeze.time]
     if not earlier:
-        if "Norm" in leaf.layer.kind or leaf.operation == "Parameter":
-            return True  # A scale or a shift starts at a value that was chosen.
+        if "Norm" in leaf.layer.kind:
+            return True  # Its scale and shift start as the identity.
         is_by_constructor = any(layer.span in freeze.moment.calls for layer in leaf.layer.lineage)
         return is_by_constructor or leaf not in held or any(layer.loads for layer in leaf.layer.lineage)
     rounds = freeze.moment.rounds

@@ -63,6 +63,8 @@ def _live_groups(graph: FlowGraph, optimizer: Optimizer) -> list[list[Node]]:
     began = graph.all(Backward)[0].time
     frozen = {each.leaf for each in graph.all(FlagSwitched) if not each.is_on and each.time < began}
     resting = {leaf for leaf in frozen if leaf.layer and any(each.loads for each in leaf.layer.lineage)}
+    if not resting.issubset(optimizer.parameters):
+        return optimizer.groups  # Whoever picks out some of it means to thaw those.
     return [group for group in optimizer.groups if not resting.issuperset(group)]
 
 

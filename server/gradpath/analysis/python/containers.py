@@ -167,14 +167,16 @@ def _is_another(m: Machine, items: Items, item: Value, site: Syntax) -> bool:
     if len(results) < len(alternatives(item)):
         return False
     calls_at_first = m.files.lazy.setdefault((site, items, m.stack.rounds[-1].run), m.builder.backward_calls)
-    return calls_at_first < m.builder.backward_calls and all(map(_has_own_graph, results))
+    outer_loops = len(m.stack.rounds) - 1
+    return calls_at_first < m.builder.backward_calls and all(_has_own_graph(each, outer_loops) for each in results)
 
 
-def _has_own_graph(result: Node) -> bool:
-    """Returns whether all of it was computed in one round of the loop that filled the list."""
-    rounds = result.moment.rounds
-    computed = (node for node in ancestors([result], is_recorded) if node.edges and not leaf_of(node))
-    return all(node.moment.rounds[: len(rounds)] == rounds for node in computed)
+def _has_own_graph(result: Node, outer_loops: int) -> bool:
+    """Returns whether all of it was computed for this item alone: in one round of each loop that led to the list."""
+    computed = [node for node in ancestors([result], is_recorded) if node.edges and not leaf_of(node)]
+    rounds = {each for node in computed for each in node.moment.rounds[outer_loops : outer_loops + 1]}
+    is_in_loops = all(len(node.moment.rounds) > outer_loops for node in computed)
+    return is_in_loops and len(rounds) == len({each.run for each in rounds})
 
 
 def _substring(m: Machine, text: Const, index: Value) -> Value:

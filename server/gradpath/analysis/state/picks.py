@@ -7,6 +7,7 @@ done to it is therefore not done to all that it stands for.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from gradpath.analysis.state.heap import Heap
 from gradpath.analysis.state.values import Items, Module, Seq, Symbol, Value, alternatives
@@ -27,13 +28,17 @@ class Picks:
             self._heap.edit(self._lists).add(items)
             self._heap.edit(self._picked).update(found)
 
-    def note_walked(self, items: Items) -> None:
-        """A loop takes every item of the very list that was picked from, so each sample means them all again."""
-        if items in self._lists:
-            self._forget(set(_trainables(items.values)))
+    @contextmanager
+    def walking(self, items: Items) -> Iterator[None]:
+        """While a loop takes every item of the very list that was picked from, each sample means them all."""
+        suspended = self._picked.intersection(_trainables(items.values)) if items in self._lists else set()
+        self._forget(suspended)
+        yield
+        if suspended:
+            self._heap.edit(self._picked).update(suspended)
 
     def note_whole(self, module: Module) -> None:
-        """The same, when all that a module holds is listed."""
+        """All that the module holds is being listed, so each sample in it means every item again."""
         if self._picked and not module.is_slice:
             self._forget({each for each in self._picked if module.layer in _holders(each)})
 

@@ -6,7 +6,7 @@ from gradpath.analysis.state.machine import Machine
 
 
 def clean_up(m: Machine, loops: int = 0) -> bool:
-    """Runs those that lie inside so many loops. Returns whether the jump goes on after them."""
+    """Runs the blocks inside at least `loops` loops, innermost first. Returns whether the jump goes on."""
     frame, cleanups, mode, goes_on = m.stack.frame, m.stack.frame.cleanups, m.grad_mode.scoped, True
     for number, cleanup in enumerate(cleanups, 1):
         if goes_on and cleanup.loops >= loops:

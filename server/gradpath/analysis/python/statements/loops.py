@@ -18,6 +18,7 @@ from gradpath.analysis.state.stack import Loop
 from gradpath.analysis.state.values import (
     Call,
     Instance,
+    Items,
     Kind,
     Seq,
     Symbol,
@@ -48,9 +49,8 @@ def execute_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     items = containers.elements(m, iterable, node.iter)
     values, is_single = items.values, not items.exact and len(items.values) < 2
     if not items.exact and any(type(each) is ast.Break for each in flattened(node.body)):
-        m.values.picks.note(items)
-    else:
-        m.values.picks.note_walked(items)
+        items = Items(items.values, False, items.alike)  # The loop may take only some of them.
+        m.values.picks.note(Items(items.values, False))
     if is_single:
         values = (values or (m.values.unknown(m.span(node.iter), "item"),)) * 2
 
@@ -64,7 +64,8 @@ def execute_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
         assign(m, node.target, value, node.target)
         return True
 
-    return _run(m, node, [partial(start, value) for value in values], items.exact, items.alike or is_single)
+    with m.values.picks.walking(items):
+        return _run(m, node, [partial(start, value) for value in values], items.exact, items.alike or is_single)
 
 
 def _computed_in(value: Value, depth: int = _DEEPEST_ITEM) -> list[Node]:

@@ -26,10 +26,9 @@ from gradpath.analysis.state.values import (
 from gradpath.analysis.torch.modules.containers import container_method, is_container, register_child
 from gradpath.analysis.torch.tensors.flags import assign_other_flag, is_flag_like
 from gradpath.semantics.frameworks import stub_of
+from gradpath.semantics.operators import LayerKind
 
-_TUNING = re.compile(r"parameters\(|requires_grad|register_")
-_NEARBY = 2
-"""In lines."""
+_SHOWING = re.compile(r"\b(print|len)\(")
 _PLAIN_BASES = ("builtins.", "typing.", "abc.", "threading.", "multiprocessing.", "unittest.")
 
 
@@ -76,7 +75,7 @@ def attribute(m: Machine, module: Module, name: str, site: Syntax) -> Value:
             m.heap.edit(module.layer).is_prepared = True
         return m.values.unknown(m.span(site), name, [module])
     if module.is_sampled:
-        if module.kind and module.kind.name.startswith("Transformer") and _may_tune(m, site):
+        if module.kind and _may_tune(m, name, module.kind, site):
             # Its inner layers are not followed, and they may be about to be thawed, replaced or optimised.
             escape(m, [module], site)
             m.heap.edit(module.layer).is_prepared = True
@@ -84,8 +83,12 @@ def attribute(m: Machine, module: Module, name: str, site: Syntax) -> Value:
     return members.unset_attribute(m, module, name, site) if module.cls else m.values.untracked()
 
 
-def _may_tune(m: Machine, site: Syntax) -> bool:
-    return _TUNING.search(m.stack.scope.source.passage(site.lineno, site.lineno + _NEARBY)) is not None
+def _may_tune(m: Machine, part: str, kind: LayerKind, site: Syntax) -> bool:
+    """Returns whether a transformer's inner layers are taken for something besides running or showing them."""
+    has_weights = kind.name.startswith("Transformer") and any(each.startswith(f"{part}.") for each in kind.parameters)
+    return (
+        has_weights and not m.stack.is_within("forward") and not _SHOWING.search(m.stack.scope.source.line(site.lineno))
+    )
 
 
 def note_kept_by(m: Machine, owner: Instance, module: Module) -> None:

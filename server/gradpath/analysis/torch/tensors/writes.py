@@ -22,9 +22,8 @@ _REPLACING = words("copy fill zero normal uniform random exponential geometric c
 _DRAWS = words("rand randn rand_like randn_like normal uniform")
 _FILLS = words("zero zeros ones fill constant")
 _MAY_CLEAR = words("mul setitem copy")
-_ZERO = re.compile(
-    r"(\*=|\[(:|\.\.\.)\] *=|mul_\() *0\.?0*\)?\s*(#|$)|((data|\[:\]|\[\.\.\.\]) *= *|copy_\()(\w+\.)?zeros\w*\("
-)
+_WHOLE = r"\[[:,.\d ]+\]"
+_ZERO = re.compile(rf"(\*=|{_WHOLE} *=|mul_\() *0\.?0*\)?\s*(#|$)|((data|{_WHOLE}) *= *|copy_\()[\w.]*zeros\w*\(")
 _CHOSEN = (Origin.LEAF, Origin.INPUT, Origin.UNKNOWN)
 IS_CONSTANT = "filled with a constant"
 """The key in a parameter's memo."""
