@@ -545,6 +545,7 @@ def saliency(device):
     x.sum().backward()
     return x.grad.abs()
 """
+REDRAWN = "        self.context = nn.init.normal_(self.context)\n"
 DOUBLED = """
 def compute_loss(scores):
     entropy = scores.mean()
@@ -582,6 +583,7 @@ KEPT = "w = torch.ones(2, requires_grad=True)\ngrad = w.sum().backward()\nprint(
             LATE.replace("for x", "early = torch.optim.lr_scheduler.StepLR(opt, 3)\nfor x").rpartition("late")[0],
         ),
         ("GP105", MOVED_TWICE, MOVED_TWICE.replace("ones(2).to(device)", "ones(2)")),
+        ("GP302", CONTEXT, CONTEXT.partition("    def forward")[0] + REDRAWN),
         ("GP107", DOUBLED, DOUBLED.replace("scores.mean()", "scores.abs().mean()", 1)),
         ("GP102", KEPT, KEPT.replace("w.grad", "grad")),
     ],
