@@ -546,6 +546,20 @@ def saliency(device):
     return x.grad.abs()
 """
 REDRAWN = "        self.context = nn.init.normal_(self.context)\n"
+FIXED = """
+class Actor(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.skip = nn.Linear(2, 2, bias=False)
+        self.skip.requires_grad = False
+        self.skip.weight.requires_grad = False
+"""
+ALIKE = """
+def labels(batch):
+    real = torch.ones_like(batch)
+    real.cuda()
+    return real * 2
+"""
 DOUBLED = """
 def compute_loss(scores):
     entropy = scores.mean()
@@ -553,6 +567,8 @@ def compute_loss(scores):
     loss = scores.sum() + entropy
     return loss
 """
+UNREAD = CONTEXT.partition("    def reset")[0].replace(" + self.context", "")
+SEARCHED_TWICE = SEARCHED.replace("choices", "arch_parameters").replace("return self.alphas", "return self.alphas + []")
 KEPT = "w = torch.ones(2, requires_grad=True)\ngrad = w.sum().backward()\nprint(w.grad)\n"
 
 
@@ -584,6 +600,10 @@ KEPT = "w = torch.ones(2, requires_grad=True)\ngrad = w.sum().backward()\nprint(
         ),
         ("GP105", MOVED_TWICE, MOVED_TWICE.replace("ones(2).to(device)", "ones(2)")),
         ("GP302", CONTEXT, CONTEXT.partition("    def forward")[0] + REDRAWN),
+        ("GP308", FIXED, FIXED.partition("        self.skip.weight")[0]),
+        ("GP101", ALIKE, ALIKE.replace("ones_like(batch)", "ones(3)")),
+        ("GP302", UNREAD, UNREAD.replace("return x", "return x + self.context")),
+        ("GP301", SEARCHED_TWICE, SEARCHED_TWICE.replace("arch_parameters", "weights")),
         ("GP107", DOUBLED, DOUBLED.replace("scores.mean()", "scores.abs().mean()", 1)),
         ("GP102", KEPT, KEPT.replace("w.grad", "grad")),
     ],

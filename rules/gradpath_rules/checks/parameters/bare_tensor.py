@@ -41,7 +41,7 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         # A caller may give a leaf to an optimizer, so only one that is in sight shows that none does.
         may_be_optimised = is_leaf and not graph.has(Step) and not _is_plain_weight(event, code)
         is_adapted = is_moved and _is_state(event, code, in_any_method=True)
-        severity = Severity.HINT if may_be_optimised or is_adapted else Severity.WARNING
+        severity = Severity.HINT if may_be_optimised or is_adapted or _is_unread(event, code) else Severity.WARNING
         yield Finding(event.span, f"`self.{event.name}` is never trained: {reason}", severity, fixes=[fix])
 
 
@@ -80,6 +80,14 @@ def _is_state(event: ModuleAttribute, code: Code, in_any_method: bool = False) -
 def _is_method_of(assignment: ast.AST, target: ast.expr) -> bool:
     receiver = receiver_of(getattr(assignment, "value", None))
     return receiver is not None and ast.unparse(receiver) == ast.unparse(target)
+
+
+def _is_unread(event: ModuleAttribute, code: Code) -> bool:
+    """Returns whether the class has a `forward`, and nothing in its file reads the attribute."""
+    owner = _class_of(event, code)
+    has_forward = any(getattr(each, "name", None) == "forward" for each in (owner.body if owner else ()))
+    nodes = (each for each in ast.walk(code.tree(event.span.path)) if isinstance(each, ast.Attribute))
+    return has_forward and not any(each.attr == event.name and isinstance(each.ctx, ast.Load) for each in nodes)
 
 
 def _is_plain_weight(event: ModuleAttribute, code: Code) -> bool:
@@ -143,7 +151,8 @@ RULE = Rule(
     or `nn.Parameter(...) * 0.1`, since any operation on a Parameter gives a plain tensor. A tensor that is given to an
     optimizer by hand is left alone, as is one whose gradient the class takes itself, or that `forward` replaces.
     Until a training loop is in sight it gets a hint, unless it starts at random and only `forward` reads it. So does
-    one that is moved to a device and that another method replaces, as meta-learning does a context.
+    one that is moved to a device and that another method replaces, as meta-learning does a context, and one that
+    nothing reads.
 
     The rule is silent on `nn.Parameter(data).to(device)` when `data` may already be on that device, as when it was
     made with `device=`, was moved before, or comes from a caller. The move then returns the Parameter itself.

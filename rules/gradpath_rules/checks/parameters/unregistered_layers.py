@@ -2,6 +2,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gradpath_rules import guesses
 from gradpath_rules.diagnostic import Fix, Related, Safety, Severity
 from gradpath_rules.fixes.spelling import spell
 from gradpath_rules.flow.graph import FlowGraph
@@ -71,10 +72,12 @@ def _is_table(found: Unregistered, code: Code) -> bool:
 def _is_handed_out(found: Unregistered, code: Code) -> bool:
     """Returns whether a method returns these tensors, as a list of parameters for an optimizer of their own."""
     owner = next((node for node in code.ancestry(found.span) if isinstance(node, ast.ClassDef)), None)
-    if owner is None or [wrapper for _, wrapper in found.containers] != ["ParameterList"]:
+    if owner is None or "ParameterList" not in (wrapper for _, wrapper in found.containers):
         return False
     if "Parameter(" in code.text(found.first):
         return False  # That is meant to be registered.
+    if any(guesses.PARAMETER_LISTING.search(getattr(each, "name", "")) for each in owner.body):
+        return True
     return any(
         isinstance(node, ast.Return) and node.value and _reads(node.value, found.name) for node in ast.walk(owner)
     )

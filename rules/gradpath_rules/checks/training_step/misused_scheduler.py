@@ -150,7 +150,7 @@ def _wrong_pace(made: SchedulerMade, call: SchedulerStep, step: Step, code: Code
         message = "This schedule counts epochs and is stepped for each batch, so the rate falls far too soon"
         fix = Fix("Step it once for each epoch", Safety.UNSAFE, (move,)) if is_movable else None
         return Finding(call.span, message, related=related, fixes=[fix], repair="Step it once for each epoch")
-    if in_batches and own == loops[:-1] and not _runs_over_batches(own[-1], code):
+    if in_batches and own == loops[:-1] and not (_runs_over_batches(own[-1], code) or _is_for_some(call.span, code)):
         message = "This schedule counts batches and is stepped for each epoch, so the rate never leaves its start"
         return Finding(call.span, message, related=related, repair="Step it for each batch")
     return None
@@ -172,6 +172,11 @@ def _runs_over_batches(loop: Span, code: Code) -> bool:
     if not isinstance(statement, ast.For) or any(isinstance(each, ast.BinOp) for each in ast.walk(statement.iter)):
         return False  # The number of epochs may be worked out from the loader's length.
     return guesses.DATA_LOADER.search(ast.unparse(statement.iter)) is not None
+
+
+def _is_for_some(call: Span, code: Code) -> bool:
+    """Returns whether a test of the scheduler's class decides if it is stepped here."""
+    return any(isinstance(each, ast.If) and "isinstance(" in ast.unparse(each.test) for each in code.ancestry(call))
 
 
 def _is_conditional(span: Span, loop: Span, code: Code) -> bool:

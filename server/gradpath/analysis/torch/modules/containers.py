@@ -16,6 +16,7 @@ from gradpath.analysis.state.values import (
     Kind,
     Mapping,
     Module,
+    OneOf,
     Seq,
     Slice,
     Symbol,
@@ -73,7 +74,9 @@ def _add_after_named(m: Machine, module: Module, items: Items, call: Call) -> No
 def listed(m: Machine, module: Module) -> Items:
     """A container's members, in order."""
     own = containers.items_in(module)
-    return Items((*own.values, *_named(module)), own.exact and Key.OPEN not in module.fields)
+    named = _named(module)
+    may_be_absent = any(type(each) is OneOf and len(each.options) == 1 for each in named)
+    return Items((*own.values, *named), own.exact and Key.OPEN not in module.fields and not may_be_absent)
 
 
 def _named(module: Module) -> list[Value]:

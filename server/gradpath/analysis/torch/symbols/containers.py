@@ -26,6 +26,8 @@ SYMBOL_METHODS = Registry[SymbolMethodModel]()
 @SYMBOL_METHODS.on("__getitem__")
 def _item(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
     key = call.args[0]
+    if receiver.kind is Kind.TENSOR and text_of(key):  # That would raise, so the code is for another model's result.
+        return m.values.unknown(m.span(call.site), "item", [receiver])
     if receiver.kind is Kind.TENSOR or (receiver.is_tensor and type(key) is not Const):
         return None
     if type(key) is Const:

@@ -90,10 +90,16 @@ def assign_other_flag(
         m.heap.edit(owner.layer).is_prepared = True  # It is not frozen, but it is meant to rest.
     if (event := _note(m, name, site, on_module, wanted, _in_graph(m, owner))) and flags is not None:
         same = {Fact.MUST if wanted else Fact.NO}
-        if flags or not m.stack.is_within("__init__"):
+        if not m.stack.is_within("__init__"):
             event.is_already_so = wanted is not None and flags <= same
-        else:  # The constructor may yet make some.
-            m.worklist.postponed.append(lambda: setattr(event, "is_already_so", _flags_of(m, owner) == set()))
+            return
+
+        def settle() -> None:  # The constructor may yet make some, or set their flags properly.
+            final = _flags_of(m, owner)
+            is_so_now = bool(flags) and wanted is not None and flags <= same
+            event.is_already_so = is_so_now or final == set() or (wanted is False and final == same)
+
+        m.worklist.postponed.append(settle)
 
 
 def _flags_of(m: Machine, module: Symbol | Module) -> set[Fact] | None:
