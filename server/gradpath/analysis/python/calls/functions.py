@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from gradpath.analysis.python import containers
 from gradpath.analysis.python.calls.arguments import bind_arguments
+from gradpath.analysis.python.calls.cleanups import clean_up
 from gradpath.analysis.python.calls.following import is_followed, note_if_factory, prepares_data, skipped_call
 from gradpath.analysis.python.calls.summaries import summarised
-from gradpath.analysis.python.statements.cleanups import clean_up
 from gradpath.analysis.state.graph_builder import UNCERTAIN
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.stack import Frame

@@ -7,7 +7,6 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from gradpath.analysis.python.classes.ancestry import ancestry_of
 from gradpath.analysis.state.conditions import Truth, negate
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.values import (
@@ -52,12 +51,12 @@ def truth_of(m: Machine, value: Value) -> Truth:
         return m.conditions.decide(
             m.files.lazy.get(value.name) or m.files.lazy.setdefault(value.name, m.conditions.fresh())
         )
-    return m.conditions.fresh() if isinstance(value, Instance) and _may_be_empty(m, value) else True
+    return m.conditions.fresh() if isinstance(value, Instance) and _may_be_empty(value) else True
 
 
-def _may_be_empty(m: Machine, instance: Instance) -> bool:
-    has_length = instance.cls is not None and any(map(ancestry_of(m, instance.cls).defines, ("__len__", "__bool__")))
-    return has_length or Key.ITEMS in instance.fields
+def _may_be_empty(instance: Instance) -> bool:
+    methods = (getattr(each, "name", None) for each in (instance.cls.node.body if instance.cls else ()))
+    return Key.ITEMS in instance.fields or not {"__len__", "__bool__"}.isdisjoint(methods)
 
 
 def is_none(m: Machine, value: Value) -> Truth:

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from gradpath.analysis.python import containers
+from gradpath.analysis.python.calls.cleanups import clean_up
 from gradpath.analysis.python.expressions.operators import test
 from gradpath.analysis.python.names.bindings import flattened, leaves_early
 from gradpath.analysis.python.statements.assignment import assign
 from gradpath.analysis.python.statements.back_edges import may_differ, note_carried, widen
 from gradpath.analysis.python.statements.blocks import block, dry_run_block
-from gradpath.analysis.python.statements.cleanups import clean_up
 from gradpath.analysis.state.machine import Machine
 from gradpath.analysis.state.stack import Loop
 from gradpath.analysis.state.values import (
