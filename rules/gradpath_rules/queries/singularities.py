@@ -143,7 +143,7 @@ def _has_zero_diagonal(node: Node) -> bool:
 
 
 def _adds_an_axis(node: Node) -> bool:
-    keys = constant(node, "index")
+    keys = constant(node, "index") if node.operator == "getitem" else None
     return node.operator == "unsqueeze" or (
         isinstance(keys, tuple) and all(key in ("new", slice(None), ...) for key in keys)
     )

@@ -67,7 +67,7 @@ def _has_no_batch(layer: Node, axis: int, code: Code) -> bool:
 
 def _axis_of_time(node: Node) -> object:
     """The axis whose last entry it takes, or over which it averages."""
-    keys = constant(node, "index")
+    keys = constant(node, "index") if node.operator == "getitem" else None
     if isinstance(keys, tuple) and all(key in (-1, slice(None)) for key in keys) and keys.count(-1) == 1:
         return keys.index(-1)
     return constant(node, "dim") if node.operator == "mean" else None

@@ -59,8 +59,8 @@ def _given_a_graph(graph: FlowGraph, recorded: set[Node]) -> set[Node]:
 
 
 def _saved_by(node: Node) -> list[Node]:
-    if (node.operator or "").startswith("adaptive_avg_pool"):
-        return []  # It nearly always pools to one value, which is a mean and needs no input.
+    if (node.operator or "").startswith("adaptive_avg_pool") and dict(node.constants).get("output_size", 1) == 1:
+        return []  # Pooling to one value, as nearly all code does, is a mean and needs no input.
     inputs = [edge.source for edge in node.edges if edge.saved]
     return [*inputs, node] if node.saves_result else inputs
 

@@ -14,7 +14,7 @@ from gradpath.analysis.torch.tensors.flags import assign_flag, assign_other_flag
 from gradpath.analysis.torch.tensors.operations import apply
 from gradpath.analysis.torch.tensors.writes import (
     assign_data,
-    ends_in_zero,
+    are_zeros,
     note_chosen_weights,
     note_cleared,
     note_fill,
@@ -124,7 +124,7 @@ def set_attribute(m: Machine, owner: Symbol, name: str, value: Value, site: Synt
         else:
             escape(m, [owner], site, everything=leaf is None)
             m.builder.emit(GradAssigned, span)
-    elif name == "data" and owner.read_as_grad and ends_in_zero(m, span):
+    elif name == "data" and owner.read_as_grad and are_zeros(m.values.nodes_in(value)):
         note_cleared(m, owner.read_as_grad, span)
     elif name == "data" and owner.is_tensor:
         note_fill(m, owner, name, span)

@@ -68,7 +68,7 @@ def constants_of(parameters: tuple[str, ...], call: Call) -> tuple[tuple[int | s
 
 def layout_of(name: str, call: Call) -> tuple[tuple[int | str, object], ...]:
     """The constants that say what shape the result has: its `size`, or an `index`, with None for what is unknown."""
-    if name == "getitem" and len(call.args) == 2:
+    if (name, len(call.args)) in (("getitem", 2), ("setitem", 3)):
         key = call.args[1]
         keys = key.items.values if type(key) is Seq and key.type == "tuple" and key.items.exact else [key]
         return (("index", tuple(map(_index_of, keys))),)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,17 +12,15 @@ from gradpath.semantics.arguments import ARITHMETIC
 from gradpath.semantics.names import words
 from gradpath.semantics.operators import Result
 from gradpath_rules.flow.events import Fill, GradRead, ManualUpdate, Write, ZeroGrad
-from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Layer, Node, Origin
+from gradpath_rules.flow.nodes import Arithmetic, Cut, Edge, Fact, Flow, Layer, Node, Origin
 from gradpath_rules.queries.protocol.rebinding import uses_gradient
-from gradpath_rules.queries.walks import ancestors, leaf_of
+from gradpath_rules.queries.walks import ancestors, leaf_of, see_through
 from gradpath_rules.span import Span
 
 _REPLACING = words("copy fill zero normal uniform random exponential geometric cauchy log_normal")
 _DRAWS = words("rand randn rand_like randn_like normal uniform")
 _FILLS = words("zero zeros ones fill constant")
-_MAY_CLEAR = words("mul setitem copy")
-_WHOLE = r"\[[:,.\d ]+\]"
-_ZERO = re.compile(rf"(\*=|{_WHOLE} *=|mul_\() *0\.?0*\)?\s*(#|$)|((data|{_WHOLE}) *= *|copy_\()[\w.]*zeros\w*\(")
+_ZEROS = words("zeros zeros_like new_zeros")
 _CHOSEN = (Origin.LEAF, Origin.INPUT, Origin.UNKNOWN)
 IS_CONSTANT = "filled with a constant"
 """The key in a parameter's memo."""
@@ -54,7 +51,7 @@ def write(
         return m.values.unknown(span, name, [target])
     old, enabled = m.values.node_of(target), m.grad_mode.current().enabled
     operands = [edge.saving(False) for edge in edges if edge.source is not old]
-    _note_effects(m, target, name, operands, span)
+    _note_effects(m, target, name, operands, span, _clears(name, operands, applied))
     may_be_list = name == "setitem" and target.kind is not Kind.TENSOR
     if old is not CONSTANT and not target.data_of and not may_be_list:
         m.builder.emit(
@@ -108,9 +105,9 @@ def _write_through(m: Machine, view: Symbol, base: Symbol, written: Node) -> Non
         m.values.set_version(view, same)
 
 
-def _note_effects(m: Machine, target: Symbol, name: str, operands: list[Edge], span: Span) -> None:
+def _note_effects(m: Machine, target: Symbol, name: str, operands: list[Edge], span: Span, clears: bool) -> None:
     owner: Symbol = target.data_of or target
-    if owner.read_as_grad and (name in ("zero", "fill") or (name in _MAY_CLEAR and ends_in_zero(m, span))):
+    if owner.read_as_grad and clears:
         note_cleared(m, owner.read_as_grad, span)
     elif (leaf := leaf_of(m.values.node_of(owner))) and any(uses_gradient(edge.source) for edge in operands):
         m.builder.emit(ManualUpdate, span, leaf)
@@ -121,9 +118,22 @@ def _note_effects(m: Machine, target: Symbol, name: str, operands: list[Edge], s
             assign_data(m, owner.base or owner, [edge.source for edge in operands if edge.flow is Flow.GRADIENT], span)
 
 
-def ends_in_zero(m: Machine, write: Span) -> bool:
-    """Returns whether the line gives zeros to a whole tensor, or multiplies it by zero."""
-    return _ZERO.search(m.stack.scope.source.line(write.end_line)) is not None
+def _clears(name: str, operands: list[Edge], applied: Applied) -> bool:
+    """Returns whether the write leaves nothing of the old values. A mask or a computed index clears only a part."""
+    constants = dict(applied.constants)
+    index = constants.get("index", ())
+    is_whole = isinstance(index, tuple) and None not in index
+    is_zero = are_zeros([edge.source for edge in operands]) or 0 in map(constants.get, ("other", "value", "src"))
+    return name in ("zero", "fill") or (name in ("mul", "setitem", "copy") and is_whole and is_zero)
+
+
+def are_zeros(nodes: list[Node]) -> bool:
+    made = (see_through(node, lambda each: each.arithmetic is Arithmetic.SAME) for node in nodes)
+    return bool(nodes) and all(node.operation in _ZEROS or _is_times_zero(node) for node in made)
+
+
+def _is_times_zero(node: Node) -> bool:
+    return node.arithmetic is Arithmetic.PRODUCT and dict(node.constants).get("other") == 0
 
 
 def note_cleared(m: Machine, read: GradRead, span: Span) -> None:
