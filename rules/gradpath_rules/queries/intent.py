@@ -92,11 +92,12 @@ def _filled_by_hand(graph: FlowGraph) -> set[Node]:
 
 def _predicting(graph: FlowGraph) -> set[Node]:
     """All that goes into a loss other than as its target. A random target, as in distillation, is meant to rest."""
-    compared = (node for node in graph.nodes if any(edge.is_target for edge in node.edges))
+    compared = [node for node in graph.nodes for edge in node.edges if edge.is_target]
     # A symmetric loss is often given its arguments the other way round.
     proper = (node for node in compared if any(edge.source.requires_grad for edge in node.edges if not edge.is_target))
     targets = {id(edge) for node in proper for edge in node.edges if edge.is_target}
-    return ancestors((each.root for each in graph.all(Backward)), lambda edge: id(edge) not in targets)
+    roots = (each.root for each in graph.all(Backward))
+    return ancestors(roots, (lambda edge: id(edge) not in targets) if targets else None)
 
 
 def _is_weight(leaf: Node) -> bool:

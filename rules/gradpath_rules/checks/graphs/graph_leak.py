@@ -33,15 +33,25 @@ def leaks(graph: FlowGraph) -> Iterator[Carry]:
         by_place.setdefault(carry.span, []).append(carry)
     for carries in by_place.values():
         compared = carries[:_MOST_COMPARED]
-        if leak := next((carry for carry in compared if _grows(graph, carry, compared)), None):
+        extended = _built_upon(compared)
+        if leak := next((carry for carry in compared if _grows(graph, carry, compared, extended)), None):
             yield leak
 
 
-def _grows(graph: FlowGraph, carry: Carry, at_place: list[Carry]) -> bool:
+def _built_upon(carries: list[Carry]) -> list[Carry]:
+    """The carries whose graph some other goes into. One walk finds them, and there are seldom any."""
+    nodes = [node for carry in carries if not carry.is_collection for node in carry.nodes]
+    oldest = min((node.time for carry in carries for node in carry.nodes), default=0)
+    sources = (edge.source for node in nodes for edge in node.edges if is_recorded(edge))
+    behind = ancestors(sources, lambda edge: edge.source.time >= oldest and is_recorded(edge))
+    return [carry for carry in carries if not behind.isdisjoint(carry.nodes)]
+
+
+def _grows(graph: FlowGraph, carry: Carry, at_place: list[Carry], extended: list[Carry]) -> bool:
     if carry.is_collection:
         is_later_round = carry.moment.rounds[-1].number != 0
         return is_later_round and all(_is_needless(graph, each) for each in at_place)
-    return any(_extends(carry, earlier) and _is_needless(graph, earlier) for earlier in at_place)
+    return any(_extends(carry, earlier) and _is_needless(graph, earlier) for earlier in extended)
 
 
 def _extends(carry: Carry, earlier: Carry) -> bool:

@@ -29,12 +29,15 @@ def recorded_or_needed(graph: FlowGraph) -> Callable[[Edge], bool] | None:
     for node in reversed(nodes):
         for edge in filter(_may_be_recorded, node.edges):
             passed = unavoidable[node] | {_passage(node, edge)} if edge.flow is Flow.OPAQUE else unavoidable[node]
-            unavoidable[edge.source] = unavoidable.get(edge.source, passed) & passed
+            if (known := unavoidable.setdefault(edge.source, passed)) is not passed:
+                unavoidable[edge.source] = known & passed
     trained = (leaf for optimizer in stepped_optimizers(graph) for leaf in optimizer.parameters if is_fresh(leaf))
     needed = {passage for leaf in trained for passage in unavoidable.get(leaf, ())}
+    if not needed:
+        return None
     # Equal edges may belong to different nodes.
     trusted = {id(edge) for node in nodes for edge in node.edges if _passage(node, edge) in needed}
-    return (lambda edge: is_recorded(edge) or (id(edge) in trusted and _may_be_recorded(edge))) if trusted else None
+    return lambda edge: is_recorded(edge) or (id(edge) in trusted and _may_be_recorded(edge))
 
 
 def _may_be_recorded(edge: Edge) -> bool:
