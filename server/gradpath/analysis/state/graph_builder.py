@@ -13,7 +13,7 @@ from gradpath_rules.flow.events import Backward, Event
 from gradpath_rules.flow.graph import FlowGraph
 from gradpath_rules.flow.local_events import LocalEvent
 from gradpath_rules.flow.moment import Moment
-from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Node, Origin
+from gradpath_rules.flow.nodes import Cut, Edge, Fact, Flow, Layer, Node, Origin
 from gradpath_rules.span import Span
 
 E = TypeVar("E", bound=Event)
@@ -60,6 +60,8 @@ class GraphBuilder:
         self.is_dry_run = False
         """The code does not run here, so only its local events are recorded."""
         self.backward_calls = 0
+        self.evaluating: frozenset[Layer] = frozenset()
+        """The modules that were last switched to evaluation, on any branch."""
         self.last_backward: tuple[Backward, bool] | None = None
         """The flag says whether it may have given the gradients a graph."""
 

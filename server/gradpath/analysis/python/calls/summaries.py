@@ -67,7 +67,8 @@ class _Summary:
 def summarised(m: Machine, function: Function, call: Call, follow: Callable[[], Value]) -> Value:
     is_recording, lazy = m.grad_mode.current().enabled, m.files.lazy
     signature = (_signature(m, value) for value in call.values)
-    kind = function.node, function.scope, is_recording, m.values.trainable_changes, *signature
+    modes = m.builder.evaluating if is_recording else None
+    kind = function.node, function.scope, is_recording, modes, m.values.trainable_changes, *signature
     context = lazy.setdefault((m.stack.context, call.site, kind), object())
     keys = [context]
     if call.args and type(call.args[0]) is Module and not _has_graph(m, call):

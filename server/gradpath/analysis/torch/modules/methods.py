@@ -89,6 +89,7 @@ def _switch_mode(m: Machine, module: Module, name: str, call: Call) -> Value:
         if inner.layer not in switched and inner.layer.parent not in switched:
             m.builder.emit(ModeSet, m.span(call.site), inner.layer, trains if isinstance(trains, bool) else None)
         switched.add(inner.layer)
+    m.builder.evaluating = m.builder.evaluating | switched if trains is False else m.builder.evaluating - switched
     return module
 
 
