@@ -92,6 +92,8 @@ class Edge(NamedTuple):
     """Backward needs the source's value as it is now."""
     position: int | str | None = None
     """The source's place among the operator's parameters. It is a keyword only if the parameter has no place."""
+    is_repeat: bool = False
+    """The source is the result of an earlier call, which stands for how this one was computed."""
 
     def saving(self, saved: bool) -> Edge:
         """Returns what `_replace(saved=saved)` does, in a third of the time."""

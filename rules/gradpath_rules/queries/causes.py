@@ -82,6 +82,8 @@ def _is_far_fetched(graph: FlowGraph, cause: Cause) -> bool:
         return False
     is_deliberate = bool(cause.witness.through & (Through.INTENT | Through.STEP_FUNCTION))
     choices = sum(node.origin is Origin.MERGE for node in cause.path)
+    if is_deliberate and _is_source_term(cause):
+        return True
     if graph.is_program:
         return is_deliberate and cause.witness.harm is Harm.DEAD_TERM and choices > _MOST_CHOICES_IN_A_PROGRAM
     if not graph.has(Backward) and (_wraps_a_search(cause) or _reports_a_loss(cause)):
@@ -90,6 +92,16 @@ def _is_far_fetched(graph: FlowGraph, cause: Cause) -> bool:
     if not is_deliberate:  # Sizes and settings go in and out of torch all the time.
         return cause.witness.harm is Harm.DEAD_TERM and not cause.victims and len(lines) > _MOST_ACCIDENTS
     return len(lines) > 1 or choices > _MOST_CHOICES
+
+
+def _is_source_term(cause: Cause) -> bool:
+    """A derivative with respect to inputs may leave out a term that is a fixed function of them, as a PDE's is."""
+    witness = cause.witness
+    if not (witness.harm is Harm.DEAD_TERM and type(witness.sink) is Backward and witness.sink.inputs):
+        return False
+    inputs = witness.sink.inputs
+    behind = ancestors([witness.start], lambda edge: edge.source not in inputs)
+    return not any(node.layer or node.operation == "weights" for node in behind)
 
 
 def _wraps_a_search(cause: Cause) -> bool:
@@ -110,8 +122,18 @@ def _reports_a_loss(cause: Cause) -> bool:
 
 
 def _is_doubtful(graph: FlowGraph, cause: Cause) -> bool:
-    doubts = (_may_learn_unseen, _starves_a_spare, _is_mirrored, _spares_the_frozen)
+    doubts = (_may_learn_unseen, _starves_a_spare, _is_mirrored, _spares_the_frozen, _only_initialises)
     return not graph.observed and any(doubt(graph, cause) for doubt in doubts)
+
+
+def _only_initialises(graph: FlowGraph, cause: Cause) -> bool:
+    """A weight's values that unknown code works on before there is an optimizer give something else its start."""
+    if cause.witness.harm is not Harm.STARVED or cause.cut.cut not in (Cut.DATA, Cut.DETACH) or not graph.optimizers:
+        return False
+    began = graph.optimizers[0].time
+    takers = (node for node in cause.path if node.origin is Origin.UNKNOWN and node.time < began)
+    is_weight = all(edge.source.layer for edge in cause.cut.edges)
+    return is_weight and any(edge.source is cause.outermost for node in takers for edge in node.edges)
 
 
 def _is_mirrored(graph: FlowGraph, cause: Cause) -> bool:

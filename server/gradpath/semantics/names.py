@@ -14,7 +14,7 @@ _RESPELLINGS = [
         (r"^torch\.nn\.(modules(\.[a-z_]+)?|parameter)\.([A-Z]\w*)$", r"torch.nn.\3"),
         (r"^torch\.autograd\.(variable|function)\.([A-Z]\w*)$", r"torch.autograd.\2"),
         (r"^torch\.autograd(\.grad_mode)?\.(no_grad|enable_grad|set_grad_enabled|inference_mode)$", r"torch.\2"),
-        (r"^torch\.nn\.utils\.clip_grad\.", "torch.nn.utils."),
+        (r"^torch\.nn\.utils\.(clip_grad|spectral_norm|weight_norm|convert_parameters)\.", "torch.nn.utils."),
         (r"^torch\.cuda\.(\w+Tensor)$", r"torch.\1"),
         (r"^torch\.optim\.(?!lr_scheduler|swa_utils)[a-z_]+\.([A-Z]\w*)$", r"torch.optim.\1"),
     )

@@ -71,7 +71,11 @@ def _extends(carry: Carry, earlier: Carry) -> bool:
 def _is_needless(graph: FlowGraph, carry: Carry) -> bool:
     """Returns whether no backward call will want the carried graph."""
     later = [each.root for each in graph.all(Backward) if each.time > carry.time]
-    if not ancestors(later, lambda edge: edge.flow is not Flow.CUT).isdisjoint(carry.nodes):
+
+    def follows(edge: Edge) -> bool:
+        return edge.flow is not Flow.CUT and not (edge.is_repeat and edge.source in carry.nodes)
+
+    if not ancestors(later, follows).isdisjoint(carry.nodes):
         return False
     if carry.packing and _may_be_detached_unseen(graph, carry):
         return False

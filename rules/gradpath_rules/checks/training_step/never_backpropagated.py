@@ -149,11 +149,12 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         if name and _may_be_backpropagated(name, loss.span, step.span, instead, code):
             continue
         has_rival = any(loss.time < each.time < step.time for each in graph.all(Backward))
+        is_meant = has_rival and (is_commented_out(code, loss.span, loss.name) or _is_by_product(loss, code))
         others = [Related(root.span, "Only this is backpropagated") for root in instead]
         yield Finding(
             loss.span,
             f"`{loss.name}` is never backpropagated, so {optimizer_name(step.optimizer)} steps without it",
-            Severity.HINT if has_rival and is_commented_out(code, loss.span, loss.name) else Severity.WARNING,
+            Severity.HINT if is_meant else Severity.WARNING,
             related=(*others, Related(step.span, "The step")),
             fixes=[] if instead else [_call_backward(loss, step, code)],
             calls=loss.moment.calls,
@@ -223,7 +224,7 @@ def _is_by_product(loss: NamedLoss, code: Code) -> bool:
     """A call that gives several results may be made for only one of them."""
     statement = code.statement(loss.span)
     is_unpacked = any(isinstance(target, ast.Tuple) for target in targets_of(statement))
-    return is_unpacked and isinstance(getattr(statement, "value", None), ast.Call)
+    return is_unpacked and isinstance(getattr(statement, "value", None), (ast.Call, ast.Subscript))
 
 
 def _call_backward(loss: NamedLoss, step: Step, code: Code) -> Fix | None:
@@ -245,8 +246,9 @@ RULE = Rule(
     explanation="""
     The variable is overwritten before anything reads it, or the optimizer steps with no backward call, or with one on a
     mere penalty. The rule goes by the variable's name. It is silent if the loss is handed to code out of sight.
-    One of several results of a call, which is replaced unused, gets a hint. So does a loss that a notebook
-    replaces outside any loop, a statement that is written twice, and a term whose use is commented out.
+    One of several results of a call, which is replaced unused or left out beside another loss, gets a hint. So does a
+    loss that a notebook replaces outside any loop, a statement that is written twice, and a term whose use is
+    commented out.
 
     Where backward is missing altogether, the fix adds it.
     """,

@@ -185,7 +185,7 @@ def _replayed(m: Machine, summary: _Summary, call: Call) -> Value:
         if old is CONSTANT:
             return Symbol(old, value.kind)
         sources = [old, *_passed_on(summary, old, arguments)]
-        edges = tuple(Edge(each, Flow.OPAQUE) for each in sources)
+        edges = tuple(Edge(each, Flow.OPAQUE, is_repeat=each is old and old.time > summary.began) for each in sources)
         node = m.builder.node(span, old.operation, Origin.COMPUTED, edges, old.requires_grad)
         node.is_tensor = old.is_tensor
         return Symbol(node, value.kind)

@@ -85,11 +85,15 @@ def compare(m: Machine, how: ast.cmpop, left: Value, right: Value) -> Truth:
 def equal(m: Machine, left: Value, right: Value) -> Truth:
     if type(left) is Const:
         left, right = right, left
+    if type(left) is OneOf and type(right) is External:
+        return m.conditions.ask(left, lambda option: equal(m, option, right))
     if type(right) is not Const:
         if type(left) is Module and type(right) is Module and left.layer is not right.layer:
             return False
-        if type(left) is External and type(right) is External and left.name == right.name:
-            return True
+        if type(left) is External and type(right) is External:
+            names = {left.name, right.name}
+            if len(names) == 1 or ("torch.Tensor" in names and any(each.startswith("builtins.") for each in names)):
+                return len(names) == 1
         return left is right or _about_both(m, "==", left, right)
     if right.value is None:
         return is_none(m, left)

@@ -22,6 +22,7 @@ from gradpath.analysis.state.values import (
     Optim,
     Symbol,
     Value,
+    alternatives,
 )
 from gradpath.analysis.torch.modules.containers import container_method, is_container, register_child
 from gradpath.analysis.torch.tensors.flags import assign_other_flag, is_flag_like
@@ -109,4 +110,7 @@ def set_attribute(m: Machine, module: Module, name: str, value: Value, site: Syn
         m.heap.edit(module.layer).is_prepared = True
     if type(value) is not Symbol or m.stack.is_within("__init__"):
         m.heap.edit(module.sites)[name] = m.span(site)
+    if type(value) is Symbol and value.node.edges:
+        for wrapped in (each for each in alternatives(module.fields.get(name, NONE)) if type(each) is Module):
+            m.heap.edit(wrapped.layer).is_prepared = True  # An unknown wrapper takes its place, and lists its weights.
     m.heap.write(module, name, value, m.span(site))

@@ -29,6 +29,7 @@ from gradpath.analysis.state.values import (
     Seq,
     Symbol,
     Value,
+    may_be_tensor,
     text_of,
 )
 from gradpath.analysis.torch.modules.methods import register
@@ -165,6 +166,8 @@ def _vars(m: Machine, call: Call) -> Value:
 @FUNCTIONS.on("builtins.type")
 def _type(m: Machine, call: Call) -> Value:
     value = call.argument(0)
+    if type(value) is OneOf and may_be_tensor(value):
+        return m.branches.for_each(value, lambda option: _type(m, call.with_args(option)))
     if type(value) is Symbol and value.kind is Kind.TENSOR and value.node.edges and not value.is_parameter:
         return External("torch.Tensor")
     return value.cls if isinstance(value, Instance) and value.cls else m.values.untracked()

@@ -13,8 +13,8 @@ from gradpath.analysis.torch.autograd.backward import gradient_of
 from gradpath.analysis.torch.tensors.flags import assign_flag, assign_other_flag, is_flag_like
 from gradpath.analysis.torch.tensors.operations import apply
 from gradpath.analysis.torch.tensors.writes import (
-    assign_data,
     are_zeros,
+    assign_data,
     note_chosen_weights,
     note_cleared,
     note_fill,

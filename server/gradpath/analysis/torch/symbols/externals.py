@@ -60,7 +60,7 @@ def call_external(m: Machine, callee: External, call: Call) -> Value:
     if last == "from_pretrained" and guesses.PRETRAINED_CLASS.search(package):
         return library_model(m, name, call)
     if root in numeric.ARRAY_PACKAGES or root in numeric.NUMBER_PACKAGES:
-        return numeric.outside_torch(m, name, call, Kind.ARRAY if root in numeric.ARRAY_PACKAGES else Kind.PLAIN)
+        return numeric.library_call(m, name, call)
     if guesses.OPTIMIZER_CLASS.match(last) and call.args:
         return optimizers.make_optimizer(m, call)
     if guesses.SCHEDULER_CLASS.search(last) or package == "torch.optim.lr_scheduler":

@@ -5,7 +5,7 @@ from __future__ import annotations
 from gradpath.analysis.state.machine import FunctionModel, Machine
 from gradpath.analysis.state.registry import Registry
 from gradpath.analysis.state.value_builder import CONSTANT, contents
-from gradpath.analysis.state.values import Call, Const, Kind, Symbol, Value
+from gradpath.analysis.state.values import Call, Const, Kind, Symbol, Value, may_be_tensor
 from gradpath_rules.flow.nodes import Arithmetic, Cut, Edge, Fact, Origin
 
 FUNCTIONS = Registry[FunctionModel]()
@@ -13,6 +13,13 @@ FUNCTIONS = Registry[FunctionModel]()
 ARRAY_PACKAGES = frozenset({"numpy", "scipy", "sklearn", "skimage", "cv2"})
 NUMBER_PACKAGES = frozenset({"math", "statistics"})
 _REDUCTIONS = frozenset({"numpy.sum", "numpy.mean", "statistics.mean", "math.fsum"})
+_DELEGATING = {
+    "numpy.squeeze": "squeeze",
+    "numpy.swapaxes": "swapaxes",
+    "numpy.real": "clone",
+    **{f"numpy.{prefix}split": "tensor_split" for prefix in ("", "array_", "h", "v")},
+}
+"""These only slice their argument or call its method, so a tensor keeps its graph. Each acts as that method does."""
 _SHAPE_ONLY = ("_like", ".shape", ".ndim", ".size")
 
 
@@ -29,6 +36,13 @@ def outside_torch(m: Machine, name: str, call: Call, kind: Kind) -> Symbol:
     node = m.builder.node(span, name, Origin.COMPUTED, tuple(map(Edge, nodes)), Fact.NO)
     node.arithmetic = Arithmetic.SUM if name in _REDUCTIONS else Arithmetic.SAME if name == "float" else None
     return Symbol(node, kind)
+
+
+def library_call(m: Machine, name: str, call: Call) -> Value:
+    """A call of one of the packages for arrays or numbers."""
+    if name in _DELEGATING and call.args and may_be_tensor(call.args[0]):
+        return m.call_method(call.args[0], _DELEGATING[name], call.with_args(*call.args[1:]))
+    return outside_torch(m, name, call, Kind.ARRAY if name.partition(".")[0] in ARRAY_PACKAGES else Kind.PLAIN)
 
 
 @FUNCTIONS.on("builtins.float")
