@@ -133,7 +133,9 @@ def _predicted_training_in_eval(graph: FlowGraph, uses: list[tuple[Node, Layer]]
         came_round = node.moment.next_round_of(switch.moment)
         has_lapsed = switch.trains is False and switch.layer is layer.root and (site_of(node), layer) in trains_at
         has_lapsed = has_lapsed and not _may_end_the_epoch(graph, switch, node)
-        if has_lapsed and came_round and _is_stepped_after(graph, node, layer.root):
+        if not (has_lapsed and came_round) or _is_in_last_round(switch.span, came_round.loop, code):
+            continue
+        if _is_stepped_after(graph, node, layer.root):
             finding = _left_in_eval(switch.span, node, layer.root, "when the loop comes round")
             yield replace(finding, fixes=[train_each_round(came_round.loop, node, layer.root, code)])
 
@@ -144,6 +146,28 @@ def _may_end_the_epoch(graph: FlowGraph, switch: ModeSet, node: Node) -> bool:
     is_among_batches = len(rounds) > 1 and node.moment.next_round_of(switch.moment) == rounds[-1]
     conditions = {abs(literal) for literal in switch.moment.guard - node.moment.guard}
     return is_among_batches and bool(conditions) and conditions.isdisjoint(graph.periodic)
+
+
+def _is_in_last_round(switch: Span, loop: Span, code: Code) -> bool:
+    """Returns whether its branch tests for the end of the loop's range, or sets the flag that ends the loop."""
+    header = code.statement(loop)
+    for inner, branch in pairwise(code.ancestry(switch)):
+        if not isinstance(branch, ast.If) or inner not in branch.body:
+            continue
+        match header, branch.test:
+            case ast.For(iter=ast.Call(args=[*_, end])), ast.Compare(ops=[ast.Eq()]) as test:
+                counter, last = ast.unparse(header.target), ast.unparse(end)
+                ends = (
+                    f"{counter} == {last} - 1",
+                    f"{counter} + 1 == {last}",
+                    f"{counter} == {last.removesuffix(' + 1')}",
+                )
+                if ast.unparse(test) in ends:
+                    return True
+            case ast.While(test=ast.UnaryOp(op=ast.Not(), operand=ast.Name(id=flag))), _:
+                if f"{flag} = True" in map(ast.unparse, branch.body):
+                    return True
+    return False
 
 
 def _left_in_eval(span: Span, node: Node, model: Layer, when: str) -> Finding:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 
 from gradpath.analysis.python.calls.escapes import unknown_call
+from gradpath.analysis.python.containers import elements
 from gradpath.analysis.python.expressions.truth import truth_of
 from gradpath.analysis.python.names.stubs import stub_for
 from gradpath.analysis.python.wiring.lookups import some_member_of
@@ -108,6 +109,10 @@ def _call_torch(m: Machine, name: str, package: str, last: str, call: Call) -> V
         return _packing(m, last, call)
     if name == "torch.nn.Embedding.from_pretrained":
         return _pretrained_embedding(m, call)
+    if last == "_foreach_zero_" and call.args:
+        for tensor in elements(m, call.args[0], call.site).values:
+            m.call_method(tensor, "zero_", call.with_args())
+        return m.values.untracked()
     if package == "torch.Tensor" and call.args:
         return m.call_method(call.args[0], last, call.with_args(*call.args[1:]))
     found = operator(name)

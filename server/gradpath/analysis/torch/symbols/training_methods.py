@@ -34,7 +34,7 @@ from gradpath.semantics.frameworks import Role
 from gradpath_rules import guesses
 from gradpath_rules.flow.events import ModeSet, SchedulerStep, ZeroGrad
 from gradpath_rules.flow.local_events import BackwardResult
-from gradpath_rules.queries.walks import leaf_of
+from gradpath_rules.queries.walks import ancestors, leaf_of
 
 SYMBOL_METHODS = Registry[SymbolMethodModel]()
 
@@ -105,7 +105,7 @@ def _backward(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | No
     if not call.is_discarded and _is_layer(receiver):
         return call_symbol(m, part_of(m, receiver, name, call.site), call)
     if not is_loss and call.args and not (call.is_discarded and _is_given_gradient(call)):
-        if not call.is_discarded:
+        if not call.is_discarded or _is_out_of_torch(m, call.args[0]):
             return call_symbol(m, part_of(m, receiver, name, call.site), call)
         # An engine that wraps the model may also clear and step.
         escape(m, [receiver], call.site, everything=receiver.is_called)
@@ -117,6 +117,15 @@ def _backward(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | No
     result = m.values.untracked()
     result.is_backward_result = bool(is_loss)
     return result
+
+
+def _is_out_of_torch(m: Machine, loss: Value) -> bool:
+    """An engine that is given what numpy computed is not torch's."""
+    symbol = m.values.as_symbol(loss)
+    if symbol is None or symbol.kind in (Kind.TENSOR, Kind.ARRAY):
+        return symbol is not None and symbol.kind is Kind.ARRAY
+    node = m.values.node_of(symbol)
+    return not node.requires_grad and any(each.operation.startswith("numpy") for each in ancestors([node]))
 
 
 def _is_given_gradient(call: Call) -> bool:

@@ -75,6 +75,8 @@ def apply(m: Machine, operator: Operator, call: Call, kind: Kind = Kind.TENSOR) 
     node.is_tensor = kind is _TENSOR
     if operator.alias is _NEVER:
         m.values.note_if_inference(node)
+    if name == "detach" and type(first) is Symbol and first.read_as_grad:
+        symbol.data_of = first  # A write to it changes the gradient.
     if name == "detach" and type(first) is Symbol and first.kind is Kind.TENSOR:
         node.base = m.values.node_of(first)  # It shares the version counter.
     elif operator.alias is not _NEVER and result is _DIFFERENTIABLE and type(first) is Symbol:
