@@ -97,11 +97,9 @@ class Edge(NamedTuple):
 
     def saving(self, saved: bool) -> Edge:
         """Returns what `_replace(saved=saved)` does, in a third of the time."""
-        return (
-            self
-            if saved == self.saved
-            else Edge(self.source, self.flow, self.guard, self.is_target, saved, self.position)
-        )
+        if saved == self.saved:
+            return self
+        return Edge(self.source, self.flow, self.guard, self.is_target, saved, self.position, self.is_repeat)
 
 
 @dataclass(slots=True, eq=False, repr=False)

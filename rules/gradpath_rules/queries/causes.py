@@ -82,7 +82,7 @@ def _is_far_fetched(graph: FlowGraph, cause: Cause) -> bool:
         return False
     is_deliberate = bool(cause.witness.through & (Through.INTENT | Through.STEP_FUNCTION))
     choices = sum(node.origin is Origin.MERGE for node in cause.path)
-    if is_deliberate and _is_source_term(cause):
+    if (is_deliberate and _is_source_term(cause)) or _only_initialises(graph, cause):
         return True
     if graph.is_program:
         return is_deliberate and cause.witness.harm is Harm.DEAD_TERM and choices > _MOST_CHOICES_IN_A_PROGRAM
@@ -95,13 +95,18 @@ def _is_far_fetched(graph: FlowGraph, cause: Cause) -> bool:
 
 
 def _is_source_term(cause: Cause) -> bool:
-    """A derivative with respect to inputs may leave out a term that is a fixed function of them, as a PDE's is."""
-    witness = cause.witness
-    if not (witness.harm is Harm.DEAD_TERM and type(witness.sink) is Backward and witness.sink.inputs):
+    """A network's derivative with respect to its inputs may leave out a fixed function of them, as a PDE's does."""
+    sink = cause.witness.sink
+    if not (cause.witness.harm is Harm.DEAD_TERM and type(sink) is Backward) or sink.accumulates:
         return False
-    inputs = witness.sink.inputs
-    behind = ancestors([witness.start], lambda edge: edge.source not in inputs)
-    return not any(node.layer or node.operation == "weights" for node in behind)
+
+    def has_weights(root: Node) -> bool:
+        behind = ancestors([root], lambda edge: edge.source.layer is not None or edge.source not in sink.inputs)
+        return any(node.layer or node.operation == "weights" for node in behind)
+
+    return (
+        not any(each.layer for each in sink.inputs) and has_weights(sink.root) and not has_weights(cause.witness.start)
+    )
 
 
 def _wraps_a_search(cause: Cause) -> bool:
@@ -122,7 +127,7 @@ def _reports_a_loss(cause: Cause) -> bool:
 
 
 def _is_doubtful(graph: FlowGraph, cause: Cause) -> bool:
-    doubts = (_may_learn_unseen, _starves_a_spare, _is_mirrored, _spares_the_frozen, _only_initialises)
+    doubts = (_may_learn_unseen, _starves_a_spare, _is_mirrored, _spares_the_frozen)
     return not graph.observed and any(doubt(graph, cause) for doubt in doubts)
 
 

@@ -149,7 +149,8 @@ def check(graph: FlowGraph, code: Code) -> Iterator[Finding]:
         if name and _may_be_backpropagated(name, loss.span, step.span, instead, code):
             continue
         has_rival = any(loss.time < each.time < step.time for each in graph.all(Backward))
-        is_meant = has_rival and (is_commented_out(code, loss.span, loss.name) or _is_by_product(loss, code))
+        is_spare = _is_by_product(loss, code) and _overlaps(loss.node, instead)
+        is_meant = has_rival and (is_spare or is_commented_out(code, loss.span, loss.name))
         others = [Related(root.span, "Only this is backpropagated") for root in instead]
         yield Finding(
             loss.span,
@@ -227,6 +228,11 @@ def _is_by_product(loss: NamedLoss, code: Code) -> bool:
     return is_unpacked and isinstance(getattr(statement, "value", None), (ast.Call, ast.Subscript))
 
 
+def _overlaps(loss: Node, others: list[Node]) -> bool:
+    """Returns whether they share more than weights, as a total and a part of it do."""
+    return any(node.edges and not node.leaf for node in ancestors([loss], is_open) & ancestors(others, is_open))
+
+
 def _call_backward(loss: NamedLoss, step: Step, code: Code) -> Fix | None:
     call = f"{loss.name}.backward()"
     is_in_closure = loss.moment.calls[-1:] == (step.span,)
@@ -246,9 +252,9 @@ RULE = Rule(
     explanation="""
     The variable is overwritten before anything reads it, or the optimizer steps with no backward call, or with one on a
     mere penalty. The rule goes by the variable's name. It is silent if the loss is handed to code out of sight.
-    One of several results of a call, which is replaced unused or left out beside another loss, gets a hint. So does a
-    loss that a notebook replaces outside any loop, a statement that is written twice, and a term whose use is
-    commented out.
+    One of several results of a call, which is replaced unused or left out beside a loss that overlaps it, gets a hint.
+    So does a loss that a notebook replaces outside any loop, a statement that is written twice, and a term whose use
+    is commented out.
 
     Where backward is missing altogether, the fix adds it.
     """,

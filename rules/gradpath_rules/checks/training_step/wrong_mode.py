@@ -155,19 +155,18 @@ def _is_in_last_round(switch: Span, loop: Span, code: Code) -> bool:
         if not isinstance(branch, ast.If) or inner not in branch.body:
             continue
         match header, branch.test:
-            case ast.For(iter=ast.Call(args=[*_, end])), ast.Compare(ops=[ast.Eq()]) as test:
-                counter, last = ast.unparse(header.target), ast.unparse(end)
-                ends = (
-                    f"{counter} == {last} - 1",
-                    f"{counter} + 1 == {last}",
-                    f"{counter} == {last.removesuffix(' + 1')}",
-                )
-                if ast.unparse(test) in ends:
+            case ast.For(iter=ast.Call(func=ast.Name(id="range"), args=[end] | [_, end])), test:
+                if ast.unparse(test) in _tests_for_end(ast.unparse(header.target), ast.unparse(end)):
                     return True
             case ast.While(test=ast.UnaryOp(op=ast.Not(), operand=ast.Name(id=flag))), _:
                 if f"{flag} = True" in map(ast.unparse, branch.body):
                     return True
     return False
+
+
+def _tests_for_end(counter: str, end: str) -> list[str]:
+    last = end.removesuffix(" + 1") if end.endswith(" + 1") else f"{end} - 1"
+    return [f"{counter} == {last}", f"{counter} + 1 == {end}"]
 
 
 def _left_in_eval(span: Span, node: Node, model: Layer, when: str) -> Finding:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gradpath_rules.flow.events import Backward, Carry, Escape
 from gradpath_rules.flow.graph import FlowGraph
-from gradpath_rules.flow.nodes import Arithmetic, Cut, Edge, Fact, Node, Origin
+from gradpath_rules.flow.nodes import Arithmetic, Edge, Fact, Node, Origin
 from gradpath_rules.queries.protocol.displacement import displaced_leaves
 from gradpath_rules.queries.protocol.trust import recorded_or_needed
 from gradpath_rules.queries.walks import ancestors, in_order, is_recorded, leaf_of, surely_walked
@@ -87,10 +87,10 @@ def _needed(backward: Backward, walked: set[Node]) -> set[Node]:
 
 
 def _reuse(graph: FlowGraph, first: Backward, second: Backward, follows: _Follows) -> Reuse | None:
-    if not _go_together(graph, first, second) or _is_cut_in_other_rounds(graph, first, second):
+    if not _go_together(graph, first, second):
         return None
     guard = first.moment.guard | second.moment.guard
-    walked = _needed(second, surely_walked(second.root, guard, follows))
+    walked = _needed(second, surely_walked(second.root, guard, _unless_reset(graph, first, second, follows)))
     shared = walked & _needed(first, surely_walked(first.root, guard, follows))
     if not any(map(keeps_tensors, shared)) or _may_be_frozen_by_caller(graph, shared, walked):
         return None
@@ -127,14 +127,17 @@ def _go_together(graph: FlowGraph, first: Backward, second: Backward) -> bool:
     return all(abs(literal) in graph.periodic for literal in first.moment.guard ^ second.moment.guard)
 
 
-def _is_cut_in_other_rounds(graph: FlowGraph, first: Backward, second: Backward) -> bool:
-    """A periodic call leaves out rounds that were not followed, and a `detach()` with its own period may be in one."""
-    guard = second.moment.guard
-    if graph.periodic.isdisjoint(map(abs, guard)):
-        return False
-    since = ancestors((second.root,), lambda edge: edge.source.time > first.time)
-    cuts = (edge for node in since for edge in node.edges if edge.source.cut is Cut.DETACH)
-    return any(each in graph.periodic and -each in guard for edge in cuts for each in edge.guard)
+def _unless_reset(graph: FlowGraph, first: Backward, second: Backward, follows: _Follows) -> _Follows:
+    """Rounds that were not followed lie between periodic calls, and what has another period is reset in one."""
+    skipped = {-each for each in second.moment.guard if -each in graph.periodic}
+
+    def lasts(edge: Edge) -> bool:
+        value = edge.source
+        return follows(edge) and (
+            value.time < first.time or all(skipped.isdisjoint(each.guard) for each in value.edges)
+        )
+
+    return lasts if skipped else follows
 
 
 def _is_picked_up(node: Node, carry: Carry, walked: set[Node]) -> bool:

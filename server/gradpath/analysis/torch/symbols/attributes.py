@@ -88,8 +88,11 @@ def derived(m: Machine, whole: Symbol, name: str, site: Syntax, kind: Kind) -> S
 
 
 def _data(m: Machine, tensor: Symbol, site: Syntax) -> Symbol:
-    node = m.builder.cut(m.span(site), "data", Cut.DATA, (m.values.node_of(tensor),))
+    source = m.values.node_of(tensor)
+    node = m.builder.cut(m.span(site), "data", Cut.DATA, (source,))
     node.is_tensor = tensor.kind is Kind.TENSOR
+    if not node.edges:  # With no graph to leave, it is the same constant.
+        node.operator, node.constants = source.operator, source.constants
     data = Symbol(node, tensor.kind)
     data.data_of = tensor
     if tensor.is_used_as_tensor:

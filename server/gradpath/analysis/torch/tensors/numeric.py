@@ -16,7 +16,7 @@ _REDUCTIONS = frozenset({"numpy.sum", "numpy.mean", "statistics.mean", "math.fsu
 _DELEGATING = {
     "numpy.squeeze": "squeeze",
     "numpy.swapaxes": "swapaxes",
-    "numpy.real": "clone",
+    "numpy.real": "contiguous",
     **{f"numpy.{prefix}split": "tensor_split" for prefix in ("", "array_", "h", "v")},
 }
 """These only slice their argument or call its method, so a tensor keeps its graph. Each acts as that method does."""

@@ -14,7 +14,7 @@ from gradpath.semantics.operators import Result
 from gradpath_rules.flow.events import Fill, GradRead, ManualUpdate, Write, ZeroGrad
 from gradpath_rules.flow.nodes import Arithmetic, Cut, Edge, Fact, Flow, Layer, Node, Origin
 from gradpath_rules.queries.protocol.rebinding import uses_gradient
-from gradpath_rules.queries.walks import ancestors, leaf_of, see_through
+from gradpath_rules.queries.walks import ancestors, leaf_of
 from gradpath_rules.span import Span
 
 _REPLACING = words("copy fill zero normal uniform random exponential geometric cauchy log_normal")
@@ -119,21 +119,25 @@ def _note_effects(m: Machine, target: Symbol, name: str, operands: list[Edge], s
 
 
 def _clears(name: str, operands: list[Edge], applied: Applied) -> bool:
-    """Returns whether the write leaves nothing of the old values. A mask or a computed index clears only a part."""
+    """Returns whether the write leaves nothing of the old values. An index or a mask clears only a part."""
     constants = dict(applied.constants)
     index = constants.get("index", ())
-    is_whole = isinstance(index, tuple) and None not in index
+    is_whole = isinstance(index, tuple) and all(key in (slice(None), ...) for key in index)
     is_zero = are_zeros([edge.source for edge in operands]) or 0 in map(constants.get, ("other", "value", "src"))
     return name in ("zero", "fill") or (name in ("mul", "setitem", "copy") and is_whole and is_zero)
 
 
 def are_zeros(nodes: list[Node]) -> bool:
-    made = (see_through(node, lambda each: each.arithmetic is Arithmetic.SAME) for node in nodes)
-    return bool(nodes) and all(node.operation in _ZEROS or _is_times_zero(node) for node in made)
+    return bool(nodes) and all(map(_is_zero, nodes))
 
 
-def _is_times_zero(node: Node) -> bool:
-    return node.arithmetic is Arithmetic.PRODUCT and dict(node.constants).get("other") == 0
+def _is_zero(node: Node) -> bool:
+    if node.arithmetic is Arithmetic.PRODUCT:
+        return dict(node.constants).get("other") == 0
+    if node.edges and (node.arithmetic is Arithmetic.SAME or node.operator in ("expand", "expand_as", "view_as")):
+        return _is_zero(node.edges[0].source)
+    made = node.base or node
+    return not node.requires_grad and (made.operator or made.operation) in _ZEROS
 
 
 def note_cleared(m: Machine, read: GradRead, span: Span) -> None:
