@@ -84,14 +84,20 @@ def _is_far_fetched(graph: FlowGraph, cause: Cause) -> bool:
     choices = sum(node.origin is Origin.MERGE for node in cause.path)
     if (is_deliberate and _is_source_term(cause)) or _only_initialises(graph, cause):
         return True
+    lines = {(place.path, place.line) for place in (each.cause or each.span for each in cause.others)}
+    if cause.witness.harm is Harm.STARVED and len(lines) >= _CUTS_OF_A_COPY and any(map(_draws, cause.others)):
+        return True  # It is a rollout, and whatever starves the policy lies elsewhere.
     if graph.is_program:
         return is_deliberate and cause.witness.harm is Harm.DEAD_TERM and choices > _MOST_CHOICES_IN_A_PROGRAM
     if not graph.has(Backward) and (_wraps_a_search(cause) or _reports_a_loss(cause)):
         return True
-    lines = {(place.path, place.line) for place in (each.cause or each.span for each in cause.others)}
     if not is_deliberate:  # Sizes and settings go in and out of torch all the time.
         return cause.witness.harm is Harm.DEAD_TERM and not cause.victims and len(lines) > _MOST_ACCIDENTS
     return len(lines) > 1 or choices > _MOST_CHOICES
+
+
+def _draws(cut: Node) -> bool:
+    return cut.operation in ("sample", "multinomial")
 
 
 def _is_source_term(cause: Cause) -> bool:

@@ -168,7 +168,9 @@ def _is_repeated(first: Span, second: Span, code: Code) -> bool:
     block = block_of(code, first.path, one) if one else []
     if not (one and other) or other not in block[block.index(one) + 1 :] or ast.dump(one) != ast.dump(other):
         return False
-    return all(names_in(one).isdisjoint(names_in(each)) for each in block[block.index(one) + 1 : block.index(other)])
+    between_them = block[block.index(one) + 1 : block.index(other)]
+    changed = (part for each in between_them for part in (each.targets if isinstance(each, ast.Assign) else [each]))
+    return all(names_in(one).isdisjoint(names_in(each)) for each in changed)
 
 
 def _may_be_backpropagated(name: str, loss: Span, step: Span, instead: list[Node], code: Code) -> bool:

@@ -25,6 +25,8 @@ def execute_with(m: Machine, node: ast.With | ast.AsyncWith, start: int = 0) -> 
         return m.execute(node.body)
     item, frame = node.items[start], m.stack.frame
     context = m.evaluate(item.context_expr)
+    if all(type(each) is Managed for each in alternatives(context)):
+        context = alternatives(context)[0]  # One stands in for another, as for a library that is not installed.
     if guesses.EXPECTS_ERROR.search(last_name(item.context_expr)):
         frame.expects_errors += 1
         dry_run_block(m, node.body)

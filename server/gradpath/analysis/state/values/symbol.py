@@ -49,6 +49,8 @@ class Symbol(Store):
     is_foreign = False
     """Another library's class made it from no tensor, so its methods are not torch's, whatever they are called."""
     is_called = False
+    was_detached = False
+    """`detach()` was called on it, so it is no engine, whatever its `backward` is given."""
     is_evaluating = False
     """`eval()` is the last mode that it was given."""
     is_remainder = False

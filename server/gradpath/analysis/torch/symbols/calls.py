@@ -93,6 +93,8 @@ def _tensor_method(m: Machine, receiver: Symbol, found: Operator, name: str, cal
         kinds.update([value.kind for value in call.args if type(value) is Symbol])
     elif name in guesses.TELLING_METHODS and receiver.kind is not Kind.ARRAY:
         m.heap.edit(receiver).is_used_as_tensor = True
+    elif name == "detach":
+        m.heap.edit(receiver).was_detached = True
     if _TENSOR in kinds or receiver.is_used_as_tensor:
         kind = _TENSOR
     elif kinds & TENSORS or (receiver.kind is Kind.UNKNOWN and not name.startswith("__")):

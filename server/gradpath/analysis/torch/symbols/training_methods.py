@@ -101,7 +101,7 @@ def _load(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
 
 @SYMBOL_METHODS.on("backward")
 def _backward(m: Machine, receiver: Symbol, name: str, call: Call) -> Value | None:
-    is_loss = receiver.is_tensor or guesses.LOSS.search(receiver_name(call))
+    is_loss = receiver.is_tensor or receiver.was_detached or guesses.LOSS.search(receiver_name(call))
     if not call.is_discarded and _is_layer(receiver):
         return call_symbol(m, part_of(m, receiver, name, call.site), call)
     if not is_loss and call.args and not (call.is_discarded and _is_given_gradient(call)):
