@@ -165,6 +165,8 @@ GIVES_WEIGHTS = _Loose(r"load|init|restor|resum|train|fit|copy|transfer|sync|pef
 """A library's function that is given a model only inspects or wraps it, unless its name says otherwise."""
 GRAD_MODE_DECORATOR = re.compile(r"grad|inference")
 """A decorator that switches gradients off says so, even under an alias."""
+SWITCHES_GRAD_MODE = re.compile(r"no_grad|grad_enabled|enable_grad|inference_mode")
+"""A context manager without one of these leaves the grad mode alone."""
 REGISTERING_DECORATOR = re.compile(r"regist")
 """A class's decorator nearly always returns the class, so only one that records it is worth running."""
 EXPECTS_ERROR = _Loose(r"raises")

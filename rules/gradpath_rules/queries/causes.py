@@ -97,7 +97,8 @@ def _is_far_fetched(graph: FlowGraph, cause: Cause) -> bool:
 
 
 def _draws(cut: Node) -> bool:
-    return cut.operation in ("sample", "multinomial")
+    """Returns whether it samples from what has no graph already, so that `rsample` would not help."""
+    return cut.operation in ("sample", "multinomial") and not any(edge.source.requires_grad for edge in cut.edges)
 
 
 def _is_source_term(cause: Cause) -> bool:

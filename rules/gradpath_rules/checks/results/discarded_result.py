@@ -133,7 +133,7 @@ def _needs_a_move(event: UnusedResult, code: Code) -> bool:
             return False
         case ast.Call(args=[ast.Constant(value="cpu")]):
             return False  # It is `cpu()` by another name.
-    if any(node.operation.endswith("_like") for node in ancestors([event.source], is_open)):
+    if event.source.operation.endswith("_like"):
         return False  # It is made on the device of a tensor that is in use.
     if event.operation not in ("to", "cuda") or is_modules or is_already_there(event.source, event.span, code):
         return False

@@ -25,7 +25,7 @@ def execute_with(m: Machine, node: ast.With | ast.AsyncWith, start: int = 0) -> 
         return m.execute(node.body)
     item, frame = node.items[start], m.stack.frame
     context = m.evaluate(item.context_expr)
-    if all(type(each) is Managed for each in alternatives(context)):
+    if item.optional_vars and all(map(_only_yields, alternatives(context))):
         context = alternatives(context)[0]  # One stands in for another, as for a library that is not installed.
     if guesses.EXPECTS_ERROR.search(last_name(item.context_expr)):
         frame.expects_errors += 1
@@ -46,6 +46,10 @@ def execute_with(m: Machine, node: ast.With | ast.AsyncWith, start: int = 0) -> 
     # The path that leaves would miss the manager's clean-up.
     escape(m, context.call.values if type(context) is Managed else [context], node)
     return _under(m, UNCERTAIN, block, m.values.unknown(m.span(item.context_expr), "context"))
+
+
+def _only_yields(context: Value) -> bool:
+    return type(context) is Managed and not guesses.SWITCHES_GRAD_MODE.search(context.function.text)
 
 
 def _mode_for(m: Machine, context: Value) -> Value | None:

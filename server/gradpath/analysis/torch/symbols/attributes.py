@@ -91,7 +91,7 @@ def _data(m: Machine, tensor: Symbol, site: Syntax) -> Symbol:
     source = m.values.node_of(tensor)
     node = m.builder.cut(m.span(site), "data", Cut.DATA, (source,))
     node.is_tensor = tensor.kind is Kind.TENSOR
-    if not node.edges:  # With no graph to leave, it is the same constant.
+    if not node.edges and node.span.contains(source.span):  # It is the constant that was just made.
         node.operator, node.constants = source.operator, source.constants
     data = Symbol(node, tensor.kind)
     data.data_of = tensor
@@ -127,7 +127,7 @@ def set_attribute(m: Machine, owner: Symbol, name: str, value: Value, site: Synt
         else:
             escape(m, [owner], site, everything=leaf is None)
             m.builder.emit(GradAssigned, span)
-    elif name == "data" and owner.read_as_grad and are_zeros(m.values.nodes_in(value)):
+    elif name == "data" and owner.read_as_grad and are_zeros(m.values.nodes_in(value), span):
         note_cleared(m, owner.read_as_grad, span)
     elif name == "data" and owner.is_tensor:
         note_fill(m, owner, name, span)

@@ -17,8 +17,6 @@ from gradpath_rules.flow.local_events import Receiver, UnusedResult
 from gradpath_rules.span import Span
 
 _PLACES = (ast.Name, ast.Attribute, ast.Subscript)
-_ALIASES = ("axis", "dim", "keepdim", "keepdims", "dtype", "min", "max", "size", "shape", "alpha")
-"""The table lists one overload's parameters, and these are other overloads' or numpy's names for them."""
 
 
 def note_discard(m: Machine, qualified: str, call: Call, kind: Kind) -> None:
@@ -27,7 +25,7 @@ def note_discard(m: Machine, qualified: str, call: Call, kind: Kind) -> None:
         return
     name, is_method, span = qualified.rpartition(".")[2], qualified.startswith("Tensor."), m.span(call.site)
     source, subject = m.values.as_symbol(call.args[0]) if call.args else None, _subject(call.site, is_method)
-    is_doubtful = is_method and source is not None and source.kind is not Kind.TENSOR and name not in CONVERSIONS
+    is_doubtful = is_method and not subject and source is not None and source.kind is not Kind.TENSOR
     if is_doubtful and not _has_known_keywords(qualified, call):
         return
     nodes = [m.values.nodes_in(value) for value in call.values]
@@ -56,9 +54,9 @@ def note_discard(m: Machine, qualified: str, call: Call, kind: Kind) -> None:
 
 
 def _has_known_keywords(qualified: str, call: Call) -> bool:
-    """A keyword that torch's method lacks shows that it is another class's."""
+    """A keyword that torch's method lacks, at the end of a chain of unknown calls, shows that it is another class's."""
     found = operator(qualified)
-    return found is None or {*found.parameters, *_ALIASES}.issuperset(call.keywords)
+    return found is None or set(found.parameters).issuperset(call.keywords)
 
 
 def _receiver(symbol: Symbol) -> Receiver:

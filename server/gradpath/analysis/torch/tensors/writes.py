@@ -51,7 +51,7 @@ def write(
         return m.values.unknown(span, name, [target])
     old, enabled = m.values.node_of(target), m.grad_mode.current().enabled
     operands = [edge.saving(False) for edge in edges if edge.source is not old]
-    _note_effects(m, target, name, operands, span, _clears(name, operands, applied))
+    _note_effects(m, target, name, operands, span, _clears(name, operands, applied, span))
     may_be_list = name == "setitem" and target.kind is not Kind.TENSOR
     if old is not CONSTANT and not target.data_of and not may_be_list:
         m.builder.emit(
@@ -118,26 +118,28 @@ def _note_effects(m: Machine, target: Symbol, name: str, operands: list[Edge], s
             assign_data(m, owner.base or owner, [edge.source for edge in operands if edge.flow is Flow.GRADIENT], span)
 
 
-def _clears(name: str, operands: list[Edge], applied: Applied) -> bool:
+def _clears(name: str, operands: list[Edge], applied: Applied, span: Span) -> bool:
     """Returns whether the write leaves nothing of the old values. An index or a mask clears only a part."""
     constants = dict(applied.constants)
     index = constants.get("index", ())
-    is_whole = isinstance(index, tuple) and all(key in (slice(None), ...) for key in index)
-    is_zero = are_zeros([edge.source for edge in operands]) or 0 in map(constants.get, ("other", "value", "src"))
+    is_whole = isinstance(index, tuple) and all(key in (slice(None), slice(0, None), ...) for key in index)
+    is_zero = are_zeros([edge.source for edge in operands], span) or 0 in map(constants.get, ("other", "value", "src"))
     return name in ("zero", "fill") or (name in ("mul", "setitem", "copy") and is_whole and is_zero)
 
 
-def are_zeros(nodes: list[Node]) -> bool:
-    return bool(nodes) and all(map(_is_zero, nodes))
+def are_zeros(nodes: list[Node], use: Span) -> bool:
+    """Only those that the line makes count, since a buffer of zeros may have been filled out of sight."""
+    return bool(nodes) and all(_is_zero(node, use) for node in nodes)
 
 
-def _is_zero(node: Node) -> bool:
+def _is_zero(node: Node, use: Span) -> bool:
+    if not use.line <= node.span.line <= use.end_line:
+        return False
     if node.arithmetic is Arithmetic.PRODUCT:
         return dict(node.constants).get("other") == 0
     if node.edges and (node.arithmetic is Arithmetic.SAME or node.operator in ("expand", "expand_as", "view_as")):
-        return _is_zero(node.edges[0].source)
-    made = node.base or node
-    return not node.requires_grad and (made.operator or made.operation) in _ZEROS
+        return _is_zero(node.edges[0].source, use)
+    return _is_zero(node.base, use) if node.base else (node.operator or node.operation) in _ZEROS
 
 
 def note_cleared(m: Machine, read: GradRead, span: Span) -> None:
