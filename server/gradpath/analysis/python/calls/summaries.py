@@ -67,13 +67,13 @@ class _Summary:
 def summarised(m: Machine, function: Function, call: Call, follow: Callable[[], Value]) -> Value:
     is_recording, lazy = m.grad_mode.current().enabled, m.files.lazy
     signature = (_signature(m, value) for value in call.values)
-    modes = m.builder.evaluating if is_recording else None
-    kind = function.node, function.scope, is_recording, modes, m.values.trainable_changes, *signature
+    kind = function.node, function.scope, is_recording, m.values.trainable_changes, *signature
     context = lazy.setdefault((m.stack.context, call.site, kind), object())
     keys = [context]
     if call.args and type(call.args[0]) is Module and not _has_graph(m, call):
         keys.append((kind, min(m.builder.backward_calls, 2)))  # A model that is given only data acts alike anywhere.
-    for summary in filter(None, map(lazy.get, keys)):
+    has_lapsed = is_recording and _has_left_training_mode(m, context)
+    for summary in () if has_lapsed else filter(None, map(lazy.get, keys)):
         if summary.runs >= 2 or (is_recording is False and all(isinstance(s, Instance) for s, _ in summary.changes)):
             return _replayed(m, summary, call)
     mark, steps, began = len(m.heap.trail), m.budget.steps, m.builder.time
@@ -96,6 +96,14 @@ def summarised(m: Machine, function: Function, call: Call, follow: Callable[[], 
             runs = lazy[key].runs + 1 if key in lazy and lazy[key].changes.keys() == changes.keys() else 1
             lazy[key] = _Summary(runs, result, arguments, began, changes)
     return result
+
+
+def _has_left_training_mode(m: Machine, context: object) -> bool:
+    """A replay has no dropout in it, so a call is followed again once it finds a module in evaluation mode."""
+    evaluating, key = m.builder.evaluating, (context, "evaluating")
+    known = m.files.lazy.get(key, evaluating)
+    m.files.lazy[key] = known | evaluating
+    return not evaluating <= known
 
 
 def _has_graph(m: Machine, call: Call) -> bool:
