@@ -117,9 +117,6 @@ def _omitted(graph: FlowGraph) -> list[Node]:
     """The trainables that get gradients for nothing, unless another fault accounts for that."""
     if not graph.has(Step) or not graph.shows_every_flow:
         return []
-    held = (leaf for optimizer in graph.optimizers for leaf in optimizer.parameters)
-    if any(leaf.operation == "weights" and guesses.TRAINER.search(leaf.name or "") for leaf in held):
-        return []  # An unknown trainer holds the model that is in sight.
     reach = graph.ask(Reach)
     used = [leaf for optimizer in graph.ask(_sparest) for leaf in optimizer.parameters]
     used += remade_on_demand(graph, used)

@@ -158,6 +158,7 @@ def unset_attribute(m: Machine, instance: Instance, name: str, site: Syntax) -> 
         return m.values.unknown(m.span(site), name, [instance.fields[Key.GIVEN]])
     if name not in instance.memo:
         value = m.heap.edit(instance.memo)[name] = unknown_input(m, name, m.span(site))
+        value.is_inherited = True
         if value.node.name:
             value.node.name = f"self.{name}"
     return instance.memo[name]

@@ -48,6 +48,8 @@ class Symbol(Store):
     """A constructor made it by calling a class or a factory. If it is called on a tensor, it is a layer."""
     is_foreign = False
     """Another library's class made it from no tensor, so its methods are not torch's, whatever they are called."""
+    is_inherited = False
+    """It is an attribute that no code in sight sets, so it may refer back to its holder."""
     is_called = False
     was_detached = False
     """`detach()` was called on it, so it is no engine, whatever its `backward` is given."""

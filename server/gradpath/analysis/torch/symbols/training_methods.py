@@ -82,8 +82,9 @@ def _parameters(m: Machine, model: Symbol, name: str, call: Call) -> Value:
         each if name == "parameters" else m.values.sequence("tuple", (m.values.plain(), each)) for each in listed
     )
     listing = m.values.sequence(PARAMETERS, entries, False, m.span(call.site))
-    if Key.OPEN in root.fields or any(leaf_of(edge.source) for edge in root.node.edges):
-        # It was made from known modules, whose parameters may be among its own.
+    may_be_holder = root.is_inherited and model is not root
+    if may_be_holder or Key.OPEN in root.fields or any(leaf_of(edge.source) for edge in root.node.edges):
+        # It may be a known module, or was made from some, whose parameters may be among its own.
         listing.fields[Key.OPEN] = NONE
         escape(m, [root.fetched_from] if root.fetched_from else [], call.site)
     return listing
